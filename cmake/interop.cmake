@@ -1,0 +1,30 @@
+# mullion::interop: graph, tensor and image files, and ONNX models where ONNX is installed.
+
+find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(turbojpeg REQUIRED IMPORTED_TARGET libturbojpeg)
+
+set(MULLION_HAS_ONNX OFF)
+if(MULLION_ONNX)
+  find_package(Protobuf QUIET)
+  if(Protobuf_FOUND)
+    find_package(ONNX CONFIG QUIET)
+  endif()
+  if(TARGET onnx_proto)
+    set(MULLION_HAS_ONNX ON)
+  endif()
+endif()
+message(STATUS "Mullion's ONNX import: ${MULLION_HAS_ONNX}")
+
+mullion_glob(sources interop)
+if(NOT MULLION_HAS_ONNX)
+  list(FILTER sources EXCLUDE REGEX "/interop/onnx/")
+endif()
+mullion_add_layer(interop ${sources})
+target_link_libraries(mullion_interop PUBLIC mullion
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PNG::PNG PkgConfig::turbojpeg)
+if(MULLION_HAS_ONNX)
+  target_link_libraries(mullion_interop PRIVATE onnx_proto protobuf::libprotobuf)
+  target_compile_definitions(mullion_interop PUBLIC MULLION_HAS_ONNX)
+endif()
