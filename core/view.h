@@ -1,0 +1,119 @@
+// Strided views of memory that someone else owns.
+//
+// `box()`, `operator()`, `at` and `crop` are in the coordinates of the view's tensor. `tile`, `row`
+// and `scalar` count from the view's own corner. All of them give views of the same memory, with
+// the same type and quantisation. Strides count elements, and may be zero or negative.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+#include "mullion/core/box.h"
+#include "mullion/core/type.h"
+
+namespace mullion {
+
+namespace detail {
+struct ViewAccess;
+}  // namespace detail
+
+// Row-major strides with no gaps.
+Index dense_strides(const Shape& shape);
+
+// A view whose element type and constness are known at run time.
+class AnyView {
+ public:
+  AnyView() = default;
+  // Dense unless `strides` are given. A pointer to const makes a read-only view.
+  AnyView(void* data, const Type& type, const Shape& shape, const Index& strides = {});
+  AnyView(const void* data, const Type& type, const Shape& shape, const Index& strides = {});
+
+  // The element at the box's corner.
+  const void* data() const { return data_; }
+  void* mutable_data() const;  // Throws if the view is read-only.
+  bool writable() const { return writable_; }
+  const Type& type() const { return type_; }
+  DType dtype() const { return type_.dtype; }
+  int rank() const { return box_.rank(); }
+  const Box& box() const { return box_; }
+  Shape shape() const { return shape_of(box_); }
+  const Index& strides() const { return strides_; }
+
+  // These throw if they would leave the view.
+  AnyView crop(const Box& box) const;
+  AnyView tile(const Index& corner, const Shape& shape) const;
+  // The elements with this index on the first axis. The rank stays, so they keep their coordinates.
+  AnyView row(std::int64_t index) const;
+  // A view of one element.
+  AnyView scalar(const Index& index) const;
+
+  AnyView read_only() const;
+
+ protected:
+  // Throws unless the view has this type, and is writable if `writing`.
+  void require(DType dtype, bool writing) const;
+  void require_inside(const Index& index) const;
+  void* corner() const { return data_; }
+  void forbid_writes() { writable_ = false; }
+
+ private:
+  friend struct detail::ViewAccess;
+
+  void* data_ = nullptr;
+  Index strides_;
+  Box box_;
+  Type type_;
+  bool writable_ = false;
+};
+
+template <class T>
+class View : public AnyView {
+ public:
+  View() = default;
+  View(T* data, const Shape& shape, const Index& strides = {})
+      : AnyView(data, dtype_of<T>, shape, strides) {}
+  // Throws if the type differs, or if T is not const and the view is read-only.
+  explicit View(const AnyView& view) : AnyView(view) {
+    if (dtype() != dtype_of<T> || !(std::is_const_v<T> || writable())) {
+      require(dtype_of<T>, !std::is_const_v<T>);
+    }
+    if constexpr (std::is_const_v<T>) forbid_writes();
+  }
+  template <class U>
+  requires std::is_same_v<const U, T> &&(!std::is_const_v<U>)View(const View<U>& view)
+      : View(static_cast<const AnyView&>(view)) {}
+
+  T* data() const { return static_cast<T*>(corner()); }
+
+  // One index per axis. Not checked, for use in loops; `&view(y, x)` is a pointer into a row.
+  template <std::integral... Indices>
+  T& operator()(Indices... indices) const {
+    std::int64_t offset = 0;
+    [[maybe_unused]] int axis = 0;
+    ((offset += (static_cast<std::int64_t>(indices) - box()[axis].lo) * strides()[axis], ++axis),
+     ...);
+    return data()[offset];
+  }
+  // Checked.
+  T& at(const Index& index) const {
+    require_inside(index);
+    std::int64_t offset = 0;
+    for (int axis = 0; axis < rank(); ++axis) {
+      offset += (index[axis] - box()[axis].lo) * strides()[axis];
+    }
+    return data()[offset];
+  }
+
+  View crop(const Box& box) const { return View(AnyView::crop(box)); }
+  View tile(const Index& corner, const Shape& shape) const {
+    return View(AnyView::tile(corner, shape));
+  }
+  View row(std::int64_t index) const { return View(AnyView::row(index)); }
+  View scalar(const Index& index) const { return View(AnyView::scalar(index)); }
+};
+
+// Copies between views of one shape and storage type, which must not overlap.
+void copy(const AnyView& to, const AnyView& from);
+
+}  // namespace mullion

@@ -1,0 +1,51 @@
+// The copy engine's entry for one tile: small copies, made where a kernel needs them.
+// Nothing here allocates, throws, or touches a byte outside the elements that it is asked for.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "mullion/core/view.h"
+#include "mullion/windows/detail/index_map.h"
+
+namespace mullion::detail {
+
+// A strided loop nest with its axes merged and its inner loop chosen. It can be kept, and run again
+// after `to` and `from` have moved by any number of elements.
+struct Nest {
+  std::byte* to = nullptr;
+  const std::byte* from = nullptr;  // Null for a fill.
+  int source = Product::fill;       // Which source `from` points into.
+  void (*loop)(const Nest&) = nullptr;
+
+  void run() const { loop(*this); }
+};
+
+struct CopyOptions {
+  bool streaming = false;  // Use streaming stores where they pay. `store_fence` must follow.
+  // Leave out pieces that would copy memory onto itself, so that a border fills in place.
+  bool skip_identity = false;
+};
+
+struct NestSink {
+  virtual void take(const Nest& nest) = 0;
+
+ protected:
+  ~NestSink() = default;
+};
+
+// The nests that write `box` of the map's domain. `target` has the domain's rank and the extents of
+// `box`; only its corner and strides are read. Sources are in their tensors' coordinates, and hold
+// what the box reads; one that it does not read is not looked at.
+void plan_copy(const IndexMap& map, const Box& box, const AnyView& target,
+               std::span<const AnyView> sources, CopyOptions options, NestSink& sink);
+
+// The nest that copies between two views of one shape, which is not empty.
+Nest plan_copy(const AnyView& to, const AnyView& from, CopyOptions options = {});
+
+// Orders this thread's streaming stores before whatever it does next.
+void store_fence();
+
+}  // namespace mullion::detail

@@ -1,0 +1,20 @@
+// Joining a run of elementwise kernels into one, which keeps its temporaries out of memory.
+#pragma once
+
+#include <span>
+
+#include "mullion/windows/detail/node.h"
+
+namespace mullion::detail {
+
+// The most nodes that one call to `join_elementwise` takes.
+inline constexpr int max_joined = 32;
+
+// One node that computes `outputs`, bit for bit as `nodes` would. They are in dependency order, all
+// have an expression and one domain, and those that read each other do so through the identity.
+// The result's inputs are the distinct tensors that they read from elsewhere. Its `in_place` holds
+// for every pair of an input and an output of one element size.
+Node join_elementwise(std::span<const Node* const> nodes, std::span<const int> outputs,
+                      std::span<const TensorInfo> tensors);
+
+}  // namespace mullion::detail

@@ -1,0 +1,81 @@
+// What built-in ops are written with. An op is a function from OpArgs to an Operation. It throws
+// messages without its own name: the registry puts `split "q": ` in front.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mullion/kernels/registry.h"
+#include "mullion/windows/detail/graph_data.h"
+
+namespace mullion::detail {
+
+struct Operation {
+  Body body;
+  std::vector<NewTensor> outputs;  // Without names.
+};
+
+Operation compute(const OpArgs& args, Kernel kernel, KernelHints hints = {});
+
+// `"x" (f32[8, 512])`
+std::string describe(const Value& value);
+
+// Refuses any other field at once, so that a misspelt one is not reported as a missing one.
+void expect_fields(OpArgs& args, std::initializer_list<std::string_view> fields);
+
+// An axis of `x`, from 0.
+int checked_axis(std::int64_t axis, const Value& x);
+// The field "axes", from 0 and each once; if it is absent, the last `count` axes.
+std::vector<int> read_axes(OpArgs& args, const Value& x, std::size_t count);
+// A list of `count` integers; if it is absent, `count` times `fallback`.
+std::vector<std::int64_t> read_per_axis(OpArgs& args, std::string_view field, std::size_t count,
+                                        std::int64_t fallback);
+// A list of [before, after] pairs.
+std::vector<Margin> read_margins(OpArgs& args, std::string_view field);
+// One mode or a list of `count`, as a list of `count`.
+std::vector<Mode> read_modes(OpArgs& args, std::string_view field, std::size_t count);
+// The position of the field's word among `choices`, in any letter case.
+int read_choice(OpArgs& args, std::string_view field,
+                std::initializer_list<std::string_view> choices);
+// The bytes of a number that `type` must hold; if the field is absent, of 0 or the zero point.
+std::uint64_t read_element(OpArgs& args, std::string_view field, const Type& type);
+// Takes "f32", "float32" and the like, in any letter case.
+DType parse_dtype(std::string_view word);
+// Refuses f16, bf16, bool and quantised tensors, with the advice to cast.
+void expect_arithmetic(const Value& x);
+
+// Movement.
+Operation pad_op(OpArgs& args);
+Operation unpad_op(OpArgs& args);
+Operation align_op(OpArgs& args);
+Operation slice_op(OpArgs& args);
+Operation split_op(OpArgs& args);
+Operation concat_op(OpArgs& args);
+Operation roll_op(OpArgs& args);
+Operation frame_op(OpArgs& args);
+Operation transpose_op(OpArgs& args);
+Operation reshape_op(OpArgs& args);
+Operation broadcast_op(OpArgs& args);
+Operation dynamic_slice_op(OpArgs& args);
+Operation dynamic_update_slice_op(OpArgs& args);
+
+// Compute.
+Operation cast_op(OpArgs& args);
+Operation add_op(OpArgs& args);
+Operation sub_op(OpArgs& args);
+Operation mul_op(OpArgs& args);
+Operation div_op(OpArgs& args);
+Operation min_op(OpArgs& args);
+Operation max_op(OpArgs& args);
+Operation neg_op(OpArgs& args);
+Operation abs_op(OpArgs& args);
+Operation sqrt_op(OpArgs& args);
+Operation stencil_op(OpArgs& args);
+Operation pool_op(OpArgs& args);
+Operation resize_op(OpArgs& args);
+Operation reduce_op(OpArgs& args);
+
+}  // namespace mullion::detail

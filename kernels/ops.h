@@ -1,0 +1,114 @@
+// The built-in ops. Each adds to the graph of its inputs, and throws at once if they do not fit.
+// Axes may be negative. Where `axes` is left empty, it means the last axes, one for each entry of
+// the op's other lists.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "mullion/windows/access_window.h"
+#include "mullion/windows/graph.h"
+
+namespace mullion {
+
+using Axes = std::vector<int>;
+
+// ---- Movement: every type, bit for bit ----
+
+struct PadOptions {
+  Axes axes = {};
+  Border border = Border::constant();
+  Index interior = {};  // Fill between elements; with a constant border only.
+};
+// Negative widths crop.
+Value pad(const Value& x, const Padding& pads, const PadOptions& options = {});
+Value unpad(const Value& x, const Padding& pads, const Axes& axes = {});
+
+struct AlignOptions {
+  std::int64_t bytes = 0;  // Give this or `multiple`.
+  std::int64_t multiple = 0;
+  int axis = -1;
+  std::int64_t before = 0;
+  std::optional<Scalar> value = {};
+};
+Value align(const Value& x, const AlignOptions& options);
+
+// NumPy's start:end:step.
+struct Range {
+  std::optional<std::int64_t> start = {};
+  std::optional<std::int64_t> end = {};
+  std::int64_t step = 1;
+};
+Value slice(const Value& x, const PerAxis<Range>& ranges, const Axes& axes = {});
+
+std::vector<Value> split(const Value& x, std::int64_t count, int axis);
+std::vector<Value> split_sizes(const Value& x, const std::vector<std::int64_t>& sizes, int axis);
+Value concat(const std::vector<Value>& parts, int axis);
+Value roll(const Value& x, const Index& shifts, const Axes& axes = {});
+// `axis` counts the frames, and a new last axis holds each.
+Value frame(const Value& x, std::int64_t size, std::int64_t step = 1, int axis = -1);
+Value transpose(const Value& x, const Axes& perm);
+// One extent may be -1.
+Value reshape(const Value& x, const Shape& shape);
+Value broadcast(const Value& x, const Shape& shape);
+// `starts` is an i32 or i64 vector, read at run time and clamped so that the slice fits.
+Value dynamic_slice(const Value& x, const Value& starts, const Shape& sizes);
+Value dynamic_update_slice(const Value& x, const Value& update, const Value& starts);
+
+// ---- Compute ----
+
+struct CastOptions {
+  bool saturate = false;  // To an integer: round half to even, and clamp.
+};
+Value cast(const Value& x, DType to, const CastOptions& options = {});
+
+// Two inputs have one type, and are broadcast. Integers wrap, and NaN propagates.
+Value operator+(const Value& a, const Value& b);
+Value operator-(const Value& a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+Value operator/(const Value& a, const Value& b);
+Value operator+(const Value& a, Scalar b);
+Value operator-(const Value& a, Scalar b);
+Value operator*(const Value& a, Scalar b);
+Value operator/(const Value& a, Scalar b);
+Value operator+(Scalar a, const Value& b);
+Value operator-(Scalar a, const Value& b);
+Value operator*(Scalar a, const Value& b);
+Value operator/(Scalar a, const Value& b);
+Value operator-(const Value& x);
+Value min(const Value& a, const Value& b);
+Value max(const Value& a, const Value& b);
+Value min(const Value& a, Scalar b);
+Value max(const Value& a, Scalar b);
+Value abs(const Value& x);
+Value sqrt(const Value& x);
+
+struct SlidingOptions {
+  Axes axes = {};
+  Index anchor = {};  // By default, size / 2.
+  Index strides = {};
+  Index dilations = {};
+};
+// Correlation with row-major weights of shape `size`.
+Value stencil(const Value& x, const Shape& size, const std::vector<double>& weights,
+              const Border& border, const SlidingOptions& options = {});
+
+enum class Reduction : std::uint8_t { sum, mean, max, min };
+Value pool(const Value& x, Reduction kind, const Shape& size, const Border& border,
+           const SlidingOptions& options = {});
+
+struct ReduceOptions {
+  bool keep_dims = false;
+};
+// Over exactly these axes.
+Value reduce(const Value& x, Reduction kind, const Axes& axes, const ReduceOptions& options = {});
+
+enum class Interpolation : std::uint8_t { nearest, linear };
+struct ResizeOptions {
+  Axes axes = {};
+};
+Value resize(const Value& x, const Shape& sizes, Interpolation mode,
+             const ResizeOptions& options = {});
+
+}  // namespace mullion

@@ -1,0 +1,53 @@
+// Ops by name, as graph files and importers add them. Users can register their own.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mullion/windows/attributes.h"
+#include "mullion/windows/graph.h"
+#include "mullion/windows/kernel.h"
+
+namespace mullion {
+
+// What an op is built from. A getter throws, naming the field, if it is missing or of another form.
+// A field that the op never asks for is refused as unknown.
+class OpArgs {
+ public:
+  OpArgs(std::span<const Value> inputs, const Attributes& attributes, std::size_t outputs);
+
+  std::span<const Value> inputs() const { return inputs_; }
+  const Value& input(std::size_t index) const;
+  // Throws unless there are this many inputs.
+  void expect_inputs(std::size_t count) const;
+  // How many outputs the caller named; 0 if it named none.
+  std::size_t outputs() const { return outputs_; }
+
+  bool has(std::string_view field);
+  const Attribute& get(std::string_view field);
+  bool flag(std::string_view field);
+  std::int64_t integer(std::string_view field);
+  Scalar number(std::string_view field);  // "nan", "inf" and "-inf" are numbers.
+  std::string word(std::string_view field);
+  std::vector<std::int64_t> integers(std::string_view field);
+  std::vector<Scalar> numbers(std::string_view field);
+
+ private:
+  std::span<const Value> inputs_;
+  const Attributes& attributes_;
+  std::size_t outputs_;
+};
+
+// Thread-safe. Names are compared without regard to case, and one in use is refused.
+void register_op(std::string name, std::function<Kernel(OpArgs&)> build);
+std::vector<std::string> registered_ops();
+
+// Adds the op to the graph of its inputs. `names` name all its outputs, or none.
+std::vector<Value> apply_op(std::string_view op, const std::vector<Value>& inputs,
+                            Attributes attributes = {}, std::vector<std::string> names = {});
+
+}  // namespace mullion

@@ -1,0 +1,13 @@
+// The whole engine. Files and other libraries' types are in mullion/interop/.
+#pragma once
+
+#include "mullion/core/error.h"
+#include "mullion/core/region.h"
+#include "mullion/core/tensor.h"
+#include "mullion/kernels/ops.h"
+#include "mullion/kernels/registry.h"
+#include "mullion/scheduler/executor.h"
+#include "mullion/scheduler/plan.h"
+#include "mullion/windows/execution_window.h"
+#include "mullion/windows/graph.h"
+#include "mullion/windows/kernel.h"

@@ -1,0 +1,79 @@
+// An Executor runs one plan, any number of times, without allocating. It serves one run at a time;
+// to run a plan on several threads at once, give each its own.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <stop_token>
+
+#include "mullion/core/tensor.h"
+#include "mullion/scheduler/plan.h"
+
+namespace mullion {
+
+// Memory for one input or output. Binding a Tensor that is not const hands over its padding too.
+class Binding {
+ public:
+  Binding(const AnyView& view) : view_(view) {}
+  Binding(Tensor& tensor) : view_(tensor.view()), padding_(tensor.padding()) {}
+  Binding(const Tensor& tensor) : view_(tensor.view()) {}
+
+  const AnyView& view() const { return view_; }
+  const Padding& padding() const { return padding_; }
+
+ private:
+  AnyView view_;
+  Padding padding_;
+};
+
+// Hooks around the parts of a run. `step` counts `Plan::steps()`, and `stage` a step's stages.
+// Tile and stage hooks are called on the workers, at the same time; `worker` is below the plan's
+// thread count, and no two threads use one at once.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void step_begin(int /*step*/) {}
+  virtual void step_end(int /*step*/) {}
+  virtual void tile_begin(int /*step*/, int /*worker*/, std::int64_t /*tile*/) {}
+  virtual void tile_end(int /*step*/, int /*worker*/, std::int64_t /*tile*/) {}
+  // A stage of the current tile has finished. It began where the last one ended.
+  virtual void stage_end(int /*step*/, int /*worker*/, int /*stage*/) {}
+};
+
+struct RunOptions {
+  Observer* observer = nullptr;
+  // Looked at between tiles. A stopped run throws Error(cancelled), and its outputs are
+  // unspecified.
+  std::stop_token stop = {};
+};
+
+class Executor {
+ public:
+  explicit Executor(const Plan& plan);
+  // Uses the caller's memory, aligned to 64 bytes and of at least `min_workspace_bytes()`. Between
+  // runs the memory is the caller's to use.
+  Executor(const Plan& plan, std::span<std::byte> workspace);
+  Executor(Executor&&) noexcept;
+  Executor& operator=(Executor&&) noexcept;
+  ~Executor();
+
+  // In the order of `Plan::inputs()` and `Plan::outputs()`. A donated input must be writable, and
+  // may be the same view as the output that takes it over. Any other overlap with an output is an
+  // error.
+  void run(std::span<const Binding> inputs, std::span<const Binding> outputs,
+           const RunOptions& options = {});
+  void run(std::initializer_list<Binding> inputs, std::initializer_list<Binding> outputs,
+           const RunOptions& options = {}) {
+    run(std::span(inputs.begin(), inputs.size()), std::span(outputs.begin(), outputs.size()),
+        options);
+  }
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mullion

@@ -1,0 +1,46 @@
+// All that a plan depends on besides its graph.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "mullion/scheduler/schedule.h"
+
+namespace mullion {
+
+// What the caller promises of a tensor's memory. A run refuses a view that breaks the promise.
+enum class Layout : std::uint8_t {
+  rows,   // The last axis has stride 1. Fits padded tensors and regions of images.
+  dense,  // Row-major with no gaps, which allows more aliases.
+  any,    // Any strides, which reserves staging.
+};
+
+// In bytes. 0 asks the machine.
+struct Caches {
+  std::int64_t l1 = 0;  // Of one core, like l2.
+  std::int64_t l2 = 0;
+  std::int64_t l3 = 0;
+};
+
+struct PlanOptions {
+  Schedule schedule = {};
+  int threads = 0;  // 0 is all that the process may use.
+  Caches caches = {};
+  Layout layout = Layout::rows;
+  std::map<std::string, Layout> layouts = {};  // For single inputs and outputs, by name.
+  // Tensors that must overwrite an operand. If one cannot, planning fails and says why.
+  std::vector<std::string> in_place = {};
+  // Outputs that are views of an input. They are not bound or written; `Plan::view` gives them.
+  std::vector<std::string> views = {};
+  // If false, a run refuses a tensor that lacks the padding that `Plan::allocate` gives it, rather
+  // than send its edges through a padded copy.
+  bool allow_staging = true;
+  // Test every call of every kernel against its declaration, and poison invalid results. Slow.
+  bool checked = false;
+  std::ostream* dump = nullptr;  // Receives the program after each pass of the planner.
+};
+
+}  // namespace mullion

@@ -1,0 +1,76 @@
+// What a plan will do, for people and tools to read.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mullion/core/region.h"
+#include "mullion/core/type.h"
+
+namespace mullion {
+
+// Where a tensor's elements are during a run.
+enum class Storage : std::uint8_t {
+  none,   // Nowhere: it is dead, composed into a later move, or held in registers.
+  input,  // In the caller's memory, like the next.
+  output,
+  constant,
+  workspace,  // In a buffer of its own.
+  alias,      // In the memory of `TensorPlan::base`.
+  scratch,    // A tile at a time, in a worker's scratch.
+};
+
+struct TensorPlan {
+  std::string name;
+  Type type;
+  Shape shape;
+  Region valid;
+  std::optional<Box> required;  // Around all that the outputs depend on.
+  Padding padding;              // How far the windows of its readers reach outside it.
+  Padding halo;                 // The part of that whose values matter.
+  Padding overrun;              // How far the windows of its writer reach outside it.
+  Storage storage = Storage::none;
+  std::string base;  // For an alias; and for an output, the donated input that it takes over.
+};
+
+// One call for each tile: a kernel, a run of elementwise kernels, or a move.
+struct StagePlan {
+  std::string op;                    // Such as "stencil", or "sub+mul+add".
+  std::vector<std::string> tensors;  // What it computes, temporaries included.
+};
+
+// One pass over memory.
+struct StepPlan {
+  std::vector<StagePlan> stages;
+  std::vector<std::string> outputs;  // The tensors that it stores.
+  bool computes = false;             // False if it only copies.
+  Box window;                        // The execution window.
+  Shape tile;                        // Empty where the copy engine chooses.
+  std::int64_t tiles = 0;
+  int wave = 0;  // Steps of one wave run side by side.
+  int threads = 1;
+  bool slide = false;
+  bool streaming = false;
+  std::int64_t scratch_bytes = 0;  // For each worker.
+};
+
+// A copy or fill that the plan could not remove.
+struct CopyPlan {
+  std::string tensor;
+  std::int64_t bytes = 0;
+  std::string reason;
+  int step = 0;
+};
+
+// A part of the workspace, and the waves during which it is in use, both included.
+struct BufferPlan {
+  std::string tensor;
+  std::int64_t offset = 0;
+  std::int64_t bytes = 0;
+  int first_wave = 0;
+  int last_wave = 0;
+};
+
+}  // namespace mullion

@@ -1,0 +1,96 @@
+// The ops of a graph, checked and in the one form that propagation and the scheduler read.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "mullion/core/tensor.h"
+#include "mullion/windows/attributes.h"
+#include "mullion/windows/detail/index_map.h"
+#include "mullion/windows/kernel.h"
+
+namespace mullion::detail {
+
+// An AxisWindow with nothing left to default. A static or whole window has no domain axis, scale 0
+// and divisor 1. scale * i + offset cannot overflow for any i of the domain, rounded to its steps.
+struct Axis {
+  int domain_axis = -1;
+  std::int64_t scale = 0;
+  std::int64_t offset = 0;
+  std::int64_t divisor = 1;
+  std::int64_t size = 1;  // 0 only for the whole of an empty axis.
+};
+
+// A Read or a write window, with one entry for each axis of its tensor in every list.
+struct Access {
+  PerAxis<Axis> axes;
+  PerAxis<Mode> modes;  // Undefined on axes where the window cannot leave the tensor.
+  std::uint64_t fill_bits = 0;
+  Padding overread;
+};
+
+// What the access touches for a tile that is not empty, overread aside. It may leave the tensor.
+Box touched(const Access& access, const Box& tile);
+// The smallest box of `domain` whose writes cover `box` of an output.
+Box writers_of(const Access& write, const Box& box, const Shape& domain);
+// Whether index i touches element i and no other, in a tensor of the domain's shape.
+bool is_identity(const Access& access, const Shape& tensor, const Shape& domain);
+
+struct Expression;  // The arithmetic of an elementwise kernel, in a form that can be joined.
+
+// What only built-in kernels say of themselves.
+struct KernelHints {
+  std::shared_ptr<const Expression> expression;
+  // It reads only the extents of the tile and of its views' boxes, never where they lie.
+  bool position_free = false;
+};
+
+struct Compute {
+  Kernel kernel;  // `reads` and `writes` are left empty.
+  KernelHints hints;
+  Shape domain;
+  std::vector<Access> reads;
+  std::vector<Access> writes;
+  Index step;      // Of the domain's rank, like the next two.
+  Shape max_tile;  // 0 is no limit.
+  PerAxis<bool> unsplit;
+};
+
+struct Move {
+  std::vector<IndexMap> maps;  // One for each output.
+};
+
+struct DynamicSlice {};   // Inputs: x, starts.
+struct DynamicUpdate {};  // Inputs: x, update, starts.
+
+using Body = std::variant<Move, Compute, DynamicSlice, DynamicUpdate>;
+
+// Immutable once added, and shared with the plans made from its graph.
+struct Node {
+  std::string op;  // Its name in the registry, or a user's kernel's name.
+  // What the registry was given, so that the graph can be saved. A bare kernel has none.
+  std::optional<Attributes> attributes;
+  std::vector<int> inputs;  // Tensor ids.
+  std::vector<int> outputs;
+  Body body;
+};
+
+struct TensorInfo {
+  std::string name;  // Made up from the op's name if the user gave none.
+  Type type;
+  Shape shape;
+  int producer = -1;  // A node's index, unless this is an input or a constant.
+  bool donated = false;
+  std::shared_ptr<const Box> valid;  // An input's valid box, if it has one.
+  std::shared_ptr<const Tensor> constant;
+};
+
+// Checks a kernel's declaration against its inputs, and resolves its defaults. Errors name the
+// tensor and the axis; the caller adds the op.
+Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs, KernelHints hints = {});
+
+}  // namespace mullion::detail

@@ -1,0 +1,79 @@
+// A kernel is a function of tiles of its domain, and a declaration of what it touches.
+// Built-in compute ops and users' kernels are both made of this.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mullion/core/view.h"
+#include "mullion/windows/access_window.h"
+
+namespace mullion {
+
+// One output. The writes of two indices never overlap, and together they cover the shape.
+struct Write {
+  Type type = {};
+  Shape shape = {};
+  AccessWindow window = {};
+};
+
+// One tile of work. Each view's box is what the declared window covers for `tile`, overread
+// included, and all of it may be accessed, also where it lies outside the tensor.
+struct Call {
+  Box tile = {};  // Not empty, and in whole steps.
+  std::span<const AnyView> inputs = {};
+  std::span<const AnyView> outputs = {};
+  std::span<std::byte> scratch = {};  // Aligned to a cache line. Not kept between calls.
+  void* state = nullptr;              // This worker's, from `make_state`.
+  // A hint, as bit k: nothing reads output k soon, so streaming stores would pay. The engine
+  // fences.
+  std::uint64_t streaming = 0;
+
+  template <class T>
+  View<const T> in(std::size_t index = 0) const {
+    return View<const T>(pick(inputs, index));
+  }
+  template <class T>
+  View<T> out(std::size_t index = 0) const {
+    return View<T>(pick(outputs, index));
+  }
+
+ private:
+  static const AnyView& pick(std::span<const AnyView> views, std::size_t index);  // Checked.
+};
+
+// Lists per axis are those of the domain's last axes.
+struct KernelOptions {
+  Index step = {};      // Tiles start and end at multiples of these, and so may overrun the domain.
+  Shape max_tile = {};  // 0 is no limit. Equal to `step`, it gives tiles of one fixed size.
+  std::vector<int> unsplit_axes = {};  // Every tile spans these axes of the domain.
+  // Whether the last axis of every view must have stride 1. Other layouts are staged.
+  bool unit_stride = true;
+  std::int64_t alignment = 0;  // In bytes, up to 4096, of the first element of each row of a view.
+  // Whether an output may be the same memory as an input that is read elementwise.
+  bool in_place = false;
+  bool serial = false;  // One tile at a time, in order, and each element once.
+  std::int64_t scratch_bytes = 0;
+  double cost = 0;  // Nanoseconds per index, roughly. 0 lets the planner guess from the windows.
+  // Called once for each worker of an executor.
+  std::function<std::shared_ptr<void>()> make_state = {};
+};
+
+struct Kernel {
+  std::string name = {};
+  std::vector<Read> reads = {};    // One for each input.
+  std::vector<Write> writes = {};  // One for each output.
+  // The space that it iterates over: by default, as many indices as cover the first output.
+  std::optional<Shape> domain = {};
+  KernelOptions options = {};
+  // Called from many threads at once, unless serial. An exception reaches the caller of the run.
+  std::function<void(const Call&)> run = {};
+};
+
+}  // namespace mullion
