@@ -1,9 +1,7 @@
 find_package(CLI11 CONFIG REQUIRED)
 
 mullion_glob(sources cli)
-if(NOT sources MATCHES "empty.cpp")
-  mullion_add_program(mullion_cli SOURCES ${sources}
-                      LINK mullion::interop CLI11::CLI11 nlohmann_json::nlohmann_json TBB::tbb)
-  mullion_use_highway(mullion_cli)
-  set_target_properties(mullion_cli PROPERTIES OUTPUT_NAME mullion)
-endif()
+mullion_add_program(mullion_cli SOURCES ${sources}
+                    LINK mullion::interop CLI11::CLI11 nlohmann_json::nlohmann_json TBB::tbb)
+mullion_use_highway(mullion_cli)
+set_target_properties(mullion_cli PROPERTIES OUTPUT_NAME mullion)

@@ -1,5 +1,12 @@
-# Each example is a program that checks its own result, and so is also a test.
+mullion_glob(sources examples/demo)
+mullion_add_program(mullion_demo SOURCES ${sources} LINK mullion::interop)
 
+if(NOT BUILD_TESTING)
+  return()
+endif()
+add_test(NAME demo COMMAND mullion_demo demo.png)
+
+# Each example is a program that checks its own result, and so is also a test.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
@@ -7,10 +14,3 @@ foreach(source IN LISTS sources)
                       LINK mullion::interop adapted_libraries TBB::tbb)
   add_test(NAME example_${name} COMMAND example_${name})
 endforeach()
-
-file(GLOB sources CONFIGURE_DEPENDS demo/*.cpp)
-if(sources)
-  mullion_add_program(mullion_demo SOURCES ${sources} LINK mullion::interop)
-  target_compile_definitions(mullion_demo PRIVATE MULLION_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  add_test(NAME demo COMMAND mullion_demo demo.png)
-endif()

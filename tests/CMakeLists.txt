@@ -9,6 +9,8 @@ target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC mullion::mullion GTest::gtest TBB::tbb)
 target_compile_options(test_support PRIVATE -O1)
 
+add_custom_target(unit_tests)
+
 # mullion_add_tests(FOLDER LIBRARY...) adds FOLDER_tests.
 function(mullion_add_tests folder)
   mullion_glob(sources tests/${folder})
@@ -20,6 +22,8 @@ function(mullion_add_tests folder)
   target_compile_options(${folder}_tests PRIVATE -O0)
   target_compile_definitions(${folder}_tests PRIVATE MULLION_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES LABELS unit)
+  add_dependencies(unit_tests ${folder}_tests)
 endfunction()
 
 mullion_add_tests(core mullion::core)
@@ -48,9 +52,7 @@ endif()
 mullion_add_tests(interop test_support adapted_libraries ${file_libraries})
 mullion_add_tests(cli test_support ${file_libraries})
 target_compile_definitions(cli_tests PRIVATE MULLION_CLI="${PROJECT_BINARY_DIR}/mullion")
-if(TARGET mullion_cli)
-  add_dependencies(cli_tests mullion_cli)
-endif()
+add_dependencies(cli_tests mullion_cli)
 
 include(${PROJECT_SOURCE_DIR}/cmake/doc_tests.cmake)
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)

@@ -1,0 +1,26 @@
+# A user's project. It fetches Mullion from MULLION_GIT_URL if that is set, and otherwise finds it.
+cmake_minimum_required(VERSION 3.25)
+project(consumer CXX)
+
+if(MULLION_GIT_URL)
+  set(flags_before "${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_STANDARD}")
+  include(FetchContent)
+  FetchContent_Declare(mullion GIT_REPOSITORY ${MULLION_GIT_URL} GIT_TAG ${MULLION_GIT_TAG})
+  FetchContent_MakeAvailable(mullion)
+  if(TARGET mullion_cli OR TARGET core_tests OR DEFINED BUILD_TESTING)
+    message(FATAL_ERROR "Mullion added its tools or tests to this project")
+  endif()
+  if(NOT flags_before STREQUAL "${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_STANDARD}")
+    message(FATAL_ERROR "Mullion changed this project's flags")
+  endif()
+else()
+  find_package(mullion 0.1 REQUIRED OPTIONAL_COMPONENTS interop)
+endif()
+
+add_executable(engine engine.cpp)
+target_link_libraries(engine PRIVATE mullion::mullion)
+
+if(TARGET mullion::interop)
+  add_executable(files files.cpp)
+  target_link_libraries(files PRIVATE mullion::interop)
+endif()
