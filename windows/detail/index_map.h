@@ -26,12 +26,16 @@ struct Run {
   std::int64_t drift = 0;
 
   Interval span() const { return {at, at + (repeats - 1) * period + count}; }
+  friend bool operator==(const Run&, const Run&) = default;
 };
 
 struct MapAxis {
   // Several axes may add to one source axis, as in a frame. -1 moves none: a fill or a broadcast.
   int source_axis = -1;
-  std::vector<Run> runs;  // At least one; they do not overlap, and are sorted by `at`.
+  // At least one, sorted by `at`. No two share an index, but those that repeat may interleave.
+  std::vector<Run> runs;
+
+  friend bool operator==(const MapAxis&, const MapAxis&) = default;
 };
 
 struct Product {
@@ -81,6 +85,7 @@ std::int64_t covered(const Product& product, const Box& box);
 // The same map without the elements of `box`, so that it no longer covers its domain. `box` is
 // exactly one piece of products[product], with no repeats; other products keep their places, and
 // the product that is left may have no runs on an axis, or be followed by new ones at the end.
+// A domain of rank 0 is left with no product.
 void remove_piece(IndexMap& map, int product, const Box& box);
 
 // A box of shape `to` around the elements that `box` of shape `from` holds, where both shapes have
