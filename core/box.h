@@ -10,12 +10,23 @@
 
 namespace mullion {
 
+// `for (std::int64_t i : interval)` visits its indices in order.
 struct Interval {
+  struct Cursor {
+    std::int64_t index = 0;
+
+    std::int64_t operator*() const { return index; }
+    void operator++() { ++index; }
+    bool operator!=(Cursor end) const { return index < end.index; }
+  };
+
   std::int64_t lo = 0;
   std::int64_t hi = 0;
 
   std::int64_t extent() const { return hi > lo ? hi - lo : 0; }
   bool empty() const { return hi <= lo; }
+  Cursor begin() const { return {lo}; }
+  Cursor end() const { return {hi}; }
   friend bool operator==(const Interval&, const Interval&) = default;
 };
 

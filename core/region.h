@@ -5,11 +5,17 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <memory>
 #include <vector>
 
 #include "mullion/core/box.h"
 
 namespace mullion {
+
+namespace detail {
+struct Grid;
+struct RegionAccess;
+}  // namespace detail
 
 class Region {
  public:
@@ -21,20 +27,28 @@ class Region {
 
   const Shape& shape() const { return shape_; }
   bool exact() const { return exact_; }
-  bool is_all() const;
+  // Both hold if the shape has no elements.
+  bool is_all() const { return all_; }
   bool is_empty() const;
   bool contains(const Index& index) const;
+  // Whether it holds every element of `box`.
+  bool covers(const Box& box) const;
   std::int64_t volume() const;
   // Disjoint and not empty, with neighbours merged.
   std::vector<Box> boxes() const;
   Region complement() const;
 
+  // The first two throw if the shapes differ.
   friend Region operator&(const Region& a, const Region& b);
   friend Region operator|(const Region& a, const Region& b);
   friend bool operator==(const Region& a, const Region& b);
 
  private:
+  friend struct detail::RegionAccess;
+
   Shape shape_;
+  std::shared_ptr<const detail::Grid> grid_;  // Null if it holds all elements or none.
+  bool all_ = false;
   bool exact_ = true;
 };
 
