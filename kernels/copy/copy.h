@@ -1,5 +1,6 @@
 // The copy engine's entry for one tile: small copies, made where a kernel needs them.
-// Nothing here allocates, throws, or touches a byte outside the elements that it is asked for.
+// Nothing here allocates, throws, or writes a byte outside the elements that it is asked for. A
+// load may also cover bytes between two of them in one source row; rows that touch count as one.
 #pragma once
 
 #include <array>
@@ -15,12 +16,28 @@ namespace mullion::detail {
 // A strided loop nest with its axes merged and its inner loop chosen. It can be kept, and run again
 // after `to` and `from` have moved by any number of elements.
 struct Nest {
+  // Strides count bytes. It has no initialisers, so that unused loops cost nothing to make.
+  struct Loop {
+    std::int64_t count;
+    std::int64_t to;
+    std::int64_t from;
+  };
+  using Function = void (*)(const Nest& nest, std::byte* to, const std::byte* from);
+
   std::byte* to = nullptr;
   const std::byte* from = nullptr;  // Null for a fill.
   int source = Product::fill;       // Which source `from` points into.
-  void (*loop)(const Nest&) = nullptr;
+  int rank = 0;                     // How many of `loops` are in use.
+  Function loop = nullptr;          // Runs the whole nest.
+  Function plane = nullptr;         // Runs the two innermost loops.
+  std::int64_t width = 0;           // The contiguous bytes that the innermost loop moves a step.
+  std::uint64_t fill = 0;           // The fill element, repeated to 8 bytes.
+  // The span of a source row. A loop with a shorter stride may load the bytes that it steps over.
+  std::int64_t row_bytes = 0;
+  bool streaming = false;
+  std::array<Loop, max_rank> loops;  // Innermost first.
 
-  void run() const { loop(*this); }
+  void run() const { loop(*this, to, from); }
 };
 
 struct CopyOptions {

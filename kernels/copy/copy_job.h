@@ -53,6 +53,10 @@ class CopyJob {
   void move(State& state, std::span<const AnyView> targets, std::span<const AnyView> sources) const;
   // Runs one tile. Many threads may call it at once. Streaming needs a `store_fence` afterwards.
   void run(const State& state, std::int64_t tile, std::byte* scratch) const;
+
+ private:
+  std::vector<Transfer> transfers_;
+  CopyJobOptions options_;
 };
 
 }  // namespace mullion::detail

@@ -1,0 +1,69 @@
+// Turns raw nests into ones that run. A nest is *sorted* when its target strides are not negative
+// and rise from the innermost loop, and *prepared* when it is also merged and has its functions.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "mullion/kernels/copy/copy.h"
+
+namespace mullion::detail {
+
+inline bool is_fill(const Nest& nest) { return nest.from == nullptr; }
+
+// The low `size` bytes of `bits`, repeated to 8 bytes.
+inline std::uint64_t repeat_element(std::uint64_t bits, int size) {
+  if (size == 8) return bits;
+  bits &= (std::uint64_t{1} << (8 * size)) - 1;
+  for (int have = size; have < 8; have *= 2) bits |= bits << (8 * have);
+  return bits;
+}
+
+// The value of Nest::row_bytes for reading this view.
+std::int64_t row_bytes_of(const AnyView& view);
+
+inline std::int64_t bytes_of(const Nest& nest) {
+  std::int64_t bytes = nest.width;
+  for (int k = 0; k < nest.rank; ++k) bytes *= nest.loops[k].count;
+  return bytes;
+}
+
+// Whether one loop over both counts visits what `inner` within `outer` does.
+inline bool continues(const Nest::Loop& inner, const Nest::Loop& outer) {
+  return outer.to == inner.to * inner.count && outer.from == inner.from * inner.count;
+}
+
+// Also drops loops of one step.
+void sort_loops(Nest& nest);
+// Of a sorted nest: folds contiguous loops into the width, and joins loops that continue another.
+void merge_loops(Nest& nest);
+// Of a merged nest: picks its functions, which may reorder its loops.
+void choose_functions(Nest& nest);
+
+inline void prepare(Nest& nest) {
+  sort_loops(nest);
+  merge_loops(nest);
+  choose_functions(nest);
+}
+
+// Calls `body(to, from)` at each position of the loops from `first` outwards.
+template <class Body>
+inline void for_each_position(const Nest& nest, int first, std::byte* to, const std::byte* from,
+                              const Body& body) {
+  std::array<std::int64_t, max_rank> index{};
+  for (;;) {
+    body(to, from);
+    int k = first;
+    for (; k < nest.rank && ++index[k] == nest.loops[k].count; ++k) {
+      index[k] = 0;
+      to -= (nest.loops[k].count - 1) * nest.loops[k].to;
+      from -= (nest.loops[k].count - 1) * nest.loops[k].from;
+    }
+    if (k >= nest.rank) return;
+    to += nest.loops[k].to;
+    from += nest.loops[k].from;
+  }
+}
+
+}  // namespace mullion::detail
