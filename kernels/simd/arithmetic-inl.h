@@ -10,10 +10,17 @@
 
 #include <hwy/highway.h>
 
+#include <cstdint>
+
+#include "mullion/kernels/simd/dispatch.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using BoundedTag = hn::CappedTag<T, max_vector_bytes / sizeof(T)>;
 
 // `extreme`, which is Highway's Min or Max of `a` and `b`, with a NaN wherever either has one.
 template <class V>
@@ -37,6 +44,23 @@ HWY_INLINE V minimum(V a, V b) {
 template <class V>
 HWY_INLINE V maximum(V a, V b) {
   return restore_nan(hn::Max(a, b), a, b);
+}
+
+// For floats and unsigned integers, which wrap.
+template <class V>
+HWY_INLINE V multiply(V a, V b) {
+  const hn::DFromV<V> d;
+  if constexpr (sizeof(hn::TFromV<V>) == 1) {
+    // x86 has no 8-bit multiply, so even and odd bytes go through the 16-bit one.
+    const hn::Repartition<std::uint16_t, decltype(d)> pairs;
+    const auto x = hn::BitCast(pairs, a);
+    const auto y = hn::BitCast(pairs, b);
+    const auto low = hn::Set(pairs, 0xff);
+    const auto odd = hn::Mul(hn::ShiftRight<8>(x), hn::AndNot(low, y));
+    return hn::BitCast(d, hn::Or(hn::And(hn::Mul(x, y), low), odd));
+  } else {
+    return hn::Mul(a, b);
+  }
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE

@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "mullion/core/detail/math.h"
+#include "mullion/kernels/elementwise/block_copy.h"
+#include "mullion/kernels/reduce/reducer.h"
+#include "mullion/kernels/simd/dispatch.h"
+
+namespace mullion::detail {
+namespace {
+
+// Reduces a strip of results at a time. A strip is a part of one kept loop, with all of the loop
+// inside it if that is too short to fill vectors.
+class StripReducer {
+ public:
+  explicit StripReducer(const ReduceTile& tile)
+      : tile_(tile),
+        size_(tile.folds.size),
+        level_(tile.kept.count > 1 && tile.kept[0].extent * size_ < max_vector_bytes ? 1 : 0),
+        inner_(level_ == 1 ? tile.kept[0] : ReduceLoop{}),
+        outer_(tile.kept[level_]),
+        gathers_(level_ == 1 || (outer_.in != size_ && outer_.extent > 1)),
+        scatters_(level_ == 1 ? inner_.out != size_ || outer_.out != inner_.extent * size_
+                              : outer_.out != size_ && outer_.extent > 1) {}
+
+  void run() {
+    const std::int64_t rows = gathers_ ? std::min(tile_.reduced[0].extent, gathered_rows) : 1;
+    const std::int64_t width = std::min(strip_bytes, buffer_bytes / rows & -cache_line) / size_;
+    ReduceCursor strip(tile_.kept, level_);
+    std::int64_t count = 0;
+    do {
+      count = std::min(strip.left(), width / inner_.extent);
+      reduce_strip(tile_.in + strip.in(), tile_.out + strip.out(), count);
+    } while (strip.advance(count));
+  }
+
+ private:
+  static constexpr std::int64_t block = 64;       // Elements of a sequence.
+  static constexpr std::int64_t direct_rows = 8;  // As many streams as prefetchers follow.
+  static constexpr std::int64_t gathered_rows = 32;
+  static constexpr std::int64_t strip_bytes = 8 << 10;
+  static constexpr std::int64_t buffer_bytes = 12 << 10;
+
+  void reduce_strip(const std::byte* in, std::byte* out, std::int64_t count) {
+    const Folds& folds = tile_.folds;
+    const std::int64_t width = count * inner_.extent;
+    std::byte* results = scatters_ ? results_.data() : out;
+    ReduceCursor element(tile_.reduced, 0);
+    for (std::int64_t done = 0; done < tile_.length;) {
+      const std::int64_t rows =
+          std::min({element.left(), block - done % block, gathers_ ? gathered_rows : direct_rows});
+      folds.down(results, read(in + element.in(), rows, count), done % block == 0);
+      element.advance(rows);
+      done += rows;
+      if (tile_.length > block && (done % block == 0 || done == tile_.length)) {
+        folds.absorb(totals_.data(), {results, 0, 1, width}, done <= block);
+      }
+    }
+    if (tile_.length > block) folds.narrow(results, totals_.data(), width);
+    if (folds.divide) folds.divide(results, width, tile_.length);
+    if (scatters_) scatter(out, count);
+  }
+
+  FoldRows read(const std::byte* in, std::int64_t rows, std::int64_t count) {
+    const std::int64_t width = count * inner_.extent;
+    if (!gathers_) return {in, tile_.reduced[0].in, rows, width};
+    if (rows != gather_rows_ || count != gather_count_) {
+      const BlockCopy::Loop loops[] = {{inner_.extent, size_, inner_.in},
+                                       {count, inner_.extent * size_, outer_.in},
+                                       {rows, width * size_, tile_.reduced[0].in}};
+      gather_.emplace(size_, loops, buffer_.data(), in);
+      gather_rows_ = rows;
+      gather_count_ = count;
+    }
+    gather_->run(buffer_.data(), in);
+    return {buffer_.data(), width * size_, rows, width};
+  }
+
+  void scatter(std::byte* out, std::int64_t count) {
+    const BlockCopy::Loop loops[] = {{inner_.extent, inner_.out, size_},
+                                     {count, outer_.out, inner_.extent * size_}};
+    BlockCopy(size_, loops, out, results_.data()).run(out, results_.data());
+  }
+
+  const ReduceTile& tile_;
+  int size_;
+  int level_;  // Of `outer_` among the kept loops.
+  ReduceLoop inner_;
+  ReduceLoop outer_;
+  bool gathers_;
+  bool scatters_;
+  std::optional<BlockCopy> gather_;
+  std::int64_t gather_rows_ = 0;
+  std::int64_t gather_count_ = 0;
+  alignas(cache_line) std::array<std::byte, buffer_bytes> buffer_;
+  alignas(cache_line) std::array<std::byte, strip_bytes> results_;
+  alignas(cache_line) std::array<std::byte, 2 * strip_bytes> totals_;
+};
+
+}  // namespace
+
+void reduce_across(const ReduceTile& tile) { StripReducer(tile).run(); }
+
+}  // namespace mullion::detail
