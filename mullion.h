@@ -8,6 +8,7 @@
 #include "mullion/kernels/registry.h"
 #include "mullion/scheduler/executor.h"
 #include "mullion/scheduler/plan.h"
+#include "mullion/windows/apply.h"
 #include "mullion/windows/execution_window.h"
 #include "mullion/windows/graph.h"
 #include "mullion/windows/kernel.h"

@@ -19,7 +19,7 @@ class ExecutionWindow {
   const Index& step() const { return step_; }  // One for each axis.
 
   // Tiles cover the box once, in row-major order. `extents` are those of the last axes, and are
-  // rounded up to the steps; other axes are not split.
+  // rounded up to the steps; other axes, and those with extent 0, are not split.
   std::int64_t tile_count(const Shape& extents) const;
   Box tile(const Shape& extents, std::int64_t index) const;
 

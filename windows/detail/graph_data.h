@@ -40,10 +40,15 @@ struct GraphAccess {
   // unchanged.
   static std::vector<Value> add(Node node, std::span<const Value> inputs,
                                 std::vector<NewTensor> outputs);
+
+  static Value value(std::shared_ptr<GraphData> graph, int id);
+  static GraphData& data(const Graph& graph);
+  static GraphData& data(const Value& value);
 };
 
 // `split "q"`: the op, by its first output.
 std::string describe(const Node& node, const GraphLists& graph);
+std::string describe_op(std::string_view op, std::string_view output);
 // `"x" (f32[8, 512])`
 std::string describe(const TensorInfo& tensor);
 

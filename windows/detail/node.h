@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "mullion/core/detail/math.h"
 #include "mullion/core/tensor.h"
 #include "mullion/windows/attributes.h"
 #include "mullion/windows/detail/index_map.h"
@@ -15,14 +16,35 @@
 
 namespace mullion::detail {
 
+__extension__ using Wide = __int128;
+
 // An AxisWindow with nothing left to default. A static or whole window has no domain axis, scale 0
-// and divisor 1. scale * i + offset cannot overflow for any i of the domain, rounded to its steps.
+// and divisor 1. For every i of the domain, rounded to its steps, what is touched fits 63 bits with
+// its overread and its tensor. scale * i alone may not, so go through `first`.
 struct Axis {
   int domain_axis = -1;
   std::int64_t scale = 0;
   std::int64_t offset = 0;
   std::int64_t divisor = 1;
   std::int64_t size = 1;  // 0 only for the whole of an empty axis.
+
+  // The first element that index i touches.
+  std::int64_t first(std::int64_t i) const {
+    std::int64_t at = 0;
+    if (__builtin_mul_overflow(scale, i, &at) || __builtin_add_overflow(at, offset, &at)) {
+      return static_cast<std::int64_t>(wide_first(i));
+    }
+    return divisor == 1 ? at : floor_div(at, divisor);
+  }
+  Wide wide_first(std::int64_t i) const;
+  // The least index whose first element is at `position` or after, clamped to 64 bits. Needs a
+  // domain axis.
+  std::int64_t first_reaching(Wide position) const;
+  // What the indices of a tile touch.
+  Interval touched(const Box& tile) const {
+    if (domain_axis < 0) return {offset, offset + size};
+    return {first(tile[domain_axis].lo), first(tile[domain_axis].hi - 1) + size};
+  }
 };
 
 // A Read or a write window, with one entry for each axis of its tensor in every list.
@@ -34,7 +56,11 @@ struct Access {
 };
 
 // What the access touches for a tile that is not empty, overread aside. It may leave the tensor.
-Box touched(const Access& access, const Box& tile);
+inline Box touched(const Access& access, const Box& tile) {
+  Box box;
+  for (const Axis& axis : access.axes) box.push_back(axis.touched(tile));
+  return box;
+}
 // The smallest box of `domain` whose writes cover `box` of an output.
 Box writers_of(const Access& write, const Box& box, const Shape& domain);
 // Whether index i touches element i and no other, in a tensor of the domain's shape.

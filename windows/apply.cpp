@@ -1,0 +1,161 @@
+#include "mullion/windows/apply.h"
+
+#include "mullion/core/detail/walk.h"
+#include "mullion/windows/detail/access.h"
+#include "mullion/windows/detail/graph_data.h"
+
+namespace mullion {
+namespace detail {
+namespace {
+
+// Runs `build`, and puts the op in front of its errors.
+template <class Build>
+auto naming_kernel(const std::string& op, const std::string& output, const Build& build) {
+  try {
+    return build();
+  } catch (const Error& error) {
+    fail(error.code(), describe_op(op, output), ": ", error.what());
+  }
+}
+
+void require_taken_as(const Value& input, DType taken) {
+  if (input.type().dtype == taken) return;
+  fail(ErrorCode::invalid_argument, "the function takes ", taken, " for ",
+       describe(GraphAccess::info(input)), "; change its parameter, or cast the tensor");
+}
+
+// One element for each position of the window that starts at an element of the input.
+Shape shape_of_positions(const Operand& operand) {
+  const Shape input = operand.value.shape();
+  const Access access = resolve_access(operand.read, input, Box::filled(input.rank(), {}));
+  Shape shape = input;
+  for (int a = 0; a < input.rank(); ++a) {
+    Axis axis = access.axes[a];
+    axis.offset = 0;
+    if (axis.domain_axis >= 0) shape[axis.domain_axis] = axis.first_reaching(input[a]);
+  }
+  return shape;
+}
+
+Shape common_shape(const std::vector<Value>& inputs) {
+  int rank = 0;
+  for (const Value& input : inputs) rank = std::max(rank, input.shape().rank());
+  Shape shape = Shape::filled(rank, 1);
+  for (const Value& input : inputs) {
+    const Shape own = for_last_axes<std::int64_t>(input.shape(), rank, 1, "the shape");
+    for (int axis = 0; axis < rank; ++axis) {
+      if (shape[axis] == 1) shape[axis] = own[axis];
+      if (own[axis] == 1 || own[axis] == shape[axis]) continue;
+      fail(ErrorCode::invalid_argument, describe(GraphAccess::info(input)),
+           " does not broadcast: axis ", axis - rank, " needs extent 1 or ", shape[axis]);
+    }
+  }
+  return shape;
+}
+
+Read broadcasting_read(const Shape& input, const Shape& output) {
+  Read read;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const bool follows = input[axis] == output[axis + output.rank() - input.rank()];
+    read.window.push_back(follows ? AxisWindow{} : AxisWindow::whole());
+  }
+  return read;
+}
+
+// A view's strides on the axes of a tile: 0 where it is broadcast.
+Index strides_on_tile(const AnyView& view, int rank) {
+  Index strides = Index::filled(rank - view.rank(), 0);
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    strides.push_back(view.box()[axis].extent() == 1 ? 0 : view.strides()[axis]);
+  }
+  return strides;
+}
+
+// Rows span as many of the last axes as every view holds evenly, so a short last axis costs little.
+void run_rows(const Call& call, const std::function<void(const ElementRow&)>& run) {
+  const std::size_t count = call.inputs.size();
+  const Shape shape = shape_of(call.tile);
+  std::array<Index, max_element_inputs + 1> strides;
+  std::array<std::int64_t, max_element_inputs + 1> steps{};
+  const auto view = [&](std::size_t k) {
+    return k < count ? &call.inputs[k] : call.outputs.data();
+  };
+  for (std::size_t k = 0; k <= count; ++k) {
+    strides[k] = strides_on_tile(*view(k), shape.rank());
+    steps[k] = k == count || shape.rank() == 0 || shape.back() == 1 ? 1 : strides[k].back();
+  }
+  Box rows = box_of(shape);
+  std::int64_t length = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    bool even = true;
+    for (std::size_t k = 0; k <= count; ++k) even &= strides[k][axis] == length * steps[k];
+    if (!even && shape[axis] > 1) break;
+    length *= std::exchange(rows[axis].hi, 1);
+  }
+  std::array<void*, max_element_inputs + 1> pointers{};
+  for_each_index(rows, [&](const Index& row) {
+    for (std::size_t k = 0; k <= count; ++k) {
+      std::int64_t offset = 0;
+      for (int axis = 0; axis < row.rank(); ++axis) offset += row[axis] * strides[k][axis];
+      pointers[k] = ViewAccess::bytes(*view(k)) + offset * size_of(view(k)->dtype());
+    }
+    run({pointers[count], pointers.data(), steps.data(), length});
+  });
+}
+
+}  // namespace
+
+Value apply_to_views(std::string name, std::span<const Operand> operands,
+                     std::span<const DType> types, KernelOptions options,
+                     std::function<void(const Call&)> run) {
+  Kernel kernel{.name = std::move(name), .options = std::move(options), .run = std::move(run)};
+  std::vector<Value> inputs;
+  naming_kernel(kernel.name, {}, [&] {
+    for (const Operand& operand : operands) {
+      inputs.push_back(operand.value);
+      kernel.reads.push_back(operand.read);
+      require_taken_as(operand.value, types[inputs.size()]);
+    }
+    kernel.writes.push_back({types[0], shape_of_positions(operands[0])});
+  });
+  return mullion::apply(std::move(kernel), inputs)[0];
+}
+
+Value apply_to_rows(std::string name, const std::vector<Value>& inputs,
+                    std::span<const DType> types, std::function<void(const ElementRow&)> run) {
+  Kernel kernel{.name = std::move(name), .options = {.in_place = true}};
+  kernel.run = [run = std::move(run)](const Call& call) { run_rows(call, run); };
+  naming_kernel(kernel.name, {}, [&] {
+    kernel.writes.push_back({types[0], common_shape(inputs)});
+    for (const Value& input : inputs) {
+      kernel.reads.push_back(broadcasting_read(input.shape(), kernel.writes[0].shape));
+      require_taken_as(input, types[kernel.reads.size()]);
+    }
+  });
+  return mullion::apply(std::move(kernel), inputs)[0];
+}
+
+}  // namespace detail
+
+std::vector<Value> apply(Kernel kernel, const std::vector<Value>& inputs,
+                         std::vector<std::string> names) {
+  const std::string op = kernel.name.empty() ? "kernel" : kernel.name;
+  return detail::naming_kernel(op, names.empty() ? "" : names[0], [&] {
+    if (!names.empty() && names.size() != kernel.writes.size()) {
+      detail::fail(ErrorCode::invalid_argument, "there are ", names.size(), " names for ",
+                   kernel.writes.size(), " outputs");
+    }
+    names.resize(kernel.writes.size());
+    std::vector<detail::NewTensor> outputs;
+    for (std::size_t k = 0; k < names.size(); ++k) {
+      outputs.push_back({names[k], kernel.writes[k].type, kernel.writes[k].shape});
+    }
+    std::vector<const detail::TensorInfo*> tensors;
+    tensors.reserve(inputs.size());
+    for (const Value& input : inputs) tensors.push_back(&detail::GraphAccess::info(input));
+    detail::Node node{.op = op, .body = detail::resolve(std::move(kernel), tensors)};
+    return detail::GraphAccess::add(std::move(node), inputs, std::move(outputs));
+  });
+}
+
+}  // namespace mullion
