@@ -90,11 +90,12 @@ struct SlidingOptions {
   Index strides = {};
   Index dilations = {};
 };
-// Correlation with row-major weights of shape `size`.
+// Correlation with row-major weights of shape `size`. Taps of weight 0 are skipped, even over NaN.
 Value stencil(const Value& x, const Shape& size, const std::vector<double>& weights,
               const Border& border, const SlidingOptions& options = {});
 
 enum class Reduction : std::uint8_t { sum, mean, max, min };
+// `max`, `min`, or `mean`, which divides by the whole window.
 Value pool(const Value& x, Reduction kind, const Shape& size, const Border& border,
            const SlidingOptions& options = {});
 
@@ -105,9 +106,26 @@ struct ReduceOptions {
 Value reduce(const Value& x, Reduction kind, const Axes& axes, const ReduceOptions& options = {});
 
 enum class Interpolation : std::uint8_t { nearest, linear };
+// Where output i of m lies among n inputs, at scale s. The names are ONNX's.
+enum class Coordinates : std::uint8_t {
+  half_pixel,            // (i + 1/2) / s - 1/2
+  pytorch_half_pixel,    // The same, but 0 if m is 1.
+  half_pixel_symmetric,  // (i - (m - 1) / 2) / s + (n - 1) / 2
+  align_corners,         // i (n - 1) / (s n - 1), or 0 if m is 1.
+  asymmetric,            // i / s
+  tf_half_pixel_for_nn,  // (i + 1/2) / s
+};
+// How `nearest` takes that position to an element.
+enum class Rounding : std::uint8_t { round_prefer_ceil, round_prefer_floor, floor, ceil };
 struct ResizeOptions {
   Axes axes = {};
+  Coordinates coordinates = Coordinates::half_pixel;
+  Rounding rounding = Rounding::round_prefer_ceil;
+  // By default m / n. Each stands for a simple fraction that rounds to it, so 0.6 is 3/5 and a
+  // float is exactly itself. s n must be within 1 of m.
+  std::vector<double> scales = {};
 };
+// Positions are exact, and those outside the input read its edge.
 Value resize(const Value& x, const Shape& sizes, Interpolation mode,
              const ResizeOptions& options = {});
 

@@ -1,0 +1,13 @@
+// A pool along one axis. The instruction set is chosen here, when the pass is made.
+#pragma once
+
+#include "mullion/kernels/ops.h"
+#include "mullion/kernels/sliding/geometry.h"
+
+namespace mullion::detail {
+
+// Folds the taps of `slides`, which has more than one on at most one axis. A mean sums them and
+// divides by `divisor`; sums are for floats.
+Pass fold_pass(DType dtype, Reduction kind, const Slides& slides, double divisor);
+
+}  // namespace mullion::detail

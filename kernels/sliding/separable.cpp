@@ -1,0 +1,208 @@
+// Stencils that are a short line across times a short line down. A column walks down its rows, sums
+// each input row across once, and keeps the last few sums in registers for the line down.
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "mullion/kernels/sliding/stencil_passes.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "mullion/kernels/sliding/separable.cpp"
+#include <hwy/foreach_target.h>  // Before highway.h.
+#include <hwy/highway.h>
+
+#include "mullion/kernels/sliding/neighbours-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mullion::detail::HWY_NAMESPACE {
+namespace {
+
+// The forms of a line. Each says which weights it fits, and sums `size` values with them. In a
+// `unit` form the last weight is 1.
+
+struct One {
+  static constexpr int size = 1;
+  static bool fits(const Weights& weights) { return weights == Weights{1}; }
+  template <class V>
+  static HWY_INLINE V sum(const V* values, const V* /*weights*/) {
+    return values[0];
+  }
+};
+
+template <int taps>
+struct Full {
+  static constexpr int size = taps;
+  static bool fits(const Weights& weights) {
+    return weights.size() == size && std::count(weights.begin(), weights.end(), 0.0) == 0;
+  }
+  template <class V>
+  static HWY_INLINE V sum(const V* values, const V* weights) {
+    V total = hn::Mul(values[0], weights[0]);
+    MULLION_UNROLL
+    for (int k = 1; k < size; ++k) total = hn::MulAdd(values[k], weights[k], total);
+    return total;
+  }
+};
+
+template <int taps, bool unit = false>
+struct Symmetric {
+  static constexpr int size = taps;
+  static bool fits(const Weights& weights) {
+    return Full<size>::fits(weights) && (!unit || weights.back() == 1) &&
+           std::equal(weights.begin(), weights.end(), weights.rbegin());
+  }
+  template <class V>
+  static HWY_INLINE V sum(const V* values, const V* weights) {
+    V total = hn::Add(values[0], values[size - 1]);
+    if constexpr (!unit) total = hn::Mul(total, weights[0]);
+    MULLION_UNROLL
+    for (int k = 1; k < size / 2; ++k) {
+      total = hn::MulAdd(hn::Add(values[k], values[size - 1 - k]), weights[k], total);
+    }
+    return hn::MulAdd(values[size / 2], weights[size / 2], total);
+  }
+};
+
+template <bool unit = false>
+struct Difference {
+  static constexpr int size = 3;
+  static bool fits(const Weights& weights) {
+    const double last = weights.back();
+    return (unit ? last == 1 : last != 0) && weights == Weights{-last, 0, last};
+  }
+  template <class V>
+  static HWY_INLINE V sum(const V* values, const V* weights) {
+    const V difference = hn::Sub(values[2], values[0]);
+    return unit ? difference : hn::Mul(difference, weights[2]);
+  }
+};
+
+template <class T>
+struct LinePair {
+  Index strides;
+  int down_axis;
+  int across_axis;
+  std::int64_t dilation;  // Across.
+  std::array<T, 5> down;
+  std::array<T, 5> across;
+};
+
+template <class Element, class Down, class Across, bool adjacent>
+struct Rolling {
+  using T = Element;
+  static constexpr int vectors = 2;
+
+  const LinePair<T>* lines;
+  std::int64_t step;  // Between the taps across.
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> sum_across(D d, const T* in, const hn::Vec<D>* weights) const {
+    hn::Vec<D> values[Across::size];
+    load_neighbours<adjacent>(d, in, step, values);
+    return Across::sum(values, weights);
+  }
+
+  template <int U, class D>
+  HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
+    hn::Vec<D> across[Across::size];
+    hn::Vec<D> down[Down::size];
+    MULLION_UNROLL
+    for (int k = 0; k < Across::size; ++k) across[k] = hn::Set(d, lines->across[k]);
+    MULLION_UNROLL
+    for (int k = 0; k < Down::size; ++k) down[k] = hn::Set(d, lines->down[k]);
+    hn::Vec<D> sums[U][Down::size];
+    MULLION_UNROLL
+    for (int k = 1; k < Down::size; ++k, in += rows.in) {
+      MULLION_UNROLL
+      for (int u = 0; u < U; ++u) sums[u][k] = sum_across(d, in + u * lanes_of<D>, across);
+    }
+    for (std::int64_t y = 0; y < rows.count; ++y) {
+      hn::Vec<D> results[U];
+      MULLION_UNROLL
+      for (int u = 0; u < U; ++u) {
+        MULLION_UNROLL
+        for (int k = 1; k < Down::size; ++k) sums[u][k - 1] = sums[u][k];
+        sums[u][Down::size - 1] = sum_across(d, in + y * rows.in + u * lanes_of<D>, across);
+        results[u] = Down::sum(sums[u], down);
+      }
+      store_row(d, results, out + y * rows.out, stream);
+    }
+  }
+};
+
+template <class T, class Down, class Across>
+void run_separable(const LinePair<T>& lines, const Call& call) {
+  const TileLoops loops(call, lines.strides, lines.down_axis);
+  const std::int64_t step =
+      Across::size == 1 ? 0 : lines.dilation * call.inputs[0].strides()[lines.across_axis];
+  if constexpr (shuffles_neighbours<T> && Across::size > 1) {
+    if (step == 1) return sweep_tile(Rolling<T, Down, Across, true>{&lines, step}, loops, call);
+  }
+  sweep_tile(Rolling<T, Down, Across, false>{&lines, step}, loops, call);
+}
+
+template <class T>
+struct SeparableForm {
+  bool (*fits_down)(const Weights&);
+  bool (*fits_across)(const Weights&);
+  void (*run)(const LinePair<T>&, const Call&);
+};
+
+template <class T, class Down, class Across>
+constexpr SeparableForm<T> form = {Down::fits, Across::fits, run_separable<T, Down, Across>};
+
+// Cheapest first. Each is compiled code, so only the pairs that are in common use are here.
+template <class T>
+constexpr SeparableForm<T> forms[] = {
+    form<T, One, Difference<>>,
+    form<T, One, Full<3>>,
+    form<T, One, Symmetric<5>>,
+    form<T, Difference<>, One>,
+    form<T, Full<3>, One>,
+    form<T, Symmetric<5>, One>,
+    form<T, Symmetric<3>, Difference<true>>,
+    form<T, Difference<>, Symmetric<3, true>>,
+    form<T, Symmetric<3, true>, Symmetric<3, true>>,
+    form<T, Symmetric<3>, Symmetric<3, true>>,
+    form<T, Difference<>, Full<3>>,
+    form<T, Full<3>, Full<3>>,
+    form<T, Symmetric<5>, Symmetric<5>>,
+};
+
+template <class T>
+std::optional<Pass> make_separable_of(const Slides& slides, const Lines& lines) {
+  for (const SeparableForm<T>& candidate : forms<T>) {
+    if (!candidate.fits_down(lines.down) || !candidate.fits_across(lines.across)) continue;
+    const std::int64_t dilation = lines.across_axis < 0 ? 1 : slides[lines.across_axis].dilation;
+    LinePair<T> pair{strides_of(slides), lines.down_axis, lines.across_axis, dilation, {}, {}};
+    std::copy(lines.down.begin(), lines.down.end(), pair.down.begin());
+    std::copy(lines.across.begin(), lines.across.end(), pair.across.begin());
+    const double cost = 0.004 * static_cast<double>(lines.down.size() + lines.across.size());
+    return Pass{window_of(slides), cost, 0,
+                [pair, run = candidate.run](const Call& call) { run(pair, call); }};
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<Pass> make_separable(DType dtype, const Slides& slides, const Lines& lines) {
+  return dtype == DType::f32 ? make_separable_of<float>(slides, lines)
+                             : make_separable_of<double>(slides, lines);
+}
+
+}  // namespace mullion::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace mullion::detail {
+
+HWY_EXPORT(make_separable);
+
+std::optional<Pass> separable_pass(DType dtype, const Slides& slides, const Lines& lines) {
+  return HWY_DYNAMIC_DISPATCH(make_separable)(dtype, slides, lines);
+}
+
+}  // namespace mullion::detail
+#endif

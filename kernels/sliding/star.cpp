@@ -1,0 +1,135 @@
+// The 5-point and 7-point stars of finite differences. A column walks down its rows, and loads each
+// once: its centre serves as the row below, the row itself and the row above.
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "mullion/kernels/sliding/stencil_passes.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "mullion/kernels/sliding/star.cpp"
+#include <hwy/foreach_target.h>  // Before highway.h.
+#include <hwy/highway.h>
+
+#include "mullion/kernels/sliding/neighbours-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mullion::detail::HWY_NAMESPACE {
+namespace {
+
+// The two taps beside the centre on one axis.
+template <class T>
+struct Arm {
+  int axis;
+  std::int64_t dilation;
+  T weight;
+};
+
+template <class T>
+struct Star {
+  Index strides;
+  T centre;
+  std::array<Arm<T>, 3> arms;  // Across, down and, in three dimensions, deep.
+};
+
+template <class Element, bool deep, bool adjacent>
+struct StarColumns {
+  using T = Element;
+  static constexpr int vectors = 2;
+
+  const Star<T>* star;
+  std::int64_t step;   // Between the taps across.
+  std::int64_t plane;  // Between the deep taps.
+
+  template <int U, class D>
+  HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
+    const auto centre_weight = hn::Set(d, star->centre);
+    hn::Vec<D> weights[3];
+    MULLION_UNROLL
+    for (int k = 0; k < 3; ++k) weights[k] = hn::Set(d, star->arms[k].weight);
+    const std::int64_t middle = adjacent ? 1 : step;
+    in += plane;
+    hn::Vec<D> above[U];
+    hn::Vec<D> line[U][3];
+    MULLION_UNROLL
+    for (int u = 0; u < U; ++u) {
+      above[u] = hn::LoadU(d, in + middle + u * lanes_of<D>);
+      load_neighbours<adjacent>(d, in + rows.in + u * lanes_of<D>, step, line[u]);
+    }
+    for (std::int64_t y = 0; y < rows.count; ++y) {
+      hn::Vec<D> sums[U];
+      MULLION_UNROLL
+      for (int u = 0; u < U; ++u) {
+        const T* row = in + (y + 1) * rows.in + u * lanes_of<D>;
+        const auto centre = line[u][1];
+        auto sum = hn::Mul(centre, centre_weight);
+        sum = hn::MulAdd(hn::Add(line[u][0], line[u][2]), weights[0], sum);
+        if constexpr (deep) {
+          const auto pair =
+              hn::Add(hn::LoadU(d, row + middle - plane), hn::LoadU(d, row + middle + plane));
+          sum = hn::MulAdd(pair, weights[2], sum);
+        }
+        load_neighbours<adjacent>(d, row + rows.in, step, line[u]);
+        sums[u] = hn::MulAdd(hn::Add(above[u], line[u][1]), weights[1], sum);
+        above[u] = centre;
+      }
+      store_row(d, sums, out + y * rows.out, stream);
+    }
+  }
+};
+
+template <class T, bool deep>
+void run_star(const Star<T>& star, const Call& call) {
+  const TileLoops loops(call, star.strides, star.arms[1].axis);
+  const Index& strides = call.inputs[0].strides();
+  const std::int64_t step = star.arms[0].dilation * strides[star.arms[0].axis];
+  const std::int64_t plane = deep ? star.arms[2].dilation * strides[star.arms[2].axis] : 0;
+  if constexpr (shuffles_neighbours<T>) {
+    if (step == 1) return sweep_tile(StarColumns<T, deep, true>{&star, step, plane}, loops, call);
+  }
+  sweep_tile(StarColumns<T, deep, false>{&star, step, plane}, loops, call);
+}
+
+template <class T>
+std::optional<Pass> make_star_of(const Slides& slides, const Weights& weights) {
+  const PerAxis<int> axes = tapped_axes(slides);
+  const int rank = axes.rank();
+  if (rank < 2 || rank > 3 || !slides[axes[rank - 2]].rolls()) return {};
+  const std::size_t centre = weights.size() / 2;
+  const auto taps = std::ssize(weights) - std::count(weights.begin(), weights.end(), 0.0);
+  if (weights[centre] == 0 || taps != 2 * rank + 1) return {};
+  Star<T> star{strides_of(slides), static_cast<T>(weights[centre]), {}};
+  for (int k = 0, apart = 1; k < rank; ++k, apart *= 3) {
+    const int axis = axes[rank - 1 - k];
+    if (slides[axis].size != 3) return {};
+    const double weight = weights[centre - apart];
+    if (weight == 0 || weight != weights[centre + apart]) return {};
+    star.arms[k] = {axis, slides[axis].dilation, static_cast<T>(weight)};
+  }
+  const auto run = rank == 3 ? run_star<T, true> : run_star<T, false>;
+  return Pass{window_of(slides), 0.012 * rank, 0,
+              [star, run](const Call& call) { run(star, call); }};
+}
+
+}  // namespace
+
+std::optional<Pass> make_star(DType dtype, const Slides& slides, const Weights& weights) {
+  return dtype == DType::f32 ? make_star_of<float>(slides, weights)
+                             : make_star_of<double>(slides, weights);
+}
+
+}  // namespace mullion::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace mullion::detail {
+
+HWY_EXPORT(make_star);
+
+std::optional<Pass> star_pass(DType dtype, const Slides& slides, const Weights& weights) {
+  return HWY_DYNAMIC_DISPATCH(make_star)(dtype, slides, weights);
+}
+
+}  // namespace mullion::detail
+#endif
