@@ -1,0 +1,284 @@
+// The compute ops. The order of a sum is the engine's choice, so sums come with an error bound.
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+
+#include "tests/support/meaning.h"
+
+namespace mullion::test {
+namespace {
+
+// Slack that lets only the sign of a zero differ.
+constexpr Exact either_zero = std::numeric_limits<double>::denorm_min();
+
+DType dtype_named(const std::string& name) {
+  auto dtype = DType::boolean;
+  while (dtype != DType::f64 && name_of(dtype) != name) {
+    dtype = static_cast<DType>(static_cast<int>(dtype) + 1);
+  }
+  return dtype;
+}
+
+Meaning cast_meaning(const Fields& fields, const Array& x) {
+  const DType to = dtype_named(fields.get<std::string>("to"));
+  const bool saturate = fields.get<bool>("saturate") && is_integer(to);
+  return {to, x.shape, [=, from = x.type](const Index& index, Reader& reader) {
+            Exact value = value_of(reader.read(0, index), from.dtype);
+            if (from.quant) {
+              value = (static_cast<float>(value) - static_cast<float>(from.quant->zero_point)) *
+                      static_cast<float>(from.quant->scale);
+            } else if (is_integer(from.dtype) && is_integer(to) && !saturate) {
+              return wrapped(bits_of(value, value < 0 ? DType::i64 : DType::u64), to);
+            }
+            return bits_of(saturate ? std::nearbyint(value) : value, to);
+          }};
+}
+
+std::uint64_t extreme(bool greatest, std::uint64_t a, std::uint64_t b, DType dtype) {
+  const Exact x = value_of(a, dtype);
+  const Exact y = value_of(b, dtype);
+  return std::isnan(x) || (greatest ? x > y : x < y) ? a : b;
+}
+
+// A double has the digits to round an f32 result correctly.
+double float_result(const std::string& op, double a, double b) {
+  if (op == "add") return a + b;
+  if (op == "sub") return a - b;
+  if (op == "mul") return a * b;
+  if (op == "div") return a / b;
+  if (op == "neg") return -a;
+  if (op == "abs") return std::abs(a);
+  if (op == "sqrt") return std::sqrt(a);
+  throw std::invalid_argument("the reference has no op " + op);
+}
+
+std::uint64_t arithmetic(const std::string& op, std::uint64_t a, std::uint64_t b, DType dtype) {
+  if (op == "min" || op == "max") return extreme(op == "max", a, b, dtype);
+  if (is_float(dtype)) {
+    return bits_of(float_result(op, value_of(a, dtype), value_of(b, dtype)), dtype);
+  }
+  if (op == "add") return wrapped(a + b, dtype);
+  if (op == "sub") return wrapped(a - b, dtype);
+  if (op == "mul") return wrapped(a * b, dtype);
+  return op == "neg" || value_of(a, dtype) < 0 ? wrapped(-a, dtype) : a;
+}
+
+Index broadcast_index(const Shape& operand, const Index& index) {
+  Index from(std::span(index.end() - operand.rank(), index.end()));
+  for (int axis = 0; axis < from.rank(); ++axis) from[axis] %= operand[axis];
+  return from;
+}
+
+Meaning elementwise_meaning(const Op& op, const Operands& inputs) {
+  Shape shape = inputs.front()->shape;
+  Shape lower = inputs.back()->shape;
+  if (shape.rank() < lower.rank()) std::swap(shape, lower);
+  for (int axis = 0; axis < lower.rank(); ++axis) {
+    if (lower[axis] != 1) shape[axis + shape.rank() - lower.rank()] = lower[axis];
+  }
+  const DType dtype = inputs[0]->type.dtype;
+  const auto scalar = bits_of(value_of(Fields(op.attributes).get<Scalar>("scalar")), dtype);
+  const Exact slack = op.name == "min" || op.name == "max" ? either_zero : 0;
+  return {dtype, shape, [=, name = op.name](const Index& index, Reader& reader) {
+            const auto operand = [&](int k) {
+              return reader.read(k, broadcast_index(inputs[k]->shape, index));
+            };
+            reader.slack = slack;
+            return arithmetic(name, operand(0), inputs.size() > 1 ? operand(1) : scalar, dtype);
+          }};
+}
+
+// Takes terms one by one, for a "sum", "mean", "max" or "min".
+class Total {
+ public:
+  Total(const std::string& kind, DType dtype)
+      : picks_(kind == "max" || kind == "min"),
+        greatest_(kind == "max"),
+        mean_(kind == "mean"),
+        dtype_(dtype) {}
+
+  void add(std::uint64_t bits, Exact weight = 1) {
+    if (picks_) {
+      bits_ = count_ == 0 ? bits : extreme(greatest_, bits_, bits, dtype_);
+    } else {
+      const Exact value = value_of(bits, dtype_);
+      bits_ += bits;
+      sum_ += weight * value;
+      magnitude_ += std::abs(value) * std::max<Exact>(std::abs(weight), 1);
+    }
+    ++count_;
+  }
+
+  std::uint64_t result(Reader& reader) const {
+    reader.slack = either_zero;
+    if (picks_ || !is_float(dtype_)) return wrapped(bits_, dtype_);
+    const Exact share = mean_ ? count_ : 1;
+    reader.slack = (dtype_ == DType::f32 ? error<float>() : error<double>()) / share + either_zero;
+    return bits_of(sum_ / share, dtype_);
+  }
+
+ private:
+  // Where a partial sum may overflow, any result is right.
+  template <class T>
+  Exact error() const {
+    using Limits = std::numeric_limits<T>;
+    if (magnitude_ > Limits::max() / 16) return INFINITY;
+    return (count_ + 8) * (magnitude_ * Limits::epsilon() + Limits::min());
+  }
+
+  bool picks_;
+  bool greatest_;
+  bool mean_;
+  DType dtype_;
+  std::uint64_t bits_ = 0;
+  Exact sum_ = 0;
+  Exact magnitude_ = 0;
+  std::int64_t count_ = 0;
+};
+
+void flatten(const Attribute& nested, std::size_t depth, Integers& sizes,
+             std::vector<Exact>& weights) {
+  if (const auto* number = std::get_if<Scalar>(&nested.value)) {
+    weights.push_back(value_of(*number));
+    return;
+  }
+  if (sizes.size() == depth) sizes.push_back(std::ssize(items_of(nested)));
+  for (const Attribute& item : items_of(nested)) flatten(item, depth + 1, sizes, weights);
+}
+
+// A stencil or a pool.
+struct Sliding {
+  Sliding(const Fields& fields, const Array& x)
+      : kind(fields.get<std::string>("kind", "sum")),
+        dtype(x.type.dtype),
+        fill(fill_of(x.type, fields)),
+        sizes(fields.integers("size")),
+        modes(PerAxis<Mode>::filled(x.shape.rank(), Mode::undefined)) {
+    if (fields.find("weights")) flatten(*fields.find("weights"), 0, sizes, weights);
+    axes = fields.axes(x.shape.rank(), std::ssize(sizes));
+    strides = fields.integers("strides", Integers(sizes.size(), 1));
+    dilations = fields.integers("dilations", Integers(sizes.size(), 1));
+    anchor = fields.integers("anchor");
+    for (std::size_t k = 0; k < sizes.size(); ++k) {
+      if (anchor.size() == k) anchor.push_back(sizes[k] / 2);
+      modes[axes[k]] = modes_of(fields, "border", sizes.size())[k];
+      window.push_back({0, (sizes[k] - 1) * dilations[k] + 1});
+    }
+  }
+
+  // It reads the whole box, also between dilated taps and under zero weights.
+  std::uint64_t operator()(const Index& index, Reader& reader) const {
+    Total total(kind, dtype);
+    std::size_t tap = 0;
+    Index from = index;
+    for_each_index(window, [&](const Index& offset) {
+      bool is_tap = true;
+      for (int k = 0; k < offset.rank(); ++k) {
+        from[axes[k]] = index[axes[k]] * strides[k] - anchor[k] * dilations[k] + offset[k];
+        is_tap = is_tap && (dilations[k] == 1 || offset[k] % dilations[k] == 0);
+      }
+      const std::uint64_t bits = reader.read(0, from, modes, fill);
+      if (!is_tap) return;
+      const Exact weight = weights.empty() ? 1 : weights[tap++];
+      if (weight != 0) total.add(bits, weight);
+    });
+    return total.result(reader);
+  }
+
+  std::string kind;
+  DType dtype;
+  std::uint64_t fill;
+  Integers sizes, axes, strides, dilations, anchor;
+  std::vector<Exact> weights;
+  PerAxis<Mode> modes;
+  Box window;
+};
+
+Meaning sliding_meaning(const Fields& fields, const Array& x) {
+  const Sliding sliding(fields, x);
+  Shape shape = x.shape;
+  for (std::size_t k = 0; k < sliding.axes.size(); ++k) {
+    std::int64_t& extent = shape[sliding.axes[k]];
+    extent = (extent + sliding.strides[k] - 1) / sliding.strides[k];
+  }
+  return {x.type, shape, sliding};
+}
+
+std::uint64_t linear_element(const Array& x, const Shape& shape, const Integers& axes,
+                             const Index& index, Reader& reader) {
+  Total total("sum", x.type.dtype);
+  bool finite = true;
+  for_each_index(Box::filled(static_cast<int>(axes.size()), {0, 2}), [&](const Index& side) {
+    Index from = index;
+    Exact weight = 1;
+    for (int k = 0; k < side.rank(); ++k) {
+      const std::int64_t n = x.shape[axes[k]];
+      const std::int64_t m = shape[axes[k]];
+      const std::int64_t above = (2 * index[axes[k]] + 1) * n + m;  // Over 2m, the position + 1.
+      const Exact fraction = static_cast<Exact>(above % (2 * m)) / (2 * m);
+      from[axes[k]] = std::clamp<std::int64_t>(above / (2 * m) - 1 + side[k], 0, n - 1);
+      weight *= side[k] ? fraction : 1 - fraction;
+    }
+    const std::uint64_t bits = reader.read(0, from);
+    finite = finite && std::isfinite(value_of(bits, x.type.dtype));
+    total.add(bits, weight);
+  });
+  const std::uint64_t bits = total.result(reader);
+  if (!finite) reader.slack = INFINITY;  // A neighbour of weight 0 may or may not show.
+  return bits;
+}
+
+Meaning resize_meaning(const Fields& fields, const Array& x) {
+  const Integers sizes = fields.integers("sizes");
+  const Integers axes = fields.axes(x.shape.rank(), std::ssize(sizes));
+  const bool linear = fields.get<std::string>("mode") == "linear";
+  Shape shape = x.shape;
+  for (std::size_t k = 0; k < axes.size(); ++k) shape[axes[k]] = sizes[k];
+  return {x.type, shape, [=, &x](Index index, Reader& reader) {
+            if (linear) return linear_element(x, shape, axes, index, reader);
+            for (const std::int64_t axis : axes) {
+              index[axis] = (2 * index[axis] + 1) * x.shape[axis] / (2 * shape[axis]);
+            }
+            return reader.read(0, index);
+          }};
+}
+
+Meaning reduce_meaning(const Fields& fields, const Array& x) {
+  const Integers axes = fields.axes(x.shape.rank(), 0);
+  Shape kept = x.shape;
+  Shape shape;
+  for (int axis = 0; axis < kept.rank(); ++axis) {
+    const bool reduced = std::count(axes.begin(), axes.end(), axis) > 0;
+    if (reduced) kept[axis] = 1;
+    if (!reduced || fields.get<bool>("keep_dims")) shape.push_back(kept[axis]);
+  }
+  const auto kind = fields.get<std::string>("kind");
+  return {x.type, shape, [=, &x](const Index& index, Reader& reader) {
+            Box box;
+            for (const auto at : index_at(kept, flat_index(shape, index))) {
+              box.push_back({at, at + 1});
+            }
+            for (const std::int64_t axis : axes) box[axis] = {0, x.shape[axis]};
+            Total total(kind, x.type.dtype);
+            for_each_index(box, [&](const Index& from) { total.add(reader.read(0, from)); });
+            return total.result(reader);
+          }};
+}
+
+}  // namespace
+
+Meaning compute_meaning(const Op& op, const Operands& inputs) {
+  const Fields fields(op.attributes);
+  const Array& x = *inputs.at(0);
+  Meaning meaning = [&] {
+    if (op.name == "cast") return cast_meaning(fields, x);
+    if (op.name == "stencil" || op.name == "pool") return sliding_meaning(fields, x);
+    if (op.name == "resize") return resize_meaning(fields, x);
+    if (op.name == "reduce") return reduce_meaning(fields, x);
+    return elementwise_meaning(op, inputs);
+  }();
+  meaning.computed = true;
+  return meaning;
+}
+
+}  // namespace mullion::test
