@@ -1,0 +1,20 @@
+// The graph file, version 1, as docs/files.md describes it. Errors give the line and the column.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "mullion/windows/graph.h"
+
+namespace mullion {
+
+Graph load_graph(const std::filesystem::path& path);
+Graph parse_graph(std::string_view json);
+
+// What is saved loads as the same graph. Throws if the graph holds a kernel that did not come from
+// the registry, since a file can name code but not hold it.
+void save_graph(const std::filesystem::path& path, const Graph& graph);
+std::string to_json(const Graph& graph);
+
+}  // namespace mullion

@@ -1,0 +1,62 @@
+// Reading whole files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "mullion/core/detail/text.h"
+
+namespace mullion::detail {
+
+// Files of this size or more are mapped. Mappings of files do not count against a limit on data.
+inline constexpr std::int64_t map_threshold = std::int64_t{1} << 20;
+
+struct FileBytes {
+  std::string_view bytes;
+  std::shared_ptr<void> owner;
+  bool mapped = false;
+};
+
+// Pipes work too. Errors do not name the file: see `with_path`.
+FileBytes read_file(const std::filesystem::path& path,
+                    std::int64_t limit = std::numeric_limits<std::int64_t>::max());
+
+// Maps `size` bytes of an open file, shared.
+std::shared_ptr<void> map_file(int descriptor, std::int64_t size, bool writable);
+
+// Throws `cannot ACTION: ` and the text of errno.
+[[noreturn]] void fail_system(ErrorCode code, std::string_view action);
+
+// Calls `work`, and puts the path in front of any error.
+template <class Work>
+auto with_path(const std::filesystem::path& path, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail(error.code(), quote(path.native()), ": ", error.what());
+  }
+}
+
+// Closes a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { reset(); }
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+  // False if closing the old one reported a failed write.
+  bool reset(int number = -1);
+
+ private:
+  int number_ = -1;
+};
+
+}  // namespace mullion::detail
