@@ -1,0 +1,51 @@
+// Tensors in NumPy, PNG and JPEG files. A file is recognised by its content when it is read, and by
+// its extension when it is written. It is written whole or not at all.
+//
+// An image is [height, width, channels]: grey, grey and alpha, RGB or RGBA.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "mullion/core/tensor.h"
+
+namespace mullion {
+
+// With the file's own type and shape. A large .npy file is mapped, and so read-only; one in Fortran
+// order keeps its strides. `Tensor::copy_of` gives a dense and writable tensor.
+Tensor load_tensor(const std::filesystem::path& path);
+// Refuses any other type or shape before it decodes anything. The file holds bf16 as u16, and a
+// quantised type as its integers. A 16-bit image is scaled if u8 is asked for, and a grey one also
+// fits [height, width].
+Tensor load_tensor(const std::filesystem::path& path, const Type& type, const Shape& shape);
+// From the bytes of a file, which are copied.
+Tensor parse_tensor(std::string_view bytes);
+
+// To a .npy file, or to a .png file if it is an image of u8 or u16.
+void save_tensor(const std::filesystem::path& path, const AnyView& view);
+
+// Dense memory that becomes a file. For a large .npy it is the file itself, mapped, so a run can
+// write more than fits in memory. Until `commit`, a file already at the path is left alone.
+class TensorWriter {
+ public:
+  TensorWriter(const std::filesystem::path& path, const Type& type, const Shape& shape);
+  TensorWriter(TensorWriter&&) noexcept;
+  TensorWriter& operator=(TensorWriter&&) noexcept;
+  ~TensorWriter();
+
+  // Do not write to it after `finish` or `commit`.
+  AnyView view() const;
+  // Does all that can fail for lack of space. To replace several files together, finish them all
+  // and then commit them all.
+  void finish();
+  void commit();
+
+ private:
+  struct State;
+  State& state() const;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace mullion
