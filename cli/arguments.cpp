@@ -1,0 +1,116 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <array>
+
+#include "mullion/core/detail/text.h"
+
+namespace mullion::cli {
+namespace {
+
+constexpr int most_threads = 1024;
+constexpr std::array<std::string_view, 4> command_names = {"run", "plan", "bench", "tune"};
+
+// A flag with one value, which may be given many times.
+void add_repeated(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
+                  const std::string& form, const std::string& help) {
+  command.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_text(CLI::App& command, const std::string& flag, std::optional<std::string>& value,
+              const std::string& form, const std::string& help) {
+  const auto keep = [&value](const std::string& given) { value = given; };
+  command.add_option_function<std::string>(flag, keep, help)->type_name(form);
+}
+
+CLI::App& add_command(CLI::App& app, Command which, const std::string& help, Arguments& args) {
+  CLI::App& command =
+      *app.add_subcommand(std::string(command_names[static_cast<int>(which)]), help);
+  command.callback([&args, which] { args.command = which; });
+  command.add_option("GRAPH", args.graph, "A .json or .onnx file")->type_name("")->required();
+  add_repeated(command, "--input", args.inputs, "NAME=FILE",
+               which == Command::run ? "An input, from a .npy, PNG or JPEG file"
+                                     : "An input that fixes a shape of an ONNX model");
+  add_repeated(command, "--shape", args.shapes, "NAME=A,B,...",
+               "The shape of an ONNX input that has symbolic extents");
+  command.add_option("--threads", args.threads, "By default, all that the process may use")
+      ->type_name("N")
+      ->check(CLI::Range(1, most_threads).description(""));
+  if (which != Command::tune) {
+    add_text(command, "--schedule", args.schedule, "NAME|FILE",
+             "stepwise, aliased, fused, auto, or a file from tune");
+    add_text(command, "--tile", args.tile, "A,B,...", "Tile extents of the last axes");
+  }
+  return command;
+}
+
+void add_seconds(CLI::App& command, Arguments& args, const std::string& help) {
+  const auto keep = [&args](const double& seconds) { args.seconds = seconds; };
+  command.add_option_function<double>("--seconds", keep, help)->type_name("S");
+}
+
+void add_commands(CLI::App& app, Arguments& args) {
+  CLI::App& run = add_command(app, Command::run, "Run a graph on files", args);
+  add_text(run, "--output-dir", args.output_dir, "DIR", "Each output goes to DIR/NAME.npy");
+  add_repeated(run, "--output", args.outputs, "NAME=FILE",
+               "Send one output to a .npy or .png file");
+  add_text(run, "--trace", args.trace, "FILE", "Write Chrome trace JSON, for Perfetto");
+  run.add_flag("--checked", args.checked, "Test every kernel against its declared windows");
+
+  CLI::App& plan = add_command(app, Command::plan, "Show how a graph would run", args);
+  add_text(plan, "--html", args.html, "FILE", "Draw the plan as one self-contained page");
+  plan.add_flag("--json", args.json, "Print JSON instead of tables")->excludes("--html");
+  plan.add_flag("--passes", args.passes, "Print the program after each pass, to stderr");
+  add_text(plan, "--save-graph", args.save, "FILE", "Also write the graph as JSON");
+
+  CLI::App& bench = add_command(app, Command::bench, "Time schedules beside the roof", args);
+  bench.add_flag("--json", args.json, "Print JSON instead of a table");
+  bench.add_flag("--breakdown", args.breakdown, "Divide the time among the ops");
+  add_seconds(bench, args, "How long to measure, in all (default 1)");
+
+  CLI::App& tune = add_command(app, Command::tune, "Search for the fastest schedule", args);
+  tune.add_option("--out", args.out, "Where to save the schedule")->type_name("FILE")->required();
+  add_seconds(tune, args, "How long to search at most (default 10)");
+}
+
+// CLI11 reports a missing argument before an unknown one, which is the likelier cause.
+[[noreturn]] void refuse_arguments(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  const std::vector<std::string> unknown = app.remaining(true);
+  const std::string advice =
+      "\nTry `mullion " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help`.";
+  if (chosen.empty()) {
+    detail::fail(ErrorCode::invalid_argument,
+                 unknown.empty() ? "give a command: run, plan, bench or tune"
+                                 : "unknown command " + detail::quote(unknown[0]) +
+                                       detail::suggestion(unknown[0], command_names),
+                 advice);
+  }
+  if (unknown.empty()) detail::fail(ErrorCode::invalid_argument, error.what(), advice);
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : chosen[0]->get_options()) flags.push_back(option->get_name());
+  const std::vector<std::string_view> known(flags.begin(), flags.end());
+  detail::fail(ErrorCode::invalid_argument, chosen[0]->get_name(), " does not take ",
+               detail::quote(unknown[0]), detail::suggestion(unknown[0], known), advice);
+}
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  Arguments args;
+  CLI::App app("Plans, runs and times graphs of tensor ops.", "mullion");
+  app.set_version_flag("--version", "mullion " MULLION_VERSION);
+  app.require_subcommand(1);
+  add_commands(app, args);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    refuse_arguments(app, error);
+  }
+  return args;
+}
+
+}  // namespace mullion::cli

@@ -1,0 +1,37 @@
+// The command line, parsed. Nothing here has been checked against a graph yet.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mullion::cli {
+
+enum class Command : std::uint8_t { run, plan, bench, tune };
+
+struct Arguments {
+  Command command = Command::run;
+  std::string graph;
+  std::vector<std::string> inputs;   // NAME=FILE
+  std::vector<std::string> outputs;  // NAME=FILE
+  std::vector<std::string> shapes;   // NAME=A,B,...
+  std::optional<std::string> output_dir;
+  std::optional<std::string> schedule;
+  std::optional<std::string> tile;
+  std::optional<std::string> trace;
+  std::optional<std::string> html;
+  std::optional<std::string> save;
+  std::string out;
+  std::optional<double> seconds;
+  int threads = 0;
+  bool checked = false;
+  bool json = false;
+  bool breakdown = false;
+  bool passes = false;
+};
+
+// Nothing if it has printed the help or the version. Throws Error for a mistake.
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace mullion::cli

@@ -1,0 +1,183 @@
+#include "cli/job.h"
+
+#include <charconv>
+#include <climits>
+#include <iostream>
+#include <unordered_set>
+
+#include "mullion/core/detail/text.h"
+#include "mullion/interop/graph_file.h"
+#include "mullion/interop/io/pending_file.h"
+#include "mullion/interop/schedule_file.h"
+#include "mullion/scheduler/run/workers.h"
+
+namespace mullion::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::quote;
+
+template <class... Parts>
+[[noreturn]] void refuse(const Parts&... parts) {
+  detail::fail(ErrorCode::invalid_argument, parts...);
+}
+
+bool path_exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+// Splits each NAME=VALUE. Names and files may both hold '=', so it takes the first split that
+// `fits`, or else the first.
+template <class Fits>
+Files split_pairs(std::string_view flag, const std::vector<std::string>& pairs, const Fits& fits) {
+  Files result;
+  for (const std::string& pair : pairs) {
+    const std::size_t first = pair.find('=');
+    if (first == std::string::npos) refuse(flag, " needs NAME= in front of ", quote(pair));
+    std::size_t at = first;
+    while (at != std::string::npos && !fits(pair.substr(0, at), pair.substr(at + 1))) {
+      at = pair.find('=', at + 1);
+    }
+    if (at == std::string::npos) at = first;
+    if (!result.emplace(pair.substr(0, at), pair.substr(at + 1)).second) {
+      refuse(flag, " is given twice for ", quote(pair.substr(0, at)));
+    }
+  }
+  return result;
+}
+
+Files input_files(const Arguments& args) {
+  return split_pairs("--input", args.inputs,
+                     [](const std::string&, const std::string& file) { return path_exists(file); });
+}
+
+std::unordered_set<std::string> names_of(const std::vector<Value>& values) {
+  std::unordered_set<std::string> names;
+  for (const Value& value : values) names.insert(value.name());
+  return names;
+}
+
+void expect_known(std::string_view kind, const Files& files, const std::vector<Value>& values) {
+  const std::unordered_set<std::string> names = names_of(values);
+  for (const auto& [name, file] : files) {
+    if (names.contains(name)) continue;
+    const std::vector<std::string_view> known(names.begin(), names.end());
+    std::string advice = detail::suggestion(name, known);
+    if (advice.empty() && values.size() <= 8) {
+      for (const Value& value : values) {
+        advice += (advice.empty() ? "; it has " : ", ") + quote(value.name());
+      }
+    }
+    refuse("--", kind, ": the graph has no ", kind, " ", quote(name), advice);
+  }
+}
+
+Shape parse_extents(std::string_view flag, std::string_view list, std::int64_t least) {
+  Shape shape;
+  for (std::size_t at = 0; at <= list.size() && (least > 0 || !list.empty());) {
+    at = std::min(list.find_first_not_of(' ', at), list.size());
+    std::int64_t extent = 0;
+    const auto [end, error] = std::from_chars(list.data() + at, list.data() + list.size(), extent);
+    at = end - list.data();
+    if (error != std::errc() || extent < least || (at < list.size() && list[at] != ',')) {
+      refuse(flag, " takes whole numbers from ", least, " up, separated by commas, not ",
+             quote(list));
+    }
+    if (shape.rank() == max_rank) refuse(flag, " takes at most ", max_rank, " extents");
+    shape.push_back(extent);
+    ++at;
+  }
+  return shape;
+}
+
+Schedule choose_schedule(const std::string& word, const Graph& graph) {
+  std::vector<std::string_view> names;
+  for (const Strategy strategy :
+       {Strategy::stepwise, Strategy::aliased, Strategy::fused, Strategy::automatic}) {
+    if (detail::lower_case(word) == names.emplace_back(name_of(strategy))) return {strategy};
+  }
+  if (path_exists(word)) return load_schedule(word, graph);
+  refuse("--schedule ", quote(word), " is not stepwise, aliased, fused, auto or a file",
+         detail::suggestion(word, names));
+}
+
+// Takes from `inputs` those that the import consumes.
+Graph import_model(const Arguments& args, [[maybe_unused]] Files& inputs) {
+  detail::fail(ErrorCode::unsupported, quote(args.graph), ": this mullion was built without ONNX");
+}
+
+}  // namespace
+
+Job load_job(const Arguments& args) {
+  Job job = {.inputs = input_files(args)};
+  if (detail::lower_case(fs::path(args.graph).extension().native()) == ".onnx") {
+    job.graph = import_model(args, job.inputs);
+  } else if (args.shapes.empty()) {
+    job.graph = load_graph(args.graph);
+  } else {
+    refuse("--shape is for ONNX models; a graph file gives its own shapes");
+  }
+  expect_known("input", job.inputs, job.graph.inputs());
+  job.options = {.threads = args.threads > 0 ? args.threads : detail::default_threads(),
+                 .layout = Layout::dense,
+                 .checked = args.checked,
+                 .dump = args.passes ? &std::cerr : nullptr};
+  if (args.schedule) job.options.schedule = choose_schedule(*args.schedule, job.graph);
+  if (args.tile) {
+    job.options.schedule.tile = parse_extents("--tile", *args.tile, 1);
+    for (GroupSchedule& group : job.options.schedule.groups) group.tile = {};
+  }
+  return job;
+}
+
+Files output_files(const Arguments& args, const Graph& graph) {
+  if (args.outputs.empty()) return {};
+  const std::unordered_set<std::string> names = names_of(graph.outputs());
+  Files files = split_pairs("--output", args.outputs, [&](const std::string& name, const auto&) {
+    return names.contains(name);
+  });
+  expect_known("output", files, graph.outputs());
+  return files;
+}
+
+Destinations::Destinations(const Arguments& args) : sources_{detail::write_target(args.graph)} {
+  for (const auto& [name, file] : input_files(args)) sources_.insert(detail::write_target(file));
+  if (args.schedule && path_exists(*args.schedule)) {
+    sources_.insert(detail::write_target(*args.schedule));
+  }
+}
+
+void Destinations::claim(const fs::path& path) {
+  const fs::path target = detail::write_target(path);
+  const std::string name = quote(path.native());
+  std::error_code ignored;
+  const fs::file_status status = fs::status(target, ignored);
+  if (!path.has_filename() || fs::is_directory(status)) refuse(name, " is a folder, not a file");
+  if (fs::is_other(status)) return;  // A device or a pipe, which is not replaced.
+  if (path.filename().native().size() > NAME_MAX) {
+    refuse(name, " is too long for the name of a file; choose another, as with --output NAME=FILE");
+  }
+  if (sources_.contains(target)) {
+    refuse(name, " is an input file, and those are never changed; write somewhere else");
+  }
+  if (!claimed_.insert(target).second) refuse(name, " would be written twice");
+}
+
+void Destinations::create_folders() const {
+  fs::path last;
+  for (const fs::path& file : claimed_) {
+    if (file.parent_path() != last) create_folder(last = file.parent_path());
+  }
+}
+
+void create_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error) return;
+  const bool in_the_way = error == std::errc::not_a_directory || error == std::errc::file_exists;
+  detail::fail(in_the_way ? ErrorCode::invalid_argument : ErrorCode::io,
+               "cannot create the folder ", quote(folder.native()), ": ", error.message());
+}
+
+}  // namespace mullion::cli

@@ -1,0 +1,86 @@
+#include <iostream>
+#include <utility>
+
+#include "cli/commands.h"
+#include "cli/job.h"
+#include "mullion/interop/graph_file.h"
+#include "mullion/interop/io/pending_file.h"
+#include "mullion/interop/json/write.h"
+#include "mullion/interop/plan_html.h"
+#include "mullion/scheduler/measure/race.h"
+#include "mullion/scheduler/report/table.h"
+
+namespace mullion::cli {
+namespace {
+
+using detail::json_list;
+using detail::json_string;
+
+void print_tensor_json(const TensorPlan& tensor) {
+  std::cout << json_string(tensor.name) << R"(: {"dtype": ")" << tensor.type.dtype
+            << R"(", "shape": )" << json_list(tensor.shape) << R"(, "valid": )"
+            << json_list(tensor.valid.boxes(), [](const Box& box) { return json_list(box); })
+            << R"(, "exact": )" << (tensor.valid.exact() ? "true" : "false") << R"(, "padding": )"
+            << json_list(tensor.padding) << R"(, "required": )"
+            << (tensor.required ? json_list(*tensor.required) : "null");
+  if (tensor.storage == Storage::output && !tensor.base.empty()) {
+    std::cout << R"(, "storage": )" << json_string(tensor.base);
+  }
+  std::cout << '}';
+}
+
+std::string step_json(const StepPlan& step) {
+  const auto op = [](const StagePlan& stage) { return json_string(stage.op); };
+  return detail::text(R"({"ops": )", json_list(step.stages, op), R"(, "outputs": )",
+                      json_list(step.outputs, json_string), R"(, "wave": )", step.wave,
+                      R"(, "tile": )", json_list(step.tile), R"(, "tiles": )", step.tiles,
+                      R"(, "threads": )", step.threads, '}');
+}
+
+std::string copy_json(const CopyPlan& copy) {
+  return detail::text(R"({"tensor": )", json_string(copy.tensor), R"(, "bytes": )", copy.bytes,
+                      R"(, "reason": )", json_string(copy.reason), '}');
+}
+
+void print_plan_json(const Plan& plan, double microseconds) {
+  std::cout << "{\n  \"tensors\": {";
+  const char* separator = "\n    ";
+  for (const TensorPlan& tensor : plan.tensors()) {
+    std::cout << std::exchange(separator, ",\n    ");
+    print_tensor_json(tensor);
+  }
+  std::cout << "\n  },\n  \"steps\": " << detail::json_lines(plan.steps(), step_json)
+            << ",\n  \"copies\": " << detail::json_lines(plan.copies(), copy_json)
+            << ",\n  \"schedule\": " << json_string(name_of(plan.strategy()))
+            << ",\n  \"threads\": " << plan.threads()
+            << ",\n  \"bytes_copied\": " << plan.bytes_copied()
+            << ",\n  \"workspace_bytes\": " << plan.workspace_bytes()
+            << ",\n  \"min_workspace_bytes\": " << plan.min_workspace_bytes()
+            << ",\n  \"plan_us\": " << detail::json_time(microseconds) << "\n}\n";
+}
+
+}  // namespace
+
+void plan_command(const Arguments& args) {
+  const Job job = load_job(args);
+  Destinations destinations(args);
+  if (args.html) destinations.claim(*args.html);
+  if (args.save) destinations.claim(*args.save);
+  const detail::Stopwatch watch;
+  const Plan planned = plan(job.graph, job.options);
+  const double microseconds = watch.seconds() * 1e6;
+
+  destinations.create_folders();
+  if (args.save) save_graph(*args.save, job.graph);
+  if (args.json) {
+    print_plan_json(planned, microseconds);
+  } else if (args.html) {
+    detail::write_file(
+        *args.html,
+        plan_html(job.graph, planned, std::filesystem::path(args.graph).filename().native()));
+  } else {
+    std::cout << planned << "\nPlanned in " << detail::duration(microseconds) << ".\n";
+  }
+}
+
+}  // namespace mullion::cli

@@ -1,0 +1,171 @@
+// `mullion run`. It refuses all that it can before it creates anything, and replaces no file until
+// every output is safely on disk.
+#include <sys/resource.h>
+
+#include <cctype>
+
+#include "cli/commands.h"
+#include "cli/interrupts.h"
+#include "cli/job.h"
+#include "cli/progress.h"
+#include "mullion/interop/io/pending_file.h"
+#include "mullion/interop/tensor/formats.h"
+#include "mullion/interop/tensor_file.h"
+#include "mullion/interop/trace.h"
+#include "mullion/scheduler/measure/workbench.h"
+#include "mullion/windows/detail/graph_data.h"
+
+namespace mullion::cli {
+namespace {
+
+std::string percent_encoded(std::string_view name) {
+  constexpr std::string_view hex = "0123456789ABCDEF";
+  std::string result;
+  for (const unsigned char byte : name) {
+    if (std::isalnum(byte) || byte == '.' || byte == '_' || byte == '~' || byte == '-') {
+      result += static_cast<char>(byte);
+    } else {
+      result += {'%', hex[byte >> 4], hex[byte & 15]};
+    }
+  }
+  return result;
+}
+
+std::vector<std::filesystem::path> output_paths(const Arguments& args, const Graph& graph) {
+  const Files chosen = output_files(args, graph);
+  std::vector<std::filesystem::path> paths;
+  for (const Value& output : graph.outputs()) {
+    if (const auto own = chosen.find(output.name()); own != chosen.end()) {
+      detail::with_path(own->second,
+                        [&] { detail::saves_as_png(own->second, output.type(), output.shape()); });
+      paths.push_back(own->second);
+    } else if (args.output_dir && !args.output_dir->empty()) {
+      paths.push_back(std::filesystem::path(*args.output_dir) /
+                      (percent_encoded(output.name()) + ".npy"));
+    } else {
+      detail::fail(ErrorCode::invalid_argument, "the output ", detail::quote(output.name()),
+                   " has nowhere to go; give --output-dir DIR, or --output NAME=FILE");
+    }
+  }
+  return paths;
+}
+
+Tensor load_input(const Job& job, const Value& input) {
+  const std::string name = detail::quote(input.name());
+  const auto file = job.inputs.find(input.name());
+  if (file == job.inputs.end()) {
+    detail::fail(ErrorCode::invalid_argument, "the input ", name, " (",
+                 detail::describe(input.type(), input.shape()), ") needs --input NAME=FILE");
+  }
+  try {
+    return load_tensor(file->second, input.type(), input.shape());
+  } catch (const Error& error) {
+    detail::fail(error.code(), "input ", name, ": ", error.what());
+  }
+}
+
+// Large .npy outputs are mapped files, which need no memory.
+double memory_needed(const Plan& plan, const std::vector<std::filesystem::path>& paths) {
+  auto bytes = static_cast<double>(plan.workspace_bytes());
+  const std::vector<std::string> names = plan.outputs();
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const TensorPlan output = plan.tensor(names[i]);
+    const double size = detail::tensor_bytes(output);
+    if (size < detail::map_threshold || detail::saves_as_png(paths[i], output.type, output.shape)) {
+      bytes += size;
+    }
+  }
+  return bytes;
+}
+
+// Each large output holds a descriptor until it is finished.
+void allow_many_files() {
+  rlimit limit = {};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// The memory of one run: the outputs' files, and each input in a form that the plan accepts.
+class RunMemory {
+ public:
+  RunMemory(const Plan& plan, const std::vector<std::filesystem::path>& paths)
+      : scratch_path_((paths.empty() ? "" : paths[0].parent_path()) / "copy of an input.npy") {
+    const std::vector<std::string> names = plan.outputs();
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const TensorPlan output = plan.tensor(names[i]);
+      const AnyView view = writers.emplace_back(paths[i], output.type, output.shape).view();
+      outputs.emplace_back(view);
+      if (!output.base.empty()) heirs_.emplace(output.base, view);
+    }
+  }
+
+  void bind(const detail::TensorInfo& input, const AnyView& loaded) {
+    const bool dense = loaded.strides() == dense_strides(input.shape);
+    const auto heir = heirs_.find(input.name);
+    AnyView view = loaded;
+    if (input.donated && heir != heirs_.end() && heir->second.type() == input.type &&
+        heir->second.shape() == input.shape) {
+      copy(view = heir->second, loaded);
+    } else if (!dense || (input.donated && !loaded.writable())) {
+      // Never committed: if it is large, it is a file without a name, and so needs no memory.
+      copy(view = scratch_.emplace_back(scratch_path_, input.type, input.shape).view(), loaded);
+    }
+    inputs.emplace_back(view);
+  }
+
+  std::vector<TensorWriter> writers;
+  std::vector<Binding> inputs;
+  std::vector<Binding> outputs;
+
+ private:
+  std::filesystem::path scratch_path_;
+  std::vector<TensorWriter> scratch_;
+  std::map<std::string, AnyView> heirs_;  // By donated input, the output that takes it over.
+};
+
+void execute(const Arguments& args, const Plan& plan, const RunMemory& memory,
+             const std::stop_token& stop) {
+  Executor executor(plan);
+  if (args.trace) {
+    Trace trace(plan);
+    executor.run(memory.inputs, memory.outputs, {&trace, stop});
+    return trace.save(*args.trace);
+  }
+  Progress progress("Running");
+  RunProgress observer(plan, progress);
+  executor.run(memory.inputs, memory.outputs, {progress.visible() ? &observer : nullptr, stop});
+}
+
+}  // namespace
+
+void run_command(const Arguments& args) {
+  const Job job = load_job(args);
+  const std::vector<std::filesystem::path> paths = output_paths(args, job.graph);
+  Destinations destinations(args);
+  for (const std::filesystem::path& path : paths) destinations.claim(path);
+  if (args.trace) destinations.claim(*args.trace);
+  const std::vector<Value> inputs = job.graph.inputs();
+  std::vector<Tensor> loaded;
+  loaded.reserve(inputs.size());
+  for (const Value& input : inputs) loaded.push_back(load_input(job, input));
+  const Plan planned = plan(job.graph, job.options);
+  detail::expect_memory(memory_needed(planned, paths));
+
+  if (args.output_dir && !args.output_dir->empty()) create_folder(*args.output_dir);
+  destinations.create_folders();
+  allow_many_files();
+  const DeferredInterrupts interrupts;
+  RunMemory memory(planned, paths);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    memory.bind(detail::GraphAccess::info(inputs[i]), loaded[i].view());
+  }
+  execute(args, planned, memory, interrupts.token());
+  for (TensorWriter& writer : memory.writers) {
+    writer.finish();
+    interrupts.check();
+  }
+  for (TensorWriter& writer : memory.writers) writer.commit();
+}
+
+}  // namespace mullion::cli
