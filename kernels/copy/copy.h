@@ -35,6 +35,9 @@ struct Nest {
   // The span of a source row. A loop with a shorter stride may load the bytes that it steps over.
   std::int64_t row_bytes = 0;
   bool streaming = false;
+  // In a transposition whose lines are not evenly spaced, their offsets on one side.
+  const std::int64_t* to_lines = nullptr;
+  const std::int64_t* from_lines = nullptr;
   std::array<Loop, max_rank> loops;  // Innermost first.
 
   void run() const { loop(*this, to, from); }

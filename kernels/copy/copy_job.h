@@ -55,8 +55,30 @@ class CopyJob {
   void run(const State& state, std::int64_t tile, std::byte* scratch) const;
 
  private:
+  // A product of a transfer. Its pieces are kept in the state, unless they are too many or the
+  // caller chose the tiles. Then each tile is a box of the domain, and walks the pieces in it.
+  struct Part {
+    int transfer = 0;
+    int product = 0;
+  };
+  struct WalkedPart : Part {
+    Box box;
+    Shape tile;
+    std::int64_t first_tile = 0;  // Among the walked tiles.
+  };
+
+  const Product& product_of(Part part) const;
+  void add_walked(Part part);
+  void run_walked(const State& state, std::int64_t tile) const;
+
   std::vector<Transfer> transfers_;
   CopyJobOptions options_;
+  std::vector<Part> kept_;
+  std::int64_t kept_pieces_ = 0;
+  std::int64_t kept_bytes_ = 0;
+  std::int64_t kept_tiles_ = 0;
+  std::vector<WalkedPart> walked_;
+  std::int64_t walked_tiles_ = 0;
 };
 
 }  // namespace mullion::detail

@@ -1,8 +1,14 @@
 #include "mullion/kernels/copy/nest.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstdlib>
+#include <utility>
 
+#include "mullion/core/detail/math.h"
+#include "mullion/kernels/copy/pattern.h"
 #include "mullion/kernels/copy/rows.h"
+#include "mullion/kernels/copy/transpose.h"
 
 namespace mullion::detail {
 namespace {
@@ -10,6 +16,63 @@ namespace {
 void run_planes(const Nest& nest, std::byte* to, const std::byte* from) {
   for_each_position(nest, 2, to, from,
                     [&](std::byte* t, const std::byte* f) { nest.plane(nest, t, f); });
+}
+
+// Moves a loop to another place, and keeps the order of the rest.
+void pull_loop(Nest& nest, int from, int to) {
+  std::rotate(&nest.loops[to], &nest.loops[from], &nest.loops[from] + 1);
+}
+
+// For a plane whose inner loop leaps through the source. It goes in strips, so that the outer loop
+// finds each source line still in the cache.
+void run_strips(const Nest& nest, std::byte* to, const std::byte* from) {
+  const Nest::Loop inner = nest.loops[0];
+  const std::int64_t height = inner.from % 1024 == 0 ? 8 : 32;
+  Nest strip = nest;
+  for_each_position(nest, 2, to, from, [&](std::byte* t, const std::byte* f) {
+    for (std::int64_t i = 0; i < inner.count; i += height) {
+      strip.loops[0].count = std::min(height, inner.count - i);
+      nest.plane(strip, t + i * inner.to, f + i * inner.from);
+    }
+  });
+}
+
+// The loop besides the innermost that stays within source lines, if the innermost does not.
+int loop_along_source(const Nest& nest) {
+  if (nest.width >= cache_line || std::abs(nest.loops[0].from) < cache_line) return 0;
+  for (int k = 1; k < nest.rank; ++k) {
+    if (nest.loops[k].from != 0 && std::abs(nest.loops[k].from) < cache_line) return k;
+  }
+  return 0;
+}
+
+// The outermost loop whose steps each write a short block that touches the next, or -1.
+int periodic_loop(const Nest& nest) {
+  constexpr std::int64_t longest_period = 64;
+  int found = -1;
+  std::int64_t block = nest.width;
+  for (int k = 0; k < nest.rank && nest.loops[k].to == block && block <= longest_period; ++k) {
+    block *= nest.loops[k].count;
+    if (block >= 32 && nest.loops[k].from != 0) found = k;
+  }
+  return found;
+}
+
+// A nest has no room for a pattern, so it is compiled for each run.
+void run_shuffled(const Nest& nest, std::byte* to, const std::byte* from) {
+  const int row = periodic_loop(nest);
+  const Strand strand{&nest, row};
+  Pattern pattern;
+  if (!pattern.compile({&strand, 1})) return run_planes(nest, to, from);
+  for_each_position(nest, row + 1, to, from, [&](std::byte* t, const std::byte* f) {
+    pattern.run(t, &f, nest.loops[row].count);
+  });
+}
+
+bool may_shuffle(const Nest& nest) {
+  constexpr std::int64_t moves_that_repay_compiling = 256;
+  return nest.width < 16 && nest.width != 8 && !is_fill(nest) &&
+         bytes_of(nest) >= moves_that_repay_compiling * nest.width && periodic_loop(nest) >= 0;
 }
 
 }  // namespace
@@ -67,10 +130,42 @@ void merge_loops(Nest& nest) {
   nest.rank = kept;
 }
 
+bool choose_transposition(Nest& nest) {
+  const std::int64_t width = nest.width;
+  if (nest.rank < 2 || nest.loops[0].to != width) return false;
+  int across = 1;
+  while (across < nest.rank && std::abs(nest.loops[across].from) != width) ++across;
+  if (across == nest.rank) return false;
+
+  Nest::Loop columns = nest.loops[across];
+  const bool backwards = columns.from < 0;
+  if (backwards) columns = {columns.count, -columns.to, width};
+  const Nest::Function plane = transpose_function(width, nest.loops[0], columns);
+  if (plane == nullptr) return false;
+  if (backwards) {
+    nest.to -= (columns.count - 1) * columns.to;
+    nest.from -= (columns.count - 1) * width;
+  }
+  nest.loops[across] = columns;
+  pull_loop(nest, across, 1);
+  nest.plane = plane;
+  nest.loop = nest.rank > 2 ? run_planes : plane;
+  return true;
+}
+
 void choose_functions(Nest& nest) {
+  if (choose_transposition(nest)) return;
   for (int k = nest.rank; k < 2; ++k) nest.loops[k] = {1, 0, 0};
+  const int along_source = nest.loops[0].count > 8 ? loop_along_source(nest) : 0;
+  if (along_source > 0) pull_loop(nest, along_source, 1);
   nest.plane = row_function(nest);
-  nest.loop = nest.rank > 2 ? run_planes : nest.plane;
+  if (along_source > 0) {
+    nest.loop = run_strips;
+  } else if (may_shuffle(nest)) {
+    nest.loop = run_shuffled;
+  } else {
+    nest.loop = nest.rank > 2 ? run_planes : nest.plane;
+  }
 }
 
 }  // namespace mullion::detail

@@ -40,11 +40,28 @@ void sort_loops(Nest& nest);
 void merge_loops(Nest& nest);
 // Of a merged nest: picks its functions, which may reorder its loops.
 void choose_functions(Nest& nest);
+// The same, if the nest is a transposition that has a vector loop. Otherwise it is left alone.
+bool choose_transposition(Nest& nest);
 
 inline void prepare(Nest& nest) {
   sort_loops(nest);
   merge_loops(nest);
   choose_functions(nest);
+}
+
+// How many bytes lie between `p` and the next multiple of `alignment`.
+inline std::int64_t bytes_to_boundary(const std::byte* p, std::int64_t alignment) {
+  return static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(p) % alignment);
+}
+
+// Highway's view of bytes.
+template <class Lane = std::uint8_t>
+Lane* lanes_at(std::byte* p) {
+  return reinterpret_cast<Lane*>(p);
+}
+template <class Lane = std::uint8_t>
+const Lane* lanes_at(const std::byte* p) {
+  return reinterpret_cast<const Lane*>(p);
 }
 
 // Calls `body(to, from)` at each position of the loops from `first` outwards.

@@ -1,5 +1,6 @@
 #include "mullion/kernels/copy/rows.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -17,31 +18,27 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-HWY_INLINE std::uint8_t* raw(std::byte* p) { return reinterpret_cast<std::uint8_t*>(p); }
-
 // Copying and filling differ only in where a row's bytes come from.
 struct Copier {
   const std::byte* from;
 
-  Copier(const Nest& /*nest*/, const std::byte* from) : from(from) {}
+  static Copier of(const Nest& /*nest*/, const std::byte* from) { return {from}; }
   Copier shifted(std::int64_t /*phase*/) const { return *this; }
   void advance(std::int64_t bytes) { from += bytes; }
   const void* address(std::int64_t at) const { return from + at; }
   template <class D>
   HWY_INLINE auto load(D d, std::int64_t at) const {
-    return hn::LoadU(d, reinterpret_cast<const std::uint8_t*>(from + at));
+    return hn::LoadU(d, lanes_at(from + at));
   }
 };
 
 struct Filler {
   std::uint64_t bits;
 
-  Filler(const Nest& nest, const std::byte* /*from*/) : bits(nest.fill) {}
+  static Filler of(const Nest& nest, const std::byte* /*from*/) { return {nest.fill}; }
   // For stores that start `phase` bytes into the row, which may be inside an element.
   Filler shifted(std::int64_t phase) const {
-    Filler result = *this;
-    result.bits = std::rotr(bits, static_cast<int>(phase % 8) * 8);
-    return result;
+    return {std::rotr(bits, static_cast<int>(phase % 8) * 8)};
   }
   void advance(std::int64_t /*bytes*/) {}
   const void* address(std::int64_t /*at*/) const { return &bits; }
@@ -58,7 +55,7 @@ HWY_INLINE void move_bytes(std::byte* to, const Source& source, std::int64_t at)
   } else {
     const hn::CappedTag<std::uint8_t, size> d;
     for (int i = 0; i < size; i += hn::MaxLanes(d)) {
-      hn::StoreU(source.load(d, at + i), d, raw(to + at + i));
+      hn::StoreU(source.load(d, at + i), d, lanes_at(to + at + i));
     }
   }
 }
@@ -82,11 +79,7 @@ struct ShortRow {
   }
 };
 
-HWY_INLINE std::int64_t bytes_to_boundary(const std::byte* p, std::int64_t alignment) {
-  return static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(p) % alignment);
-}
-
-// A row of at least a line. The stores between its ends are aligned.
+// A row of more than 32 bytes. The stores between its ends are aligned.
 struct LongRow {
   template <class Source>
   static HWY_INLINE void write(std::byte* to, const Source& source, std::int64_t width) {
@@ -109,7 +102,7 @@ struct StreamedRow {
     const Source body = source.shifted(at);
     for (; at + cache_line <= width; at += cache_line) {
       for (int i = 0; i < cache_line; i += hn::MaxLanes(d)) {
-        hn::Stream(body.load(d, at + i), d, raw(to + at + i));
+        hn::Stream(body.load(d, at + i), d, lanes_at(to + at + i));
       }
     }
     write_part(to, source, at, width);
@@ -133,7 +126,7 @@ void write_rows(const Nest& nest, std::byte* to, const std::byte* from) {
   const std::int64_t width = nest.width;
   const Nest::Loop inner = nest.loops[0];
   const Nest::Loop outer = nest.loops[1];
-  Source first(nest, from);
+  Source first = Source::of(nest, from);
   for (std::int64_t j = outer.count;;) {
     std::byte* row = to;
     Source source = first;
@@ -147,6 +140,47 @@ void write_rows(const Nest& nest, std::byte* to, const std::byte* from) {
     to += outer.to;
     first.advance(outer.from);
   }
+}
+
+// Rows of at least 16 bytes, each of which repeats one element of `size` bytes.
+template <int size>
+void splat_rows(const Nest& nest, std::byte* to, const std::byte* from) {
+  const std::int64_t width = nest.loops[0].count * size;
+  const Nest::Loop outer = nest.loops[1];
+  for (std::int64_t j = 0; j < outer.count; ++j) {
+    std::uint64_t element = 0;
+    std::memcpy(&element, from + j * outer.from, size);
+    const Filler filler{element * repeat_element(1, size)};
+    if (width <= 32) {
+      ShortRow<16>::write(to + j * outer.to, filler, width);
+    } else {
+      LongRow::write(to + j * outer.to, filler, width);
+    }
+  }
+}
+
+// Long rows that repeat an element of any width. Each grows by copying its own start.
+void double_rows(const Nest& nest, std::byte* to, const std::byte* from) {
+  constexpr std::int64_t stays_cached = 4096;
+  const std::int64_t width = nest.loops[0].count * nest.width;
+  for (std::int64_t j = 0; j < nest.loops[1].count; ++j) {
+    std::byte* row = to + j * nest.loops[1].to;
+    std::memcpy(row, from + j * nest.loops[1].from, nest.width);
+    for (std::int64_t done = nest.width, step = done; done < width; done += step) {
+      if (done <= stays_cached) step = done;
+      std::memcpy(row + done, row, std::min(step, width - done));
+    }
+  }
+}
+
+Nest::Function repeating_function(const Nest& nest) {
+  const Nest::Loop& inner = nest.loops[0];
+  if (inner.from != 0 || inner.to != nest.width || inner.count * nest.width < 16) return nullptr;
+  if (nest.width == 1) return splat_rows<1>;
+  if (nest.width == 2) return splat_rows<2>;
+  if (nest.width == 4) return splat_rows<4>;
+  if (nest.width == 8) return splat_rows<8>;
+  return nest.width < 32 && inner.count >= 64 ? double_rows : nullptr;
 }
 
 // A row's partial lines must be read before they are written, which short rows cannot repay.
@@ -178,7 +212,13 @@ Nest::Function function_for(const Nest& nest) {
 }  // namespace
 
 Nest::Function pick_row_function(const Nest& nest) {
-  return is_fill(nest) ? function_for<Filler>(nest) : function_for<Copier>(nest);
+  if (is_fill(nest)) return function_for<Filler>(nest);
+  const Nest::Function repeating = repeating_function(nest);
+  return repeating != nullptr ? repeating : function_for<Copier>(nest);
+}
+
+void stream_whole_lines(std::byte* to, const std::byte* from, std::int64_t bytes) {
+  StreamedRow::write(to, Copier{from}, bytes);
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE
@@ -188,9 +228,14 @@ HWY_AFTER_NAMESPACE();
 namespace mullion::detail {
 
 HWY_EXPORT(pick_row_function);
+HWY_EXPORT(stream_whole_lines);
 
 Nest::Function row_function(const Nest& nest) {
   return HWY_DYNAMIC_DISPATCH(pick_row_function)(nest);
+}
+
+void stream_lines(std::byte* to, const std::byte* from, std::int64_t bytes) {
+  HWY_DYNAMIC_DISPATCH(stream_whole_lines)(to, from, bytes);
 }
 
 }  // namespace mullion::detail

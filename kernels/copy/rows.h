@@ -11,4 +11,7 @@ namespace mullion::detail {
 // A plane function for any nest.
 Nest::Function row_function(const Nest& nest);
 
+// Copies whole cache lines to an aligned target, with streaming stores.
+void stream_lines(std::byte* to, const std::byte* from, std::int64_t bytes);
+
 }  // namespace mullion::detail
