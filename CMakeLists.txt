@@ -5,7 +5,6 @@ project(mullion VERSION 0.1.0 LANGUAGES CXX
 option(MULLION_INTEROP "Build mullion::interop: graph, tensor and image files" ${PROJECT_IS_TOP_LEVEL})
 option(MULLION_ONNX "Import ONNX models, if ONNX and protobuf are found" ON)
 option(MULLION_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
-option(MULLION_AVX512 "Also compile the kernels for AVX-512 (untested)" OFF)
 option(MULLION_STD_THREADS "Run on std::jthread, which the thread sanitizer can see into" OFF)
 option(MULLION_WERROR "Treat warnings as errors" OFF)
 

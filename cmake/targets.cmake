@@ -58,12 +58,12 @@ function(mullion_add_program name)
   target_link_libraries(${name} PRIVATE ${arg_LINK})
 endfunction()
 
-# Lets `target` use Highway, for SSSE3 and AVX2 on x86-64 and for NEON on Arm. Each further
+# Lets `target` use Highway: SSSE3, AVX2 and AVX-512 on x86-64, and NEON on Arm. Each further
 # instruction set is another copy of every kernel, and SVE's vectors cannot sit in arrays.
 function(mullion_use_highway target)
   target_link_libraries(${target} PRIVATE hwy::hwy)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-    set(kept "HWY_SSSE3|HWY_AVX2$<$<BOOL:${MULLION_AVX512}>:|HWY_AVX3>")
+    set(kept "HWY_SSSE3|HWY_AVX2|HWY_AVX3")
     target_compile_options(${target} PRIVATE -mssse3)
   elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
     # HWY_NEON and HWY_NEON_WITHOUT_AES, which Highway 1.0.3 does not name.
