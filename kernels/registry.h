@@ -14,8 +14,12 @@
 
 namespace mullion {
 
+namespace detail {
+struct OpArgsAccess;
+}  // namespace detail
+
 // What an op is built from. A getter throws, naming the field, if it is missing or of another form.
-// A field that the op never asks for is refused as unknown.
+// A field that the op never asks for is refused as unknown. A null one counts as missing.
 class OpArgs {
  public:
   OpArgs(std::span<const Value> inputs, const Attributes& attributes, std::size_t outputs);
@@ -37,9 +41,14 @@ class OpArgs {
   std::vector<Scalar> numbers(std::string_view field);
 
  private:
+  friend struct detail::OpArgsAccess;
+
+  const Attribute* find(std::string_view field);
+
   std::span<const Value> inputs_;
   const Attributes& attributes_;
   std::size_t outputs_;
+  std::vector<std::string> asked_;
 };
 
 // Thread-safe. Names are compared without regard to case, and one in use is refused.

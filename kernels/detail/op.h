@@ -26,8 +26,29 @@ std::string describe(const Value& value);
 // Refuses any other field at once, so that a misspelt one is not reported as a missing one.
 void expect_fields(OpArgs& args, std::initializer_list<std::string_view> fields);
 
+// Refuses the fields that the op has not asked for.
+void expect_no_other_fields(const OpArgs& args);
+
+// A field's value, or an entry of it, in the form that the name says. Errors name the field.
+Scalar as_number(const Attribute& attribute, std::string_view field);
+std::int64_t as_integer(const Attribute& attribute, std::string_view field);
+const std::string& as_word(const Attribute& attribute, std::string_view field);
+const Attribute::List& as_list(const Attribute& attribute, std::string_view field);
+
+// For the typed functions, which go through the registry so that their graphs can be saved.
+template <class Numbers>
+Attribute list_attribute(const Numbers& numbers) {
+  return Attribute::List(numbers.begin(), numbers.end());
+}
+// Adds the border's modes as `field`, and its value if it has one.
+void add_border(Attributes& attributes, std::string field, const Border& border);
+
 // An axis of `x`, from 0.
 int checked_axis(std::int64_t axis, const Value& x);
+// Axes of `x`, from 0 and each once.
+std::vector<int> distinct_axes(std::span<const std::int64_t> given, const Value& x);
+// Refuses a list that does not have one entry for each of `count` axes.
+void expect_entries(std::string_view field, std::size_t found, std::size_t count);
 // The field "axes", from 0 and each once; if it is absent, the last `count` axes.
 std::vector<int> read_axes(OpArgs& args, const Value& x, std::size_t count);
 // A list of `count` integers; if it is absent, `count` times `fallback`.
