@@ -6,6 +6,7 @@
 #include "mullion/core/tensor.h"
 #include "mullion/kernels/ops.h"
 #include "mullion/kernels/registry.h"
+#include "mullion/scheduler/discover.h"
 #include "mullion/scheduler/executor.h"
 #include "mullion/scheduler/plan.h"
 #include "mullion/windows/apply.h"
