@@ -16,11 +16,14 @@ struct BoundMap {
   std::vector<int> sources;  // Tensor ids, each once, each read by some product.
 };
 
+// An op's map, whose `source` fields count `inputs`, with just the tensors that it reads.
+BoundMap bind_map(IndexMap map, const Shape& shape, std::span<const int> inputs);
+
 // `outer`, reading through inners[k] wherever it read its source k and inners[k] is not null.
-// An inner that cannot be composed, or that would take the map past a cap on its size, stays a
-// source; nothing is returned if that holds for all. The result's domain may be finer than outer's.
-// Neighbouring runs and products are merged again, so a roll and its inverse give one piece.
-// Takes time linear in the size of `outer`.
+// An inner stays a source for each product that cannot be composed with it, or that would pass a
+// cap on the map's size; nothing is returned if that holds for all. Neighbouring runs and products
+// are joined again, so a roll and its inverse give one piece. The result's domain is its shape
+// where the maps allow that. Takes time linear in the size of `outer`, whatever the extents.
 std::optional<BoundMap> compose(const BoundMap& outer, std::span<const BoundMap* const> inners);
 
 }  // namespace mullion::detail

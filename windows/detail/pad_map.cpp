@@ -17,15 +17,6 @@ struct PaddedAxis {
   std::vector<Run> fill;
 };
 
-Run repeated(Run run, std::int64_t repeats, std::int64_t period, std::int64_t drift = 0) {
-  if (repeats > 1) {
-    run.repeats = repeats;
-    run.period = period;
-    run.drift = drift;
-  }
-  return run;
-}
-
 Run fill_run(std::int64_t at, std::int64_t count) { return {.at = at, .count = count, .step = 0}; }
 
 PaddedAxis pad_with_fill(std::int64_t n, Margin pad, std::int64_t gap) {

@@ -13,6 +13,13 @@ inline Run repeat_of(const Run& run, std::int64_t r) {
   return {run.at + r * run.period, run.count, run.from + r * run.drift, run.step};
 }
 
+// One repeat of `run`, made into `repeats` of them.
+inline Run repeated(const Run& run, std::int64_t repeats, std::int64_t period,
+                    std::int64_t drift = 0) {
+  if (repeats == 1) return repeat_of(run, 0);
+  return {run.at, run.count, run.from, run.step, repeats, period, drift};
+}
+
 // Calls `take` with at most three runs, in order, that hold the part of `run` inside `span`.
 template <class Take>
 void clip(const Run& run, Interval span, Take&& take) {
@@ -30,13 +37,8 @@ void clip(const Run& run, Interval span, Take&& take) {
   if (first == last) return take_part(repeat_of(run, first));
   if (run.at + first * run.period < span.lo) take_part(repeat_of(run, first++));
   const bool cut = run.at + last * run.period + run.count > span.hi;
-  Run whole = repeat_of(run, first);
-  whole.repeats = last - first + (cut ? 0 : 1);
-  if (whole.repeats > 1) {
-    whole.period = run.period;
-    whole.drift = run.drift;
-  }
-  if (whole.repeats > 0) take(whole);
+  const std::int64_t whole = last - first + (cut ? 0 : 1);
+  if (whole > 0) take(repeated(repeat_of(run, first), whole, run.period, run.drift));
   if (cut) take_part(repeat_of(run, last));
 }
 
