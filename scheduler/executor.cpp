@@ -1,0 +1,179 @@
+#include "mullion/scheduler/executor.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+#include "mullion/core/detail/text.h"
+#include "mullion/scheduler/run/tile_runner.h"
+#include "mullion/scheduler/run/workers.h"
+#include "mullion/scheduler/run/workspace.h"
+
+namespace mullion {
+
+using detail::BoundStep;
+using detail::Wave;
+using detail::Worker;
+using detail::Workspace;
+
+class Executor::Impl {
+ public:
+  Impl(const Plan& plan, std::optional<std::span<std::byte>> memory)
+      : owner_(plan),
+        plan_(detail::PlanAccess::data(owner_)),
+        workspace_(plan_, memory),
+        binder_(plan_, workspace_.bytes()),
+        tiles_(plan_.steps.size()) {
+    steps_.reserve(plan_.steps.size());
+    for (const Wave& wave : plan_.waves) {
+      const int slots = wave_slots_.emplace_back(workspace_.slots(wave));
+      if (std::ssize(slots_) < slots) slots_.resize(slots);
+      for (int index = wave.first; index < wave.end; ++index) add_step(index, slots);
+    }
+  }
+
+  void run(std::span<const Binding> inputs, std::span<const Binding> outputs,
+           const RunOptions& options) {
+    if (busy_.exchange(true, std::memory_order_acquire)) {
+      detail::fail(ErrorCode::invalid_argument,
+                   "this executor is already running; give each thread an executor of its own");
+    }
+    const Leave leave{*this};
+    binder_.bind(inputs, outputs);
+    options_ = &options;
+    for (int wave = 0; wave < std::ssize(plan_.waves); ++wave) {
+      if constexpr (Workspace::guarded) workspace_.enter_wave(wave);
+      run_wave(plan_.waves[wave], wave_slots_[wave]);
+    }
+    for (std::size_t k = 0; plan_.checked && k < outputs.size(); ++k) {
+      const detail::Port& port = plan_.outputs[k];
+      detail::poison_invalid(binder_.root(port.root), plan_.valid[port.tensor]);
+    }
+  }
+
+ private:
+  struct alignas(detail::cache_line) Slot {
+    detail::TileRunner runner;
+    std::vector<std::shared_ptr<void>> states;
+  };
+  struct Leave {
+    Impl& executor;
+
+    ~Leave() {
+      if constexpr (Workspace::guarded) executor.workspace_.leave();
+      executor.busy_.store(false, std::memory_order_release);
+    }
+  };
+
+  void add_step(int index, int slots) {
+    const detail::Step& step = plan_.steps[index];
+    steps_.emplace_back(plan_, index, binder_);
+    const auto* tiled = std::get_if<detail::TiledStep>(&step.work);
+    for (int slot = 0; tiled != nullptr && slot < slots; ++slot) {
+      slots_[slot].runner.reserve(step, index);
+      slots_[slot].states.resize(plan_.stateful.size());
+      for (const detail::Stage& stage : tiled->stages) {
+        if (stage.state < 0) continue;
+        const KernelOptions& options = std::get<detail::Compute>(stage.node->body).kernel.options;
+        slots_[slot].states[stage.state] =
+            options.serial && slot > 0 ? slots_[0].states[stage.state] : options.make_state();
+      }
+    }
+  }
+
+  Worker worker(const Wave& wave, int slot) const {
+    return {plan_, *options_, failed_, slot, workspace_.scratch(wave, slot), slots_[slot].states};
+  }
+
+  void run_tiles(const BoundStep& step, const Wave& wave, const Worker& worker, Interval tiles) {
+    if constexpr (Workspace::guarded) workspace_.enter_step(step.step(), wave, worker.slot);
+    if (std::holds_alternative<detail::TiledStep>(step.step().work)) {
+      slots_[worker.slot].runner.run(step, worker, tiles);
+    } else {
+      step.copy(worker, tiles);
+    }
+  }
+
+  void run_wave(const Wave& wave, int slots) {
+    Observer* observer = options_->observer;
+    std::int64_t tiles = 0;
+    for (int index = wave.first; index < wave.end; ++index) {
+      tiles += tiles_[index] = steps_[index].prepare();
+    }
+    if (slots > 1 && tiles > 1) return share_wave(wave, slots);
+    for (int index = wave.first; index < wave.end; ++index) {
+      if (observer != nullptr) observer->step_begin(index);
+      if (tiles_[index] > 0) run_tiles(steps_[index], wave, worker(wave, 0), {0, tiles_[index]});
+      if (observer != nullptr) observer->step_end(index);
+    }
+    if (wave.streaming && tiles > 0) detail::store_fence();
+  }
+
+  void share_wave(const Wave& wave, int slots) {
+    Observer* observer = options_->observer;
+    for (int index = wave.first; observer != nullptr && index < wave.end; ++index) {
+      observer->step_begin(index);
+    }
+    wave_ = &wave;
+    next_chunk_.store(0, std::memory_order_relaxed);
+    detail::run_slots(
+        slots, [](void* self, int slot) { static_cast<Impl*>(self)->take_chunks(slot); }, this);
+    if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
+    for (int index = wave.first; observer != nullptr && index < wave.end; ++index) {
+      observer->step_end(index);
+    }
+  }
+
+  // The chunks of a wave's steps are numbered one after another.
+  void take_chunks(int slot) noexcept {
+    const Wave& wave = *wave_;
+    try {
+      std::int64_t chunk = next_chunk_.fetch_add(1, std::memory_order_relaxed);
+      std::int64_t first = 0;
+      for (int index = wave.first; index < wave.end; ++index) {
+        const std::int64_t size = plan_.steps[index].chunk;
+        const std::int64_t end = first + detail::ceil_div(tiles_[index], size);
+        for (; chunk < end; chunk = next_chunk_.fetch_add(1, std::memory_order_relaxed)) {
+          const std::int64_t lo = (chunk - first) * size;
+          run_tiles(steps_[index], wave, worker(wave, slot),
+                    {lo, std::min(lo + size, tiles_[index])});
+        }
+        first = end;
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+    if (wave.streaming) detail::store_fence();
+  }
+
+  Plan owner_;
+  const detail::PlanData& plan_;
+  Workspace workspace_;
+  detail::Binder binder_;
+  std::vector<BoundStep> steps_;
+  std::vector<std::int64_t> tiles_;  // That each step has in this run.
+  std::vector<int> wave_slots_;
+  std::vector<Slot> slots_;
+
+  const RunOptions* options_ = nullptr;
+  const Wave* wave_ = nullptr;
+  std::atomic<bool> busy_ = false;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+  alignas(detail::cache_line) std::atomic<std::int64_t> next_chunk_ = 0;
+};
+
+Executor::Executor(const Plan& plan) : impl_(std::make_unique<Impl>(plan, std::nullopt)) {}
+Executor::Executor(const Plan& plan, std::span<std::byte> workspace)
+    : impl_(std::make_unique<Impl>(plan, workspace)) {}
+Executor::Executor(Executor&&) noexcept = default;
+Executor& Executor::operator=(Executor&&) noexcept = default;
+Executor::~Executor() = default;
+
+void Executor::run(std::span<const Binding> inputs, std::span<const Binding> outputs,
+                   const RunOptions& options) {
+  if (impl_ == nullptr) detail::fail(ErrorCode::invalid_argument, "this executor was moved from");
+  impl_->run(inputs, outputs, options);
+}
+
+}  // namespace mullion

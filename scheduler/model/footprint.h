@@ -1,0 +1,44 @@
+// A footprint bounds the box that any tile of a group can ask of a tensor, for every tile size at
+// once. The planner sizes scratch and prices tiles with it; a run works out the exact boxes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "mullion/windows/detail/node.h"
+
+namespace mullion::detail {
+
+// On one axis, the indices slope * t + [lo, hi] for each t that the tile has on `tile_axis`, and
+// never any outside `limit`. With no tile axis, all of `limit`.
+struct Track {
+  int tile_axis = -1;
+  double slope = 0;
+  double lo = 0;
+  double hi = 0;
+  Interval limit;
+
+  friend bool operator==(const Track&, const Track&) = default;
+};
+
+using Footprint = PerAxis<Track>;
+
+// The tile itself, in a group with this execution window.
+Footprint tile_footprint(const Box& window);
+Box limit_of(const Footprint& footprint);
+void widen(std::optional<Footprint>& footprint, const Footprint& other);
+
+std::int64_t extent_of(const Track& track, const Shape& tile);
+Shape extents_of(const Footprint& footprint, const Shape& tile);
+
+// What an access touches for these indices, overread included.
+Footprint touched(const Access& access, const Footprint& indices);
+
+// The indices at which a node must run to give `need` of an output. `window` is the node's.
+Footprint indices_for(const Node& node, int output, const Footprint& need, const Box& window);
+
+// The elements of an input that a node depends on at these indices. `demand` is the input's.
+std::optional<Footprint> need_of(const Node& node, int input, const Footprint& indices,
+                                 const Shape& shape, const Box& demand);
+
+}  // namespace mullion::detail

@@ -1,0 +1,24 @@
+// What the planner knows of the machine.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "mullion/scheduler/plan_options.h"
+
+namespace mullion::detail {
+
+struct Machine {
+  int threads = 1;
+  Caches caches;
+};
+
+// Fills in what the options leave at 0, and refuses what is out of range.
+Machine machine_for(const PlanOptions& options);
+
+// The CPUs that a control group's quota amounts to, rounded up, if it or a parent has one.
+// `group` is a path below `mount`, as in /proc/self/cgroup.
+std::optional<int> cpu_quota(const std::string& mount, std::string group);
+std::optional<int> process_cpu_quota();
+
+}  // namespace mullion::detail

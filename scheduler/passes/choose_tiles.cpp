@@ -1,0 +1,142 @@
+#include <algorithm>
+
+#include "mullion/scheduler/passes/passes.h"
+
+namespace mullion::detail {
+namespace {
+
+double bytes_of(const Load& load) {
+  double bytes = load.element_size;
+  for (const Track& track : load.footprint) bytes *= static_cast<double>(track.limit.extent());
+  return bytes;
+}
+
+// The stage at which the most tensors are in use.
+int busiest_stage(const GroupModel& model) {
+  std::vector<int> in_use(model.stages.size());
+  for (const GroupModel::Value& value : model.values) {
+    for (int stage = value.first_use; stage <= value.last_use; ++stage) ++in_use[stage];
+  }
+  return static_cast<int>(std::max_element(in_use.begin(), in_use.end()) - in_use.begin());
+}
+
+class LoadLister {
+ public:
+  LoadLister(const Program& program, const GroupModel& model)
+      : program_(program), model_(model), peak_(busiest_stage(model)) {}
+
+  std::vector<Load> loads() && {
+    loads_.reserve(model_.stages.size() * 2 + model_.values.size());
+    for (int stage = 0; stage < std::ssize(model_.stages); ++stage) {
+      const GroupModel::Stage& s = model_.stages[stage];
+      loads_.push_back({.footprint = s.indices, .ns = index_ns(program_, program_.node(s.node))});
+      for (int k = 0; k < std::ssize(s.inputs); ++k) add_read(stage, k);
+      for (const int output : s.outputs) add_write(model_.values[output]);
+    }
+    return std::move(loads_);
+  }
+
+ private:
+  void add_read(int stage, int input) {
+    const GroupModel::Stage& s = model_.stages[stage];
+    const GroupModel::Value& value = model_.values[s.inputs[input]];
+    if (value.producer >= 0) return;
+    const Node& node = program_.node(s.node);
+    const auto need = need_of(program_, node, input, s.indices);
+    if (!need) return;
+    const Compute* compute = kernel_of(node);
+    const Footprint read = compute != nullptr ? touched(compute->reads[input], s.indices) : *need;
+    loads_.push_back(
+        {.kind = Load::Kind::stored,
+         .footprint = in_memory(value.tensor, *need).value_or(read),
+         .element_size = program_.element_size(value.tensor),
+         .at_peak = stage == peak_,
+         .staged_at_edges = !contains(*program_.demand[value.tensor], limit_of(read))});
+  }
+
+  // For a view, what is read of the tensor under it, whose rows may run another way.
+  std::optional<Footprint> in_memory(int tensor, const Footprint& need) const {
+    const int producer = program_.graph.tensors[tensor].producer;
+    if (producer < 0 || program_.tensors[tensor].placement >= 0) return std::nullopt;
+    const Node& node = program_.node(producer);
+    const IndexMap* map = map_of(node);
+    if (map == nullptr || node.inputs.size() != 1 || !program_.at_least(Strategy::aliased) ||
+        map->domain != program_.graph.tensors[tensor].shape) {
+      return std::nullopt;
+    }
+    return need_of(program_, node, 0, need);
+  }
+
+  void add_write(const GroupModel::Value& value) {
+    const bool stored = program_.tensors[value.tensor].stored;
+    loads_.push_back({.kind = stored ? Load::Kind::stored : Load::Kind::scratch,
+                      .footprint = *value.box,
+                      .element_size = program_.element_size(value.tensor),
+                      .accesses = 1 + value.reads,
+                      .at_peak = value.first_use <= peak_ && peak_ <= value.last_use});
+  }
+
+  const Program& program_;
+  const GroupModel& model_;
+  int peak_;
+  std::vector<Load> loads_;
+};
+
+// The time that the group's ops would take one after another, with no halo computed twice.
+double unfused_ns(const std::vector<Load>& loads, const Machine& machine) {
+  double ns = 0;
+  for (const Load& load : loads) {
+    if (load.kind == Load::Kind::compute) {
+      ns += 100 + load.ns * bytes_of(load);
+    } else {
+      ns += traffic_ns(bytes_of(load), machine) * load.accesses;
+    }
+  }
+  return ns;
+}
+
+// Returns whether the group is worth keeping.
+bool tile_group(const Program& program, Group& group) {
+  const GroupSchedule& choice = choice_for(program, group);
+  const Shape& tile = choice.tile.rank() > 0 ? choice.tile : program.options.schedule.tile;
+  const GroupModel model = model_of(program, group);
+  const TilingRequest request{restricted(group.space, tile), LoadLister(program, model).loads(),
+                              choice.slide};
+  const Machine& machine = program.plan.machine;
+  group.tiling = choose_tiling(request, machine);
+  for (const GroupModel::Value& value : model.values) {
+    if (value.producer >= 0 && !program.tensors[value.tensor].stored) continue;
+    group.bytes += static_cast<double>(program.demanded_bytes(value.tensor));
+  }
+  group.ns = group.tiling.ns + traffic_ns(group.bytes, machine);
+  if (group.nodes.size() == 1 || tile.rank() > 0) return true;
+  const double tolerance = program.at_least(Strategy::automatic) ? 1.5 : 4;
+  return group.tiling.ns <= tolerance * unfused_ns(request.loads, machine);
+}
+
+void price_move(const Program& program, Group& group) {
+  const Node& node = program.node(group.nodes[0]);
+  if (group.kind == Group::Kind::copy || group.kind == Group::Kind::update) {
+    group.bytes = 2 * static_cast<double>(program.demanded_bytes(node.outputs[0]));
+  }
+  group.ns = traffic_ns(group.bytes, program.plan.machine);
+}
+
+}  // namespace
+
+void choose_tiles(Program& program) {
+  std::vector<Group>& groups = program.groups;
+  for (std::size_t index = 0; index < groups.size(); ++index) {
+    if (groups[index].kind != Group::Kind::tiled) {
+      price_move(program, groups[index]);
+    } else if (!tile_group(program, groups[index])) {
+      // Each op chose to join under the tile that suited it, and no one tile suits them all.
+      for (const int node : std::exchange(groups[index].nodes, {})) {
+        groups.push_back(lone_group(program, node));
+      }
+    }
+  }
+  std::erase_if(groups, [](const Group& group) { return group.nodes.empty(); });
+}
+
+}  // namespace mullion::detail

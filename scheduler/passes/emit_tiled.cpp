@@ -1,0 +1,253 @@
+#include "mullion/scheduler/passes/emit_tiled.h"
+
+#include <algorithm>
+
+#include "mullion/core/detail/math.h"
+#include "mullion/scheduler/model/pack.h"
+#include "mullion/windows/detail/access.h"
+#include "mullion/windows/detail/pad_map.h"
+
+namespace mullion::detail {
+namespace {
+
+// Shorter rows stay packed, so that kernels can run across them.
+constexpr std::int64_t least_padded_row = 4 * cache_line;
+
+ScratchBuffer scratch_buffer(const Shape& extents, int element_size, std::int64_t alignment) {
+  ScratchBuffer buffer{0, element_size, std::max(alignment, cache_line), extents, extents};
+  bool padded = false;
+  for (int axis = extents.rank() - 1; axis >= 0; --axis) {
+    buffer.strides[axis] = buffer.bytes / element_size;
+    buffer.bytes = checked_mul(buffer.bytes, extents[axis]);
+    if (padded || (alignment == 0 && buffer.bytes < least_padded_row)) continue;
+    buffer.bytes = round_down(checked_add(buffer.bytes, buffer.alignment - 1), buffer.alignment);
+    if (alignment == 0 && buffer.bytes % 2048 == 0) buffer.bytes += cache_line;
+    padded = true;
+  }
+  buffer.bytes = checked_add(buffer.bytes, buffer.alignment);
+  return buffer;
+}
+
+class TiledEmitter {
+ public:
+  TiledEmitter(Program& program, const Group& group, Step& step)
+      : program_(program),
+        model_(model_of(program, group)),
+        step_(step),
+        tiled_(step.work.emplace<TiledStep>()) {
+    tiled_.window = group.space.window;
+    tiled_.tile = group.tiling.tile;
+    tiled_.slide_axis = group.tiling.slide_axis;
+    for (int axis = 0; axis < tiled_.tile.rank(); ++axis) {
+      tiled_.counts.push_back(ceil_div(tiled_.window[axis].extent(), tiled_.tile[axis]));
+    }
+    step.tiles = volume(tiled_.counts);
+  }
+
+  void emit() {
+    // Reservations point into these, so they must not grow later.
+    tiled_.values.reserve(model_.values.size());
+    tiled_.stages.resize(model_.stages.size());
+    for (const GroupModel::Value& value : model_.values) add_value(value);
+    for (int stage = 0; stage < std::ssize(model_.stages); ++stage) add_stage(stage);
+    for (int value = 0; value < std::ssize(model_.values); ++value) reserve_value(value);
+    step_.scratch_bytes = pack(blocks_);
+    for (std::size_t k = 0; k < blocks_.size(); ++k) *offsets_[k] = blocks_[k].offset;
+    for (const GroupModel::Stage& stage : model_.stages) record_copies(stage);
+  }
+
+ private:
+  const Node& node(const GroupModel::Stage& stage) const { return program_.node(stage.node); }
+  const Placement& placement(const TileValue& value) const {
+    return step_.places[value.place].placement;
+  }
+  bool has_unit_rows(const TileValue& value) const {
+    return has_unit_stride(placement(value), program_.plan.roots[placement(value).root]);
+  }
+
+  void reserve(std::int64_t& offset, std::int64_t bytes, int first, int last) {
+    blocks_.push_back({bytes, first, last});
+    offsets_.push_back(&offset);
+  }
+
+  void add_value(const GroupModel::Value& value) {
+    TileValue& added = tiled_.values.emplace_back();
+    added.tensor = value.tensor;
+    added.producer = value.producer;
+    const TensorState& state = program_.tensors[value.tensor];
+    if (state.placement < 0) return;
+    added.place = static_cast<int>(step_.places.size());
+    if (value.producer < 0) {
+      step_.places.push_back({value.tensor, program_.placement(value.tensor)});
+      return;
+    }
+    step_.places.push_back(target_of(program_, node(model_.stages[value.producer]), value.tensor));
+    step_.outputs.push_back(value.tensor);
+    added.streaming = step_.streaming && value.reads == 0 && !state.takes_place;
+  }
+
+  void add_stage(int index) {
+    const GroupModel::Stage& from = model_.stages[index];
+    Stage& stage = tiled_.stages[index];
+    stage.node = &node(from);
+    stage.window = from.window;
+    stage.sink = from.sink;
+    stage.outputs = from.outputs;
+    stage.inputs.resize(from.inputs.size());
+    stage.first_view = tiled_.views;
+    tiled_.views = stage.output_view(static_cast<int>(stage.outputs.size()));
+    for (std::size_t k = 0; k < from.inputs.size(); ++k) stage.inputs[k].value = from.inputs[k];
+    const Compute* compute = kernel_of(*stage.node);
+    if (compute == nullptr) return;
+
+    const KernelOptions& options = compute->kernel.options;
+    for (int k = 0; k < std::ssize(from.inputs); ++k) add_read(index, *compute, k);
+    stage.slides = tiled_.slide_axis >= 0 && !from.sink;
+    for (int k = 0; k < std::ssize(from.outputs); ++k) {
+      TileValue& value = tiled_.values[from.outputs[k]];
+      value.unit_stride |= options.unit_stride;
+      stage.slides = stage.slides && is_identity(compute->writes[k], shape(value), compute->domain);
+    }
+    if (options.scratch_bytes > 0)
+      reserve(stage.scratch_offset, options.scratch_bytes, index, index);
+    if (options.make_state) {
+      stage.state = static_cast<int>(program_.plan.stateful.size());
+      program_.plan.stateful.push_back(stage.node);
+    }
+  }
+
+  const Shape& shape(const TileValue& value) const {
+    return program_.graph.tensors[value.tensor].shape;
+  }
+
+  void add_read(int index, const Compute& compute, int input) {
+    const Access& read = compute.reads[input];
+    const KernelOptions& options = compute.kernel.options;
+    Operand& operand = tiled_.stages[index].inputs[input];
+    TileValue& value = tiled_.values[operand.value];
+    const GroupModel::Stage& stage = model_.stages[index];
+    const Box live = touched(read, intersect(stage.window, box_of(compute.domain)));
+    if (!is_empty(live)) {
+      operand.border = border_map(read, shape(value), reach_outside(live, shape(value)));
+    }
+    value.unit_stride |= options.unit_stride;
+    const Footprint footprint = touched(read, stage.indices);
+    if (is_empty(limit_of(footprint))) return;
+    if (value.producer >= 0) {
+      // Its scratch can hold one border at a time.
+      const Operand* first = tiled_.stages[index].inputs.data();
+      const auto clashes = [&](const Operand& other) {
+        return other.value == operand.value && other.border;
+      };
+      if (!operand.border || std::none_of(first, first + input, clashes)) return;
+    } else if (value.place >= 0 && contains(placement(value).box, limit_of(footprint)) &&
+               options.alignment == 0 && (!options.unit_stride || has_unit_rows(value))) {
+      return;
+    }
+    operand.staging = scratch_buffer(extents_of(footprint, tiled_.tile),
+                                     program_.element_size(value.tensor), options.alignment);
+    reserve(operand.staging.offset, operand.staging.bytes, index, index);
+  }
+
+  // Whether every tile writes just its own part of a stored value, into memory that suits all.
+  bool always_in_place(int index, const Compute* compute) const {
+    const TileValue& value = tiled_.values[index];
+    if (value.place < 0 || compute == nullptr) return value.place >= 0;
+    const GroupModel::Stage& stage = model_.stages[value.producer];
+    const Footprint& box = *model_.values[index].box;
+    const auto k =
+        std::find(stage.outputs.begin(), stage.outputs.end(), index) - stage.outputs.begin();
+    return stage.indices == tile_footprint(stage.window) &&
+           box == touched(compute->writes[k], stage.indices) &&
+           contains(placement(value).box, limit_of(box)) &&
+           compute->kernel.options.alignment == 0 && (!value.unit_stride || has_unit_rows(value));
+  }
+
+  void reserve_value(int index) {
+    TileValue& value = tiled_.values[index];
+    if (value.producer < 0) return;
+    const Stage& stage = tiled_.stages[value.producer];
+    const Compute* compute = kernel_of(*stage.node);
+    if (always_in_place(index, compute)) return;
+    const GroupModel::Value& from = model_.values[index];
+    value.scratch =
+        scratch_buffer(extents_of(*from.box, tiled_.tile), program_.element_size(value.tensor),
+                       compute != nullptr ? compute->kernel.options.alignment : 0);
+    reserve(value.scratch.offset, value.scratch.bytes, stage.slides ? 0 : from.first_use,
+            stage.slides ? static_cast<int>(model_.stages.size()) : from.last_use);
+  }
+
+  // Whether dense memory under the value would give it rows of unit stride.
+  bool has_dense_rows(const TileValue& value) const {
+    if (value.place < 0) return true;
+    Root root = program_.plan.roots[placement(value).root];
+    if (root.kind != Root::Kind::offset && root.layout == Layout::any) root.layout = Layout::dense;
+    return has_unit_stride(placement(value), root);
+  }
+
+  // Why every tile of a move inside the group takes a copy, if so. Otherwise tiles are views, and
+  // only those at a border or a seam are staged.
+  const char* why_copied(const GroupModel::Stage& stage) const {
+    if (is_border(node(stage), stage.window)) return nullptr;
+    const Shape extents = extents_of(stage.indices, tiled_.tile);
+    for (const Product& product : map_of(node(stage))->products) {
+      const auto piece = main_piece(product, stage.window);
+      if (product.source == Product::fill || !piece ||
+          !contains(box_of(shape_of(piece->box)), box_of(extents))) {
+        continue;
+      }
+      const TileValue& source = tiled_.values[stage.inputs[product.source]];
+      const bool unit = extents.rank() == 0 || extents.back() == 1 ||
+                        (piece->axes.back().source_axis == shape(source).rank() - 1 &&
+                         piece->axes.back().step == 1 && has_dense_rows(source));
+      return unit || !tiled_.values[stage.outputs[0]].unit_stride ? nullptr : needs_unit_stride;
+    }
+    return "its pieces are smaller than a tile, so each tile is gathered in the cache";
+  }
+
+  void record(int tensor, std::int64_t bytes, const char* reason) {
+    PlanData& plan = program_.plan;
+    plan.copies.push_back({tensor, bytes, reason, static_cast<int>(plan.steps.size()) - 1});
+  }
+
+  void record_copies(const GroupModel::Stage& stage) {
+    const Compute* compute = kernel_of(node(stage));
+    if (compute == nullptr) {
+      const int output = node(stage).outputs[0];
+      if (stage.sink) return record_move(program_, node(stage), stage.window);
+      if (const char* why = why_copied(stage)) record(output, program_.demanded_bytes(output), why);
+      return;
+    }
+    for (int k = 0; compute->kernel.options.unit_stride && k < std::ssize(stage.inputs); ++k) {
+      const TileValue& value = tiled_.values[stage.inputs[k]];
+      if (value.producer >= 0 || has_dense_rows(value)) continue;
+      const Box read = intersect(touched(compute->reads[k], stage.window), placement(value).box);
+      record(value.tensor, volume(read) * program_.element_size(value.tensor), needs_unit_stride);
+    }
+  }
+
+  static constexpr const char* needs_unit_stride =
+      "its reader needs rows of unit stride, so each tile is gathered in the cache";
+
+  Program& program_;
+  GroupModel model_;
+  Step& step_;
+  TiledStep& tiled_;
+  std::vector<Block> blocks_;
+  std::vector<std::int64_t*> offsets_;
+};
+
+}  // namespace
+
+void emit_tiled(Program& program, const Group& group, Step& step) {
+  TiledEmitter(program, group, step).emit();
+}
+
+std::unique_ptr<BorderMap> border_map(const Access& access, const Shape& shape,
+                                      const Padding& pads) {
+  if (pads == Padding::filled(pads.rank(), {})) return nullptr;
+  return std::make_unique<BorderMap>(
+      BorderMap{&access, pads, pad_map(shape, pads, access.modes, access.fill_bits)});
+}
+
+}  // namespace mullion::detail

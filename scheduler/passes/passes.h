@@ -1,0 +1,41 @@
+// The planner's passes, in the order in which they run.
+#pragma once
+
+#include <iosfwd>
+
+#include "mullion/scheduler/passes/program.h"
+
+namespace mullion::detail {
+
+// Checks the options against the graph, and notes on each tensor what they ask of it.
+void read_options(Program& program);
+// Validity, demand and padding of the graph as the user built it.
+void propagate(Program& program);
+// Gives each move one output, and composes chains of them into one.
+void compose_moves(Program& program);
+// Adds the copies that give outputs memory of their own.
+void separate_outputs(Program& program);
+// Finds what the lowered graph needs of each tensor, and drops the ops that nothing needs.
+void prune(Program& program);
+// Gives each kernel that reads a pad its own, so that the pad can become its border.
+void share_borders(Program& program);
+// Forms groups, from the outputs backwards, and sends producers into the slots of stored moves.
+void form_groups(Program& program);
+// Makes each run of elementwise kernels in a group one kernel.
+void join_runs(Program& program);
+// Chooses each group's tiles and threads, and breaks up a group that no tile makes worthwhile.
+void choose_tiles(Program& program);
+// Turns moves of one piece into views, and gives all other stored tensors roots.
+void place_tensors(Program& program);
+// Makes one pass of copies that read the same tensors, and puts groups into waves.
+void order_groups(Program& program);
+// Lets ops overwrite dead or donated operands, and packs the rest into the workspace.
+void assign_memory(Program& program);
+// Writes the steps and waves.
+void emit_steps(Program& program);
+// Writes the inputs and outputs, and where each of the user's tensors ended up.
+void emit_ports(Program& program);
+
+void dump(std::ostream& out, const Program& program);
+
+}  // namespace mullion::detail

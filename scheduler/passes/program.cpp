@@ -1,0 +1,117 @@
+#include "mullion/scheduler/passes/program.h"
+
+#include <algorithm>
+
+namespace mullion::detail {
+
+int Program::add_twin(int tensor) {
+  const TensorInfo& info = graph.tensors[tensor];
+  TensorInfo twin;
+  twin.name = info.name;
+  twin.type = info.type;
+  twin.shape = info.shape;
+  graph.tensors.push_back(std::move(twin));
+  tensors.push_back({.original = tensor});
+  return static_cast<int>(tensors.size()) - 1;
+}
+
+Root& Program::add_root(int tensor, Root::Kind kind) {
+  const int index = static_cast<int>(plan.roots.size());
+  Root& root = plan.roots.emplace_back();
+  root.kind = kind;
+  root.tensor = tensor;
+  root.owner = root.home = index;
+  const bool computed = kind == Root::Kind::workspace || kind == Root::Kind::offset;
+  root.box = computed ? *demand[tensor] : box_of(graph.tensors[tensor].shape);
+  if (kind == Root::Kind::input || kind == Root::Kind::output) root.layout = tensors[tensor].layout;
+  place(tensor, whole_root(index, root));
+  return root;
+}
+
+void Program::place(int tensor, const Placement& placement) {
+  tensors[tensor].placement = static_cast<int>(placements.size());
+  tensors[tensor].stored = true;
+  placements.push_back(placement);
+}
+
+std::shared_ptr<const Node> move_node(std::string op, IndexMap map, std::vector<int> inputs,
+                                      int output) {
+  Move move;
+  move.maps.push_back(std::move(map));
+  return std::make_shared<const Node>(
+      Node{std::move(op), std::nullopt, std::move(inputs), {output}, std::move(move)});
+}
+
+Box window_of(const Program& program, const Node& node) {
+  if (kernel_of(node) != nullptr) return *execution_box(node, program.demand);
+  const int output = node.outputs[0];
+  const Shape& shape = program.graph.tensors[output].shape;
+  const IndexMap* map = map_of(node);
+  const Box& demand = *program.demand[output];
+  return map == nullptr || map->domain == shape ? demand : reshape_box(demand, shape, map->domain);
+}
+
+double index_ns(const Program& program, const Node& node) {
+  const Compute* compute = kernel_of(node);
+  if (compute == nullptr) return 0.02 * program.element_size(node.outputs[0]);
+  if (compute->kernel.options.cost > 0) return compute->kernel.options.cost;
+  double elements = 1;
+  for (const Access& read : compute->reads) {
+    double window = 1;
+    for (const Axis& axis : read.axes) window *= static_cast<double>(axis.size);
+    elements += window;
+  }
+  return 0.08 * elements;
+}
+
+std::optional<Piece> main_piece(const Product& product, const Box& window) {
+  Piece piece;
+  piece.source = product.source;
+  piece.origin = product.origin;
+  for (int d = 0; d < window.rank(); ++d) {
+    const MapAxis& axis = product.axes[d];
+    const Run* best = nullptr;
+    std::int64_t longest = 0;
+    for (const Run& run : axis.runs) {
+      std::int64_t length = run.repeats > 1 ? 0 : intersect(run.span(), window[d]).extent();
+      if (run.step == 0 && axis.runs.size() > 1) length = std::min<std::int64_t>(length, 1);
+      if (length > longest) std::tie(best, longest) = std::pair(&run, length);
+    }
+    if (best == nullptr) return std::nullopt;
+    piece.extent.push_back(best->span());
+    piece.box.push_back(intersect(best->span(), window[d]));
+    piece.axes.push_back({axis.source_axis, best->step});
+    if (axis.source_axis >= 0) {
+      piece.origin[axis.source_axis] += best->from + (piece.box[d].lo - best->at) * best->step;
+    }
+  }
+  return piece;
+}
+
+bool is_border(const Node& node, const Box& window) {
+  if (node.inputs.size() != 1) return false;
+  const std::vector<Product>& products = map_of(node)->products;
+  std::optional<Box> read;
+  std::int64_t largest = 0;
+  for (const Product& product : products) {
+    const auto box = product.source == Product::fill ? std::nullopt : source_box(product, window);
+    if (!box) continue;
+    read = read ? hull(*read, *box) : *box;
+    if (const auto piece = main_piece(product, window)) {
+      largest = std::max(largest, volume(piece->box));
+    }
+  }
+  return read && largest == volume(*read) && largest < volume(window);
+}
+
+const GroupSchedule& choice_for(const Program& program, const Group& group) {
+  static const GroupSchedule open;
+  for (auto node = group.nodes.rbegin(); node != group.nodes.rend(); ++node) {
+    for (const int output : program.node(*node).outputs) {
+      if (const GroupSchedule* choice = program.tensors[output].choice) return *choice;
+    }
+  }
+  return open;
+}
+
+}  // namespace mullion::detail

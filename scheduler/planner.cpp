@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <ostream>
+
+#include "mullion/scheduler/passes/passes.h"
+
+namespace mullion {
+namespace detail {
+namespace {
+
+struct Pass {
+  const char* name;
+  void (*run)(Program&);
+};
+
+constexpr Pass passes[] = {
+    {"read options", read_options},
+    {"propagate", propagate},
+    {"compose moves", compose_moves},
+    {"separate outputs", separate_outputs},
+    {"prune", prune},
+    {"share borders", share_borders},
+    {"form groups", form_groups},
+    {"join runs", join_runs},
+    {"choose tiles", choose_tiles},
+    {"place tensors", place_tensors},
+    {"order groups", order_groups},
+    {"assign memory", assign_memory},
+    {"emit steps", emit_steps},
+    {"emit ports", emit_ports},
+};
+
+}  // namespace
+
+void propagate(Program& program) {
+  PlanData& plan = program.plan;
+  plan.valid = propagate_validity(plan.graph);
+  plan.required = propagate_demand(plan.graph);
+  plan.reach = propagate_padding(plan.graph, plan.required);
+  plan.alignments.resize(plan.graph.tensors.size());
+  for (const auto& node : plan.graph.nodes) {
+    const Compute* compute = kernel_of(*node);
+    if (compute == nullptr) continue;
+    for (const auto* tensors : {&node->inputs, &node->outputs}) {
+      for (const int tensor : *tensors) {
+        plan.alignments[tensor] =
+            std::max(plan.alignments[tensor], compute->kernel.options.alignment);
+      }
+    }
+  }
+}
+
+}  // namespace detail
+
+Plan plan(const Graph& graph, const PlanOptions& options) {
+  auto data = std::make_shared<detail::PlanData>();
+  data->graph = detail::GraphAccess::lists(graph);
+  data->machine = detail::machine_for(options);
+  data->strategy = options.schedule.strategy;
+  data->checked = options.checked;
+  data->allow_staging = options.allow_staging;
+
+  detail::Program program{options, *data, data->graph};
+  for (const detail::Pass& pass : detail::passes) {
+    pass.run(program);
+    if (options.dump != nullptr) {
+      *options.dump << "after " << pass.name << ":\n";
+      detail::dump(*options.dump, program);
+    }
+  }
+  return detail::PlanAccess::make(std::move(data));
+}
+
+std::string_view name_of(Strategy strategy) {
+  constexpr std::string_view names[] = {"stepwise", "aliased", "fused", "auto"};
+  return names[static_cast<int>(std::min(strategy, Strategy::automatic))];
+}
+
+}  // namespace mullion

@@ -1,0 +1,239 @@
+#include "mullion/scheduler/run/binder.h"
+
+#include <algorithm>
+
+#include "mullion/core/detail/text.h"
+#include "mullion/core/detail/view_access.h"
+#include "mullion/kernels/copy/copy.h"
+#include "mullion/scheduler/run/overlap.h"
+
+namespace mullion::detail {
+namespace {
+
+bool same_steps(const AnyView& a, const Index& strides) {
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a.box()[axis].extent() > 1 && a.strides()[axis] != strides[axis]) return false;
+  }
+  return true;
+}
+
+// The strongest promise that a view keeps.
+Layout layout_of(const AnyView& view) {
+  if (is_empty(view.box()) || same_steps(view, dense_strides(view.shape()))) return Layout::dense;
+  return view.box().back().extent() == 1 || view.strides().back() == 1 ? Layout::rows : Layout::any;
+}
+
+bool same_layout(const Binding& a, const Binding& b) {
+  const AnyView& x = a.view();
+  const AnyView& y = b.view();
+  return x.box() == y.box() && x.strides() == y.strides() && x.type() == y.type() &&
+         x.writable() == y.writable() && a.padding() == b.padding() &&
+         (x.data() == nullptr) == (y.data() == nullptr);
+}
+
+bool covers(const Padding& padding, const Padding& needed) {
+  for (int axis = 0; axis < needed.rank(); ++axis) {
+    const Margin margin = axis < padding.rank() ? padding[axis] : Margin{};
+    if (margin.before < needed[axis].before || margin.after < needed[axis].after) return false;
+  }
+  return true;
+}
+
+struct RunAtOnce final : NestSink {
+  void take(const Nest& nest) override { nest.run(); }
+};
+
+}  // namespace
+
+AnyView checked_view(const PlanData& plan, const Port& port, const char* role,
+                     const AnyView& view) {
+  const TensorInfo& tensor = plan.graph.tensors[port.tensor];
+  const auto refuse = [&](const auto&... why) {
+    fail(ErrorCode::bad_binding, role, " ", quote(tensor.name), why...);
+  };
+  if (view.data() == nullptr && !is_empty(view.box())) refuse(" is bound to no memory");
+  // Plain memory may stand for a quantised tensor.
+  if (view.shape() != tensor.shape ||
+      (view.type() != tensor.type && view.type() != tensor.type.dtype)) {
+    refuse(" must be ", describe(tensor.type, tensor.shape), ", but is bound to ",
+           describe(view.type(), view.shape()));
+  }
+  const Layout found = layout_of(view);
+  if (port.layout != Layout::any && found != Layout::dense && found != port.layout) {
+    refuse(" has strides ", view.strides(), ", but the plan was promised ",
+           port.layout == Layout::dense ? "dense memory" : "a last stride of 1",
+           "; set PlanOptions::layout, or its entry in PlanOptions::layouts, to Layout::",
+           found == Layout::rows ? "rows" : "any");
+  }
+  AnyView root = view;
+  ViewAccess::box(root) = box_of(tensor.shape);
+  if (root.rank() > 0 && tensor.shape.back() == 1) ViewAccess::strides(root).back() = 1;
+  return root;
+}
+
+Binder::Binder(const PlanData& plan, std::span<std::byte> workspace)
+    : plan_(plan), workspace_(workspace), roots_(plan.roots.size()) {
+  for (int index = 0; index < std::ssize(roots_); ++index) {
+    const Root& root = plan.roots[index];
+    AnyView& view = roots_[index];
+    if (root.kind == Root::Kind::constant) view = plan.graph.tensors[root.tensor].constant->view();
+    if (root.kind != Root::Kind::workspace || root.home != index) continue;
+    ViewAccess::data(view) = workspace.data() + root.offset;
+    ViewAccess::box(view) = root.box;
+    ViewAccess::strides(view) = root.strides;
+  }
+  bound_.reserve(plan.inputs.size() + plan.outputs.size());
+  for (const Port& port : plan.inputs) bound_.push_back({&port, false});
+  for (const Port& port : plan.outputs) bound_.push_back({&port, true});
+  for (Bound& bound : bound_) by_address_.push_back(&bound);
+}
+
+void Binder::bind(std::span<const Binding> inputs, std::span<const Binding> outputs) {
+  if (inputs.size() != plan_.inputs.size() || outputs.size() != plan_.outputs.size()) {
+    check_counts(inputs.size(), outputs.size());
+  }
+  const bool was_checked = std::exchange(checked_, false);
+  bool changed = !was_checked;
+  Bound* bound = bound_.data();
+  for (const std::span<const Binding> bindings : {inputs, outputs}) {
+    for (const Binding& binding : bindings) {
+      AnyView& root = roots_[bound->port->root];
+      if (!was_checked || !same_layout(binding, bound->given)) {
+        adopt(*bound, binding);
+        changed = true;
+      } else if (binding.view().data() != root.data()) {
+        ViewAccess::data(root) = ViewAccess::bytes(binding.view());
+        changed = true;
+      }
+      ++bound;
+    }
+  }
+  if (changed) check_overlaps();
+  checked_ = true;
+  if (has_borders_) fill_borders();
+}
+
+const Surround* Binder::surround(const Place& place) const {
+  const Root& root = plan_.roots[place.placement.root];
+  if (root.binding < 0 || root.tensor != place.tensor) return nullptr;
+  return &bound_[root.binding + (root.kind == Root::Kind::output ? plan_.inputs.size() : 0)]
+              .surround;
+}
+
+std::string Binder::describe(const Bound& bound) const {
+  return (bound.output ? "output " : "input ") +
+         quote(plan_.graph.tensors[bound.port->tensor].name);
+}
+
+void Binder::check_counts(std::size_t inputs, std::size_t outputs) const {
+  const bool wrong_outputs = inputs == plan_.inputs.size();
+  const std::size_t given = wrong_outputs ? outputs : inputs;
+  const std::size_t needed = (wrong_outputs ? plan_.outputs : plan_.inputs).size();
+  const std::size_t missing = given + (wrong_outputs ? inputs : 0);
+  fail(ErrorCode::bad_binding, "the plan has ", needed, wrong_outputs ? " output" : " input",
+       needed == 1 ? "" : "s", ", but the run was given ", given,
+       given < needed ? ": " + describe(bound_[missing]) + " is missing" : "");
+}
+
+void Binder::adopt(Bound& bound, const Binding& binding) {
+  const Port& port = *bound.port;
+  const AnyView& root = roots_[port.root] =
+      checked_view(plan_, port, bound.output ? "output" : "input", binding.view());
+  if (bound.output || plan_.graph.tensors[port.tensor].donated) {
+    if (!root.writable()) {
+      fail(ErrorCode::bad_binding, describe(bound), bound.output ? "" : " is donated, but",
+           " is bound to read-only memory");
+    }
+    if (may_overlap_itself(root)) {
+      fail(ErrorCode::bad_binding, describe(bound), " has strides ", root.strides(),
+           ", with which its elements overlap each other");
+    }
+  }
+  bound.given = binding;
+  const AnyView all = padded(bound);
+  const Interval span = byte_span(all);
+  const std::int64_t corner = ViewAccess::bytes(all) - ViewAccess::bytes(root);
+  bound.span = {corner + span.lo, corner + span.hi};
+  ++layout_;
+}
+
+AnyView Binder::padded(const Bound& bound) const {
+  AnyView view = roots_[bound.port->root];
+  if (bound.given.padding().rank() > 0) reframe(view, grow(view.box(), bound.given.padding()));
+  return view;
+}
+
+Interval Binder::addresses(const Bound& bound) const {
+  const auto corner = reinterpret_cast<std::intptr_t>(roots_[bound.port->root].data());
+  return {corner + bound.span.lo, corner + bound.span.hi};
+}
+
+void Binder::check_pair(Bound& a, Bound& b) const {
+  const AnyView& first = roots_[a.port->root];
+  const AnyView& second = roots_[b.port->root];
+  const bool takes_over = b.output && b.port->takes_over == &a - bound_.data();
+  if (takes_over && first.data() == second.data() && same_steps(first, second.strides())) return;
+  const bool written = b.output || a.port->overwritten || b.port->overwritten;
+  if (written && overlap(first, second)) {
+    fail(ErrorCode::bad_binding, describe(b), " overlaps ", describe(a),
+         takes_over  ? "; to take it over, it must be the same view"
+         : !b.output ? ", and the run overwrites the donated one"
+         : a.output  ? ""
+                     : "; only a donated input that an output takes over may share its memory");
+  }
+  if (a.given.padding().rank() + b.given.padding().rank() > 0 && overlap(padded(a), padded(b))) {
+    a.hemmed = b.hemmed = true;
+  }
+}
+
+void Binder::check_overlaps() {
+  std::sort(by_address_.begin(), by_address_.end(),
+            [&](const Bound* a, const Bound* b) { return addresses(*a).lo < addresses(*b).lo; });
+  const auto workspace = reinterpret_cast<std::intptr_t>(workspace_.data());
+  for (Bound& bound : bound_) bound.hemmed = false;
+  for (auto it = by_address_.begin(); it != by_address_.end(); ++it) {
+    const Interval bytes = addresses(**it);
+    if (!intersect(bytes, {workspace, workspace + std::ssize(workspace_)}).empty()) {
+      fail(ErrorCode::bad_binding, describe(**it), " overlaps the workspace");
+    }
+    for (auto next = it + 1; next != by_address_.end() && addresses(**next).lo < bytes.hi; ++next) {
+      check_pair(*std::min(*it, *next), *std::max(*it, *next));
+    }
+  }
+  has_borders_ = false;
+  for (Bound& bound : bound_) claim_padding(bound);
+}
+
+void Binder::claim_padding(Bound& bound) {
+  static const Padding none;
+  const Port& port = *bound.port;
+  const Padding& padding = bound.hemmed ? none : bound.given.padding();
+  if (!plan_.allow_staging && !covers(padding, full_padding(plan_, port.tensor))) {
+    fail(
+        ErrorCode::bad_binding, describe(bound), " needs padding ",
+        full_padding(plan_, port.tensor),
+        " of its own, and staging is not allowed; bind a Tensor from Plan::allocate, not as const, "
+        "or set PlanOptions::allow_staging");
+  }
+  if (padding != bound.surround.padding) {
+    const bool fits = port.border && covers(padding, port.border->pads);
+    bound.surround = {padding, fits ? port.border->access : nullptr};
+    ++layout_;
+  }
+  has_borders_ |= bound.surround.border != nullptr;
+}
+
+void Binder::fill_borders() const {
+  for (const Bound& bound : bound_) {
+    if (bound.surround.border == nullptr) continue;
+    const BorderMap& border = *bound.port->border;
+    const AnyView& root = roots_[bound.port->root];
+    AnyView target = root;
+    reframe(target, grow(root.box(), border.pads));
+    RunAtOnce sink;
+    plan_copy(border.map, box_of(border.map.domain), target, {&root, 1}, {.skip_identity = true},
+              sink);
+  }
+}
+
+}  // namespace mullion::detail

@@ -1,0 +1,205 @@
+// A finished plan: flat steps that name memory by number, grouped into waves.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "mullion/kernels/copy/copy_job.h"
+#include "mullion/scheduler/model/machine.h"
+#include "mullion/scheduler/model/placement.h"
+#include "mullion/scheduler/plan.h"
+#include "mullion/windows/detail/propagate.h"
+
+namespace mullion::detail {
+
+// Room in a worker's scratch for one tile of a tensor.
+struct ScratchBuffer {
+  std::int64_t offset = -1;  // Negative if none is reserved.
+  std::int64_t bytes = 0;    // With slack for the alignment.
+  std::int64_t alignment = 0;
+  Shape extents;
+  Index strides;
+
+  bool reserved() const { return offset >= 0; }
+};
+
+// A border as a pad: index i of the tensor is index i + pads.before of the map's domain.
+struct BorderMap {
+  const Access* access = nullptr;
+  Padding pads;
+  IndexMap map;
+};
+
+// A tensor, as one tiled step sees it.
+struct TileValue {
+  int tensor = -1;
+  int producer = -1;  // A stage, or -1 if it is only read.
+  int place = -1;     // Among the step's places, if it is stored.
+  bool unit_stride = false;
+  bool streaming = false;
+  ScratchBuffer scratch;  // A stored value without any is always written in place.
+};
+
+struct Operand {
+  int value = -1;
+  std::unique_ptr<BorderMap> border;  // If the window leaves the tensor.
+  ScratchBuffer staging;              // For a value that may not be usable where it is.
+};
+
+struct Stage {
+  const Node* node = nullptr;
+  Box window;
+  bool sink = false;    // It stores an output, so the step's tile is a tile of its own domain.
+  bool slides = false;  // It keeps what the last tile computed.
+  std::vector<Operand> inputs;
+  std::vector<int> outputs;  // Values.
+  std::int64_t scratch_offset = 0;
+  int state = -1;      // Among a worker's kernel states.
+  int first_view = 0;  // Among the step's views: one for each input, then one for each output.
+
+  int output_view(int output) const {
+    return first_view + static_cast<int>(inputs.size()) + output;
+  }
+};
+
+// Stages that run together, a tile at a time.
+struct TiledStep {
+  std::vector<TileValue> values;
+  std::vector<Stage> stages;
+  Box window;
+  Shape tile;
+  Shape counts;  // Tiles along each axis.
+  int views = 0;
+  int slide_axis = -1;  // If there is one, it runs fastest. Otherwise tiles are in row-major order.
+};
+
+// Its places are the job's targets, then its sources, then the starts if it has any.
+struct CopyStep {
+  CopyJob job;
+  int targets = 0;
+  int sources = 0;
+  bool skip_if_same = false;  // The first half of an update: free if it is in place.
+  Shape slack = {};           // The second half: the target moves by the starts, up to these.
+};
+
+// A dynamic slice. Its places are the source and the starts, if there are any.
+struct OffsetStep {
+  int root = -1;
+  Shape slack;  // The largest start on each axis.
+};
+
+struct Place {
+  int tensor = -1;
+  Placement placement;
+};
+
+struct Step {
+  std::variant<TiledStep, CopyStep, OffsetStep> work;
+  std::vector<const Node*> nodes;  // Of a step that is not tiled.
+  std::vector<Place> places;
+  std::vector<int> outputs;  // The tensors that it stores.
+  std::int64_t tiles = 1;
+  std::int64_t chunk = 1;  // Tiles that a worker takes at once.
+  std::int64_t scratch_bytes = 0;
+  int threads = 1;
+  bool streaming = false;
+};
+
+// Steps that run side by side.
+struct Wave {
+  int first = 0;
+  int end = 0;
+  int threads = 1;
+  std::int64_t slot_bytes = 0;  // Scratch for each worker.
+  bool streaming = false;
+};
+
+// An input or an output.
+struct Port {
+  int tensor = -1;  // The user's.
+  int root = -1;
+  Layout layout = Layout::rows;
+  bool overwritten = false;  // A donated input that the run writes to.
+  int takes_over = -1;       // The input that an output may share its memory with.
+  // What a run writes into an input's padding, if the caller hands it over.
+  std::unique_ptr<BorderMap> border;
+};
+
+struct CopyRecord {
+  int tensor = -1;
+  std::int64_t bytes = 0;
+  const char* reason = "";
+  int step = 0;
+};
+
+struct BufferRecord {
+  int tensor = -1;
+  std::int64_t offset = 0;
+  std::int64_t bytes = 0;
+  int first_wave = 0;
+  int last_wave = 0;
+};
+
+struct StorageRecord {
+  Storage storage = Storage::none;
+  int base = -1;
+};
+
+struct PlanData {
+  // The lowered graph. The user's tensors come first, under their own ids.
+  GraphLists graph;
+  Machine machine;
+  Strategy strategy = Strategy::automatic;
+  bool checked = false;
+  bool allow_staging = true;
+
+  // Of the user's tensors, and the same under every schedule.
+  std::vector<Region> valid;
+  std::vector<Demand> required;
+  std::vector<Reach> reach;
+  std::vector<StorageRecord> storage;
+  std::vector<Layout> layouts;
+  std::vector<std::int64_t> alignments;  // The most that a kernel asks of its rows.
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::unordered_map<int, Placement> views;  // Outputs that are views of inputs, by tensor.
+  std::vector<Root> roots;
+  std::vector<Step> steps;
+  std::vector<Wave> waves;
+  std::vector<const Node*> stateful;  // Kernels with a state for each worker.
+  // The nodes that each joined node stands for.
+  std::unordered_map<const Node*, std::vector<const Node*>> joined;
+
+  std::vector<CopyRecord> copies;
+  std::vector<BufferRecord> buffers;
+  std::int64_t bytes_required = 0;
+  std::int64_t tensor_bytes = 0;  // The workspace's first part. Workers' scratch follows.
+  std::int64_t least_scratch_bytes = 0;
+  std::int64_t scratch_bytes = 0;
+
+  // Built when a tensor is first looked up by name.
+  mutable std::once_flag names_indexed;
+  mutable std::unordered_map<std::string_view, int> ids;
+};
+
+// Room for the windows of the readers and the writer of one of the user's tensors.
+Padding full_padding(const PlanData& plan, int tensor);
+
+// `no tensor is named "x"`, with the nearest name.
+std::string no_such_tensor(std::string_view name, std::span<const TensorInfo> tensors);
+
+struct PlanAccess {
+  static Plan make(std::shared_ptr<const PlanData> data) { return Plan(std::move(data)); }
+  static const PlanData& data(const Plan& plan) { return *plan.data_; }
+  // Throws if the tensor is not of the plan's graph.
+  static int find(const Plan& plan, const TensorRef& tensor);
+};
+
+}  // namespace mullion::detail

@@ -1,0 +1,363 @@
+#include "mullion/scheduler/run/recorder.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "mullion/core/detail/text.h"
+#include "mullion/core/detail/view_access.h"
+#include "mullion/core/detail/walk.h"
+
+namespace mullion::detail {
+namespace {
+
+AnyView reframed(AnyView view, const Box& box) {
+  reframe(view, box);
+  return view;
+}
+
+bool same_box(const MovingBox& a, const MovingBox& b) {
+  return std::equal(a.begin(), a.end(), b.begin(),
+                    [](const Span& x, const Span& y) { return x.at == y.at; });
+}
+
+void move_bytes(const Nest& nest, std::byte* to, const std::byte* from) {
+  std::memmove(to, from, nest.width);
+}
+
+}  // namespace
+
+void Recorder::reserve(const TiledStep& step) {
+  geometry_.reserve(step);
+  values_.resize(std::max(values_.size(), step.values.size()));
+  for (const Stage& stage : step.stages) {
+    sources_.resize(std::max({sources_.size(), stage.inputs.size(), std::size_t{1}}));
+  }
+  anchors_.resize(sources_.size());
+}
+
+void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& tile, bool follows,
+                   Recording& recording) {
+  bound_ = &bound;
+  step_ = &std::get<TiledStep>(bound.step().work);
+  worker_ = &worker;
+  recording_ = &recording;
+  complete_ = true;
+  recording.stamp = 0;
+  recording.copies.clear();
+  recording.pointers.clear();
+  recording.intervals.clear();
+  geometry_.trace(*step_, worker.plan.graph.tensors, tile, follows);
+  for (int index = 0; index < std::ssize(step_->stages); ++index) {
+    Recording::Stage& recorded = recording.stages[index];
+    recorded.kernel = nullptr;
+    recorded.copies_before = 0;
+    const Body& body = step_->stages[index].node->body;
+    if (const auto* compute = std::get_if<Compute>(&body)) {
+      run_kernel(index, *compute);
+    } else {
+      run_move(index, std::get<Move>(body).maps[0]);
+    }
+    recorded.copies_after = recording.copies.size();
+    if (Observer* observer = worker.options.observer) {
+      observer->stage_end(bound.index(), worker.slot, index);
+    }
+  }
+  recording.range = geometry_.range();
+  if (complete_) recording.stamp = bound.stamp();
+}
+
+void Recorder::take(const Nest& nest) {
+  nest.run();
+  std::vector<Nest>& copies = recording_->copies;
+  complete_ = complete_ && copies.size() < copies.capacity();
+  if (!complete_) return;
+  Nest& kept = copies.emplace_back(nest);
+  track(&kept.to, kept.to, target_);
+  if (kept.from != nullptr) track(&kept.from, kept.from, anchors_[std::max(kept.source, 0)]);
+}
+
+// From `sources_`.
+void Recorder::copy(const IndexMap& map, const Box& box, const Memory& to, CopyOptions options) {
+  target_ = to.anchor;
+  plan_copy(map, box, to.view, sources_, options, *this);
+}
+
+void Recorder::copy(const Box& box, const Memory& to, const Memory& from, CopyOptions options) {
+  if (is_empty(box)) return;
+  target_ = to.anchor;
+  anchors_[0] = from.anchor;
+  take(plan_copy(reframed(to.view, box), reframed(from.view, box), options));
+}
+
+void Recorder::copy_border(const BorderMap& border, const Box& box, const Memory& to,
+                           const Memory& from) {
+  if (is_empty(box)) return;
+  sources_[0] = from.view;
+  anchors_[0] = from.anchor;
+  Box padded = box;
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    padded[axis] = {box[axis].lo + border.pads[axis].before,
+                    box[axis].hi + border.pads[axis].before};
+  }
+  copy(border.map, padded, {reframed(to.view, box), to.anchor}, {.skip_identity = &to == &from});
+}
+
+void Recorder::track(void* field, const void* pointer, const Anchor& anchor) {
+  if (anchor.place < 0) return;
+  const std::byte* corner = ViewAccess::bytes(bound_->views()[anchor.place]);
+  recording_->pointers.push_back({field, static_cast<const std::byte*>(pointer) - corner, anchor});
+}
+
+void Recorder::track(Box& field, const MovingBox& box) {
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    if (geometry_.range().moves(box[axis]))
+      recording_->intervals.push_back({&field[axis], box[axis]});
+  }
+}
+
+// All of a stored tensor, for pointers that move as `box` does.
+Recorder::Memory Recorder::in_place(int place, const MovingBox& box) const {
+  Memory memory{bound_->views()[place], {place, Index::filled(step_->tile.rank(), 0)}};
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    if (box[axis].shift == 0 || step_->counts[box[axis].tile_axis] == 1) continue;
+    memory.anchor.tile_bytes[box[axis].tile_axis] +=
+        box[axis].shift * memory.view.strides()[axis] * size_of(memory.view.dtype());
+  }
+  return memory;
+}
+
+Recorder::Memory Recorder::in_scratch(const ScratchBuffer& buffer, int value,
+                                      const MovingBox& box) const {
+  const TensorInfo& tensor = worker_->plan.graph.tensors[step_->values[value].tensor];
+  Memory memory;
+  ViewAccess::type(memory.view) = tensor.type;
+  ViewAccess::writable(memory.view) = true;
+  ViewAccess::box(memory.view) = box_at(box);
+  if (is_empty(memory.view.box())) {
+    ViewAccess::strides(memory.view) = Index::filled(box.rank(), 1);
+    return memory;
+  }
+  for (int axis = 0; axis < box.rank() || !buffer.reserved(); ++axis) {
+    if (buffer.reserved() && box[axis].at.extent() <= buffer.extents[axis]) continue;
+    fail(ErrorCode::unsupported, "a fault in Mullion: the plan has no room for ", memory.view.box(),
+         " of ", describe(tensor));
+  }
+  std::byte* start = worker_->scratch + buffer.offset;
+  ViewAccess::data(memory.view) =
+      start + (-reinterpret_cast<std::uintptr_t>(start) & (buffer.alignment - 1));
+  ViewAccess::strides(memory.view) = buffer.strides;
+  return memory;
+}
+
+bool Recorder::suits(const Memory& memory, const MovingBox& box, bool unit_stride,
+                     std::int64_t alignment) {
+  const int last = box.rank() - 1;
+  const Index& strides = memory.view.strides();
+  if (unit_stride && last >= 0 && strides[last] != 1 && box[last].at.extent() > 1) return false;
+  if (alignment == 0) return true;
+  for (int axis = 0; axis < memory.anchor.tile_bytes.rank(); ++axis) {
+    if (memory.anchor.tile_bytes[axis] % alignment != 0) geometry_.range().pin(axis);
+  }
+  auto bits = reinterpret_cast<std::uintptr_t>(reframed(memory.view, box_at(box)).data());
+  for (int axis = 0; axis < last; ++axis) {
+    if (box[axis].at.extent() > 1) bits |= strides[axis] * size_of(memory.view.dtype());
+  }
+  return bits % alignment == 0;
+}
+
+bool Recorder::is_within(int place, const MovingBox& box, const Access* read) {
+  bool within = true;
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    within &= geometry_.range().keep_inside(box[axis], bound_->usable(place, axis, read));
+  }
+  return within;
+}
+
+// The first element that is written starts a cache line.
+void Recorder::hold_in_scratch(int stage, int output) {
+  const int value = step_->stages[stage].outputs[output];
+  const Bounds& held = geometry_.value(value).held;
+  if (!held.any) return;
+  AnyView& view = (values_[value] = in_scratch(step_->values[value].scratch, value, held.box)).view;
+  if (!geometry_.stage(stage).indices.any || view.rank() == 0) return;
+  const MovingBox& written = geometry_.touch(step_->stages[stage].output_view(output)).all.box;
+  std::int64_t lead = 0;  // The rows of a sliding stage must not shift sideways.
+  for (int axis = step_->stages[stage].slides ? view.rank() - 1 : 0; axis < view.rank(); ++axis) {
+    lead += (written[axis].at.lo - held.box[axis].at.lo) * view.strides()[axis];
+  }
+  ViewAccess::data(view) =
+      ViewAccess::bytes(view) + floor_mod(-lead * size_of(view.dtype()), cache_line);
+}
+
+// Moves what the tile before has computed to where this one expects it.
+void Recorder::keep_rows(int stage, int value) {
+  const TileGeometry::Stage& traced = geometry_.stage(stage);
+  const int axis = traced.kept_axis;
+  const AnyView& view = values_[value].view;
+  const std::int64_t row_bytes = view.strides()[axis] * size_of(view.dtype());
+  const std::int64_t distance = view.box()[axis].lo - geometry_.value(value).was_held[axis].lo;
+  if (distance == 0) return;
+  const Interval kept{traced.indices.box[axis].at.lo, traced.fresh[axis].at.lo};
+  Box corners = view.box();
+  corners[axis].lo = kept.lo;
+  for (int a = axis; a < view.rank(); ++a) corners[a].hi = corners[a].lo + 1;
+  target_ = anchors_[0] = {};
+  for_each_index(corners, [&](const Index& corner) {
+    Nest nest{.to = address(view, corner), .loop = move_bytes, .width = kept.extent() * row_bytes};
+    nest.from = nest.to + distance * row_bytes;
+    take(nest);
+  });
+}
+
+// A tile writes straight into a stored tensor only if it touches no other tile's part.
+bool Recorder::write_in_place(int stage, int output, const Compute& compute) {
+  const int index = step_->stages[stage].outputs[output];
+  const TileValue& value = step_->values[index];
+  if (value.place < 0) return false;
+  const MovingBox& held = geometry_.value(index).held.box;
+  values_[index] = in_place(value.place, held);
+  return same_box(held, geometry_.touch(step_->stages[stage].output_view(output)).live) &&
+         is_within(value.place, held, nullptr) &&
+         suits(values_[index], held, value.unit_stride, compute.kernel.options.alignment);
+}
+
+void Recorder::write_back(int stage, int output) {
+  const int index = step_->stages[stage].outputs[output];
+  const TileValue& value = step_->values[index];
+  if (value.place < 0 || values_[index].anchor.place >= 0) return;
+  const MovingBox& own = geometry_.touch(step_->stages[stage].output_view(output)).live;
+  const Memory to = in_place(value.place, own);
+  for (int axis = 0; axis < own.rank(); ++axis) {
+    geometry_.range().keep_inside(own[axis], to.view.box()[axis]);
+  }
+  copy(intersect(box_at(own), to.view.box()), to, values_[index], {.streaming = value.streaming});
+}
+
+Recorder::Memory Recorder::read(int stage, int input, const Compute& compute) {
+  const Operand& operand = step_->stages[stage].inputs[input];
+  const TileValue& value = step_->values[operand.value];
+  const auto& [all, live] = geometry_.touch(step_->stages[stage].first_view + input);
+  if (!all.any) return in_scratch(operand.staging, operand.value, all.box);
+  Memory from;
+  if (value.producer >= 0) {
+    from = values_[operand.value];
+  } else if (value.place >= 0) {
+    from = in_place(value.place, all.box);
+    const KernelOptions& options = compute.kernel.options;
+    if (is_within(value.place, all.box, &compute.reads[input]) &&
+        suits(from, all.box, options.unit_stride, options.alignment)) {
+      return from;
+    }
+  }
+  const Shape& shape = worker_->plan.graph.tensors[value.tensor].shape;
+  bool inside = true;
+  for (int axis = 0; axis < live.rank(); ++axis) {
+    inside &= geometry_.range().keep_inside(live[axis], {0, shape[axis]});
+  }
+  if (value.producer >= 0 && !operand.staging.reserved()) {
+    if (!inside && operand.border) copy_border(*operand.border, box_at(live), from, from);
+    return from;
+  }
+  Memory staged = in_scratch(operand.staging, operand.value, all.box);
+  if (operand.border && !inside) {
+    copy_border(*operand.border, box_at(live), staged, from);
+  } else {
+    copy(box_at(live), staged, from, {});
+  }
+  return staged;
+}
+
+void Recorder::pass(AnyView& view, const Memory& memory, const MovingBox& box,
+                    const Compute& compute) {
+  view = memory.view;
+  reframe(view, box_at(box));
+  if (view.rank() > 0 && view.box().back().extent() == 1) ViewAccess::strides(view).back() = 1;
+  track(&ViewAccess::data(view), view.data(), memory.anchor);
+  if (!compute.hints.position_free || worker_->plan.checked) track(ViewAccess::box(view), box);
+}
+
+void Recorder::run_kernel(int stage, const Compute& compute) {
+  const Stage& planned = step_->stages[stage];
+  const TileGeometry::Stage& traced = geometry_.stage(stage);
+  Recording::Stage& recorded = recording_->stages[stage];
+  Call& call = recorded.call;
+  call.streaming = 0;
+  for (int k = 0; k < std::ssize(planned.outputs); ++k) {
+    if (!write_in_place(stage, k, compute)) {
+      hold_in_scratch(stage, k);
+    } else if (step_->values[planned.outputs[k]].streaming && k < 64) {
+      call.streaming |= std::uint64_t{1} << k;
+    }
+    if (traced.kept_axis >= 0) keep_rows(stage, planned.outputs[k]);
+  }
+  if (!traced.runs) return;
+
+  AnyView* views = recording_->views.data();
+  for (int k = 0; k < std::ssize(planned.inputs); ++k) {
+    const int view = planned.first_view + k;
+    pass(views[view], read(stage, k, compute), geometry_.touch(view).all.box, compute);
+    ViewAccess::writable(views[view]) = false;
+  }
+  for (int k = 0; k < std::ssize(planned.outputs); ++k) {
+    const int view = planned.output_view(k);
+    pass(views[view], values_[planned.outputs[k]], geometry_.touch(view).all.box, compute);
+  }
+  call.tile = box_at(traced.fresh);
+  if (!compute.hints.position_free || worker_->plan.checked) track(call.tile, traced.fresh);
+  call.inputs = {views + planned.first_view, planned.inputs.size()};
+  call.outputs = {views + planned.output_view(0), planned.outputs.size()};
+  call.scratch = {worker_->scratch + planned.scratch_offset,
+                  static_cast<std::size_t>(compute.kernel.options.scratch_bytes)};
+  call.state = planned.state < 0 ? nullptr : worker_->states[planned.state].get();
+  recorded.kernel = &compute.kernel;
+  recorded.copies_before = recording_->copies.size();
+  worker_->call(*planned.node, compute.kernel, call);
+  for (int k = 0; k < std::ssize(planned.outputs); ++k) write_back(stage, k);
+}
+
+// Where a tile of a move is one piece, its readers get a view of the source.
+bool Recorder::view_piece(int stage, const IndexMap& map) {
+  const int output = step_->stages[stage].outputs[0];
+  const MovingBox& box = geometry_.stage(stage).fresh;
+  if (!same_box(box, geometry_.value(output).held.box)) return false;
+  const std::optional<Piece> piece = single_piece(map, box_at(box));
+  if (!piece || piece->source == Product::fill) return false;
+  const AnyView& source = sources_[piece->source];
+  Memory& memory = values_[output] = {source, anchors_[piece->source]};
+  ViewAccess::type(memory.view) = worker_->plan.graph.tensors[step_->values[output].tensor].type;
+  ViewAccess::data(memory.view) = address(source, piece->origin);
+  ViewAccess::box(memory.view) = piece->box;
+  Index& strides = ViewAccess::strides(memory.view) = {};
+  for (const auto [axis, step] : piece->axes) {
+    strides.push_back(axis < 0 ? 0 : step * source.strides()[axis]);
+  }
+  return suits(memory, box, step_->values[output].unit_stride, 0);
+}
+
+void Recorder::run_move(int stage, const IndexMap& map) {
+  const Stage& planned = step_->stages[stage];
+  const TileValue& output = step_->values[planned.outputs[0]];
+  const TileGeometry::Stage& traced = geometry_.stage(stage);
+  if (!traced.runs) return hold_in_scratch(stage, 0);
+  for (int k = 0; k < std::ssize(planned.inputs); ++k) {
+    const Bounds& read = geometry_.touch(planned.first_view + k).all;
+    if (!read.any) continue;
+    const TileValue& value = step_->values[planned.inputs[k].value];
+    const Memory from =
+        value.producer >= 0 ? values_[planned.inputs[k].value] : in_place(value.place, read.box);
+    sources_[k] = from.view;
+    anchors_[k] = from.anchor;
+  }
+  if (planned.sink) {
+    values_[planned.outputs[0]] = in_place(output.place, traced.fresh);
+  } else if (view_piece(stage, map)) {
+    return;
+  } else {
+    hold_in_scratch(stage, 0);
+  }
+  const Memory& to = values_[planned.outputs[0]];
+  const Box box = box_at(traced.fresh);
+  copy(map, box, {reframed(to.view, box), to.anchor}, {.streaming = output.streaming});
+}
+
+}  // namespace mullion::detail

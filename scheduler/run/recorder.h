@@ -1,0 +1,64 @@
+// Runs one tile from its geometry: finds memory for each box, stages what cannot be used as it is,
+// and calls the kernels. What it does is kept in a recording.
+#pragma once
+
+#include <vector>
+
+#include "mullion/scheduler/run/bound_step.h"
+#include "mullion/scheduler/run/recording.h"
+#include "mullion/scheduler/run/tile_geometry.h"
+#include "mullion/scheduler/run/worker_context.h"
+
+namespace mullion::detail {
+
+class Recorder final : private NestSink {
+ public:
+  // Makes room for a step, so that recording it allocates nothing.
+  void reserve(const TiledStep& step);
+  // `follows` is as for `TileGeometry::trace`.
+  void run(const BoundStep& bound, const Worker& worker, const Index& tile, bool follows,
+           Recording& recording);
+
+ private:
+  // Memory that holds a box of a tensor.
+  struct Memory {
+    AnyView view;
+    Anchor anchor;
+  };
+
+  void take(const Nest& nest) override;
+  void copy(const IndexMap& map, const Box& box, const Memory& to, CopyOptions options);
+  void copy(const Box& box, const Memory& to, const Memory& from, CopyOptions options);
+  void copy_border(const BorderMap& border, const Box& box, const Memory& to, const Memory& from);
+  void track(void* field, const void* pointer, const Anchor& anchor);
+  void track(Box& field, const MovingBox& box);
+
+  Memory in_place(int place, const MovingBox& box) const;
+  Memory in_scratch(const ScratchBuffer& buffer, int value, const MovingBox& box) const;
+  bool suits(const Memory& memory, const MovingBox& box, bool unit_stride, std::int64_t alignment);
+  bool is_within(int place, const MovingBox& box, const Access* read);
+
+  void hold_in_scratch(int stage, int output);
+  void keep_rows(int stage, int value);
+  bool write_in_place(int stage, int output, const Compute& compute);
+  void write_back(int stage, int output);
+  Memory read(int stage, int input, const Compute& compute);
+  void pass(AnyView& view, const Memory& memory, const MovingBox& box, const Compute& compute);
+  void run_kernel(int stage, const Compute& compute);
+  bool view_piece(int stage, const IndexMap& map);
+  void run_move(int stage, const IndexMap& map);
+
+  const BoundStep* bound_ = nullptr;
+  const TiledStep* step_ = nullptr;
+  const Worker* worker_ = nullptr;
+  Recording* recording_ = nullptr;
+  bool complete_ = false;  // Every copy so far has found room in the recording.
+  TileGeometry geometry_;
+  std::vector<Memory> values_;
+  // The operands of the copy that is being planned.
+  Anchor target_;
+  std::vector<AnyView> sources_;
+  std::vector<Anchor> anchors_;
+};
+
+}  // namespace mullion::detail

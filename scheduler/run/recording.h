@@ -1,0 +1,52 @@
+// The copies and kernel calls of one tile, kept so that other tiles only have to move pointers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "mullion/kernels/copy/copy.h"
+#include "mullion/scheduler/run/motion.h"
+#include "mullion/scheduler/run/plan_data.h"
+
+namespace mullion::detail {
+
+// Where a pointer points, and how it moves. One into scratch has no place, and stays where it is.
+struct Anchor {
+  int place = -1;
+  Index tile_bytes;  // For one tile along each axis.
+};
+
+// The lists never grow past what `reserve` gave them, since they point into each other.
+struct Recording {
+  struct Stage {
+    const Kernel* kernel = nullptr;  // Null if there is nothing to call.
+    std::size_t copies_before = 0;   // Where its copies end, before and after the call.
+    std::size_t copies_after = 0;
+    Call call;
+  };
+  struct MovingPointer {
+    void* field = nullptr;
+    std::int64_t offset = 0;  // From its place's corner, in the recorded tile.
+    Anchor anchor;
+  };
+  struct MovingInterval {
+    Interval* field = nullptr;
+    Span span;
+  };
+
+  void reserve(const TiledStep& step);
+  // Points everything at another tile of the range.
+  void move_to(const Index& tile, const AnyView* places);
+
+  std::uint64_t stamp = 0;  // Of the bound step that it holds for, or 0.
+  std::uint64_t last_used = 0;
+  TileRange range;
+  std::vector<Stage> stages;
+  std::vector<AnyView> views;
+  std::vector<Nest> copies;
+  std::vector<MovingPointer> pointers;
+  std::vector<MovingInterval> intervals;
+};
+
+}  // namespace mullion::detail

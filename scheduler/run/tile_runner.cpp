@@ -1,0 +1,115 @@
+#include "mullion/scheduler/run/tile_runner.h"
+
+#include <algorithm>
+
+namespace mullion::detail {
+namespace {
+
+// An image has nine kinds of tile: its corners, its edges and its interior.
+constexpr std::int64_t recordings_per_step = 12;
+// Steps this far apart share theirs, so that a long plan's executor stays small.
+constexpr int steps_with_recordings = 16;
+
+std::size_t recordings_of(const Step& step) {
+  return std::get<TiledStep>(step.work).slide_axis >= 0 ? 1
+                                                        : std::min(step.tiles, recordings_per_step);
+}
+
+// Tiles in the order in which they run: row-major, but with the slide axis innermost.
+class TileOrder {
+ public:
+  TileOrder(const TiledStep& step, std::int64_t position) : step_(step), tile_(step.counts) {
+    any_axis([&](int axis) {
+      tile_[axis] = position == 0 ? 0 : position % step.counts[axis];
+      position = position == 0 ? 0 : position / step.counts[axis];
+      return false;
+    });
+  }
+
+  const Index& tile() const { return tile_; }
+  void advance() {
+    any_axis([&](int axis) {
+      if (++tile_[axis] < step_.counts[axis]) return true;
+      tile_[axis] = 0;
+      return false;
+    });
+  }
+
+ private:
+  template <class Visit>
+  void any_axis(const Visit& visit) {
+    if (step_.slide_axis >= 0 && visit(step_.slide_axis)) return;
+    for (int axis = tile_.rank() - 1; axis >= 0; --axis) {
+      if (axis != step_.slide_axis && visit(axis)) return;
+    }
+  }
+
+  const TiledStep& step_;
+  Index tile_;
+};
+
+Recording* least_used(std::span<Recording> recordings) {
+  return &*std::min_element(recordings.begin(), recordings.end(),
+                            [](const auto& a, const auto& b) { return a.last_used < b.last_used; });
+}
+
+void replay(const Recording& recording, const TiledStep& step, int index, const Worker& worker) {
+  Observer* observer = worker.options.observer;
+  const Nest* copies = recording.copies.data();
+  std::size_t next = 0;
+  for (int k = 0; k < std::ssize(step.stages); ++k) {
+    const Recording::Stage& stage = recording.stages[k];
+    while (next < stage.copies_before) copies[next++].run();
+    if (stage.kernel != nullptr) worker.call(*step.stages[k].node, *stage.kernel, stage.call);
+    while (next < stage.copies_after) copies[next++].run();
+    if (observer != nullptr) observer->stage_end(index, worker.slot, k);
+  }
+}
+
+}  // namespace
+
+std::vector<Recording>& TileRunner::recordings_for(int step) {
+  return recordings_[step % steps_with_recordings];
+}
+
+void TileRunner::reserve(const Step& step, int index) {
+  const TiledStep& tiled = std::get<TiledStep>(step.work);
+  recorder_.reserve(tiled);
+  recordings_.resize(steps_with_recordings);
+  std::vector<Recording>& recordings = recordings_for(index);
+  const std::size_t count = recordings_of(step);
+  recordings.resize(std::max(recordings.size(), count));
+  for (std::size_t k = 0; k < count; ++k) recordings[k].reserve(tiled);
+}
+
+void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tiles) {
+  const TiledStep& step = std::get<TiledStep>(bound.step().work);
+  const std::span recordings(recordings_for(bound.index()).data(), recordings_of(bound.step()));
+  Observer* observer = worker.options.observer;
+  Recording* recording = recordings.data();
+  TileOrder order(step, tiles.lo);
+  for (std::int64_t position = tiles.lo; position < tiles.hi && worker.may_go_on(); ++position) {
+    const Index& tile = order.tile();
+    const bool follows = step.slide_axis >= 0 && position > tiles.lo && tile[step.slide_axis] > 0;
+    const auto holds = [&](const Recording& candidate) {
+      return candidate.stamp == bound.stamp() && candidate.range.holds(tile);
+    };
+    if (observer != nullptr) observer->tile_begin(bound.index(), worker.slot, position);
+    if (!holds(*recording)) {
+      const auto found = std::find_if(recordings.begin(), recordings.end(), holds);
+      recording = found != recordings.end() ? &*found : least_used(recordings);
+    }
+    // A sliding tile's recording also counts on what the tile before left in scratch.
+    if (holds(*recording) && (follows || step.slide_axis < 0)) {
+      recording->move_to(tile, bound.views().data());
+      replay(*recording, step, bound.index(), worker);
+    } else {
+      recorder_.run(bound, worker, tile, follows, *recording);
+    }
+    recording->last_used = ++clock_;
+    if (observer != nullptr) observer->tile_end(bound.index(), worker.slot, position);
+    order.advance();
+  }
+}
+
+}  // namespace mullion::detail

@@ -1,0 +1,26 @@
+// Runs a worker's tiles. Most tiles differ from an earlier one only in where they are, so a few
+// recordings are kept for each step, and replayed.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "mullion/scheduler/run/recorder.h"
+
+namespace mullion::detail {
+
+class TileRunner {
+ public:
+  // Makes room for one of the plan's steps, so that running it allocates nothing.
+  void reserve(const Step& step, int index);
+  void run(const BoundStep& bound, const Worker& worker, Interval tiles);
+
+ private:
+  std::vector<Recording>& recordings_for(int step);
+
+  Recorder recorder_;
+  std::vector<std::vector<Recording>> recordings_;
+  std::uint64_t clock_ = 0;
+};
+
+}  // namespace mullion::detail

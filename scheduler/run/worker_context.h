@@ -1,0 +1,38 @@
+// What the thread that holds one slot of a run works with.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "mullion/core/error.h"
+#include "mullion/scheduler/checked/checked_call.h"
+#include "mullion/scheduler/executor.h"
+#include "mullion/scheduler/run/plan_data.h"
+
+namespace mullion::detail {
+
+struct Worker {
+  const PlanData& plan;
+  const RunOptions& options;
+  const std::atomic<bool>& failed;  // Another worker has thrown.
+  int slot = 0;
+  std::byte* scratch = nullptr;
+  std::span<const std::shared_ptr<void>> states;  // One for each of the plan's stateful kernels.
+
+  // Throws if the run was cancelled.
+  bool may_go_on() const {
+    if (options.stop.stop_requested()) throw Error(ErrorCode::cancelled, "the run was cancelled");
+    return !failed.load(std::memory_order_relaxed);
+  }
+  void call(const Node& node, const Kernel& kernel, const Call& call) const {
+    if (plan.checked) [[unlikely]] {
+      checked_call(node, plan.graph.tensors, plan.valid, call);
+    } else {
+      kernel.run(call);
+    }
+  }
+};
+
+}  // namespace mullion::detail

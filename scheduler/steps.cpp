@@ -1,0 +1,104 @@
+// The plan's steps, as the plain values of steps.h.
+#include <algorithm>
+
+#include "mullion/scheduler/run/plan_data.h"
+
+namespace mullion {
+namespace detail {
+namespace {
+
+// The ops' names, each once in a row: "sub+mul+add".
+StagePlan stage_plan(const PlanData& plan, std::span<const Node* const> nodes) {
+  StagePlan stage;
+  const std::string* last = nullptr;
+  for (const Node* node : nodes) {
+    const bool repeated =
+        last != nullptr && *last == node->op && std::holds_alternative<Move>(node->body);
+    if (!repeated) stage.op += (last != nullptr ? "+" : "") + node->op;
+    last = &node->op;
+    for (const int output : node->outputs) stage.tensors.push_back(plan.graph.tensors[output].name);
+  }
+  return stage;
+}
+
+StepPlan step_plan(const PlanData& plan, const Step& step, int wave) {
+  StepPlan result;
+  for (const int output : step.outputs) result.outputs.push_back(plan.graph.tensors[output].name);
+  result.tiles = step.tiles;
+  result.wave = wave;
+  result.threads = step.threads;
+  result.streaming = step.streaming;
+  result.scratch_bytes = step.scratch_bytes;
+  const auto* tiled = std::get_if<TiledStep>(&step.work);
+  if (tiled == nullptr) {
+    result.stages.push_back(stage_plan(plan, step.nodes));
+    const auto* copy = std::get_if<CopyStep>(&step.work);
+    result.window = copy != nullptr ? copy->job.transfers()[0].box
+                                    : plan.roots[std::get<OffsetStep>(step.work).root].box;
+    return result;
+  }
+  result.computes = true;
+  result.window = tiled->window;
+  result.tile = tiled->tile;
+  result.slide = tiled->slide_axis >= 0;
+  for (const Stage& stage : tiled->stages) {
+    const auto joined = plan.joined.find(stage.node);
+    result.stages.push_back(joined != plan.joined.end() ? stage_plan(plan, joined->second)
+                                                        : stage_plan(plan, {&stage.node, 1}));
+  }
+  return result;
+}
+
+}  // namespace
+}  // namespace detail
+
+std::vector<StepPlan> Plan::steps() const {
+  std::vector<StepPlan> steps;
+  for (int wave = 0; wave < std::ssize(data_->waves); ++wave) {
+    for (int step = data_->waves[wave].first; step < data_->waves[wave].end; ++step) {
+      steps.push_back(detail::step_plan(*data_, data_->steps[step], wave));
+    }
+  }
+  return steps;
+}
+
+std::vector<CopyPlan> Plan::copies() const {
+  std::vector<CopyPlan> copies;
+  for (const auto& [tensor, bytes, reason, step] : data_->copies) {
+    copies.push_back({data_->graph.tensors[tensor].name, bytes, reason, step});
+  }
+  return copies;
+}
+
+std::vector<BufferPlan> Plan::buffers() const {
+  std::vector<BufferPlan> buffers;
+  for (const auto& [tensor, offset, bytes, first, last] : data_->buffers) {
+    buffers.push_back({data_->graph.tensors[tensor].name, offset, bytes, first, last});
+  }
+  return buffers;
+}
+
+Schedule Plan::schedule() const {
+  Schedule schedule{data_->strategy};
+  for (const detail::Step& step : data_->steps) {
+    const auto* copy = std::get_if<detail::CopyStep>(&step.work);
+    const auto* tiled = std::get_if<detail::TiledStep>(&step.work);
+    const int tensor = step.outputs.back();
+    // An update's two steps are one group, and the planner's own tensors cannot be named.
+    const bool is_update =
+        !step.nodes.empty() && std::holds_alternative<detail::DynamicUpdate>(step.nodes[0]->body);
+    if ((copy == nullptr && tiled == nullptr) || is_update || tensor >= std::ssize(data_->valid))
+      continue;
+    GroupSchedule& group = schedule.groups.emplace_back();
+    group.tensor = data_->graph.tensors[tensor].name;
+    group.streaming = step.streaming;
+    group.threads = step.threads;
+    if (tiled != nullptr) {
+      group.tile = tiled->tile;
+      group.slide = tiled->slide_axis >= 0;
+    }
+  }
+  return schedule;
+}
+
+}  // namespace mullion
