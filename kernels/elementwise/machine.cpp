@@ -1,6 +1,5 @@
 #include "mullion/kernels/elementwise/machine.h"
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -103,7 +102,7 @@ struct Handlers {
   }
 
   static HWY_INLINE void start(const ProgramStep* step, Frame& frame, std::int64_t x) {
-    code(step)(step, frame, x, (void(i), hn::Zero(d))...);
+    code(step)(step, frame, x, (void(i), hn::Undefined(d))...);
   }
 
   template <class Action>
@@ -128,15 +127,15 @@ struct Handlers {
     } else if (HWY_LIKELY(frame.kept == 0)) {
       (hn::StoreU(held, d, out + i * lanes), ...);
     } else {
-      const auto kept = static_cast<T>(frame.kept);
-      (store_unless(hn::Lt(hn::Iota(d, T{i * lanes}), hn::Set(d, kept)), held, out + i * lanes),
-       ...);
+      const Register<T> kept = hn::Set(d, static_cast<T>(frame.kept));
+      (store_from(kept, held, out, i * lanes), ...);
     }
     if constexpr (!last) code(step + 1)(step + 1, frame, x, held...);
   }
 
-  static HWY_INLINE void store_unless(hn::Mask<BoundedTag<T>> keep, Register<T> value, T* out) {
-    hn::StoreU(hn::IfThenElse(keep, hn::LoadU(d, out), value), d, out);
+  static HWY_INLINE void store_from(Register<T> first, Register<T> value, T* out, std::int64_t at) {
+    const auto keep = hn::Lt(hn::LoadU(d, &positions<T>[at]), first);
+    hn::StoreU(hn::IfThenElse(keep, hn::LoadU(d, out + at), value), d, out + at);
   }
 
   static void row(const ProgramStep* step, Frame& frame, std::int64_t x, Register<T, i>...) {
@@ -243,7 +242,8 @@ void add_conversions(Machine& machine) {
 
 template <class T>
 Machine make_machine() {
-  Machine machine{.lanes = lanes_of<T>,
+  Machine machine{.vector_bytes = lanes_of<T> * sizeof(T),
+                  .lanes = lanes_of<T>,
                   .square = handler_of<T, SelfAction<T, Opcode::mul>>(),
                   .neg = handler_of<T, SelfAction<T, Opcode::neg>>(),
                   .abs = handler_of<T, SelfAction<T, Opcode::abs>>(),

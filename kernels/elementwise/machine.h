@@ -34,7 +34,16 @@ constexpr bool has_step(Combine combine, Term term) {
   return combine < Combine::div || term <= Term::scalar;
 }
 
+// 0, 1, 2, ... for each element of a block.
+template <class T>
+inline constexpr auto positions = [] {
+  std::array<T, max_block> values = {};
+  for (int i = 0; i < max_block; ++i) values[i] = static_cast<T>(i);
+  return values;
+}();
+
 struct Machine {
+  int vector_bytes = 0;
   int lanes = 0;
   std::array<std::array<Handler, term_count>, combine_count> combine = {};
   std::array<Handler, 13> load_converted = {};  // By the DType in memory. Some are null.
@@ -49,6 +58,10 @@ struct Machine {
 
 // For f32 or f64, and the best instruction set at hand.
 const Machine& find_machine(DType type);
+
+// Completes a program that has its operands and steps, whose temporaries are so far only numbered.
+// `widest` is the largest element size among its values.
+void link_program(Program& program, const Machine& machine, int widest);
 
 // Applies a step's row function to the frame's block, which starts at element x.
 void run_row_step(const ProgramStep& step, Frame& frame, std::int64_t x);

@@ -2,17 +2,15 @@
 // makes, lives in memory. The rest form trees, each of which is evaluated in the accumulator. The
 // recursion is as deep as the expression, which `max_joined` bounds.
 
-#include "mullion/kernels/elementwise/program.h"
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <limits>
 #include <numeric>
 #include <optional>
 #include <utility>
 
 #include "mullion/kernels/elementwise/machine.h"
+#include "mullion/kernels/elementwise/program.h"
 
 namespace mullion::detail {
 namespace {
@@ -61,8 +59,9 @@ class ProgramWriter {
     declare_operands();
     count_readers();
     for (const int output : output_order()) write_output(output);
-    find_hazards();
-    choose_sweep();
+    int widest = 1;
+    for (const Instruction& it : expression_.values) widest = std::max(widest, size_of(it.type));
+    link_program(program_, machine_, widest);
     return std::move(program_);
   }
 
@@ -305,53 +304,11 @@ class ProgramWriter {
   void give_temporary(int value, ProgramStep& step) {
     step.temporary = std::countr_one(busy_);
     busy_ |= std::uint64_t{1} << step.temporary;
-    temporaries_ = std::max(temporaries_, step.temporary + 1);
     step.out = states_[value].slot = program_.operands + step.temporary;
   }
 
   void release(int value) {
     busy_ &= ~(std::uint64_t{1} << (states_[value].slot - program_.operands));
-  }
-
-  void find_hazards() {
-    std::uint64_t read_later = 0;
-    for (auto step = program_.steps.rbegin(); step != program_.steps.rend(); ++step) {
-      const bool writes_output = step->out < program_.operands;
-      for (int input = 0; writes_output && input < program_.inputs; ++input) {
-        if (read_later >> input & 1) program_.hazards.push_back({step->out, input});
-      }
-      for (const int slot : {step->a, step->b}) {
-        if (slot < program_.inputs) read_later |= std::uint64_t{1} << slot;
-      }
-    }
-  }
-
-  void choose_sweep() {
-    std::vector<ProgramStep>& steps = program_.steps;
-    const auto rows = std::count_if(steps.begin(), steps.end(),
-                                    [](const ProgramStep& step) { return step.row != nullptr; });
-    int widest = 1;
-    for (const Instruction& it : expression_.values) widest = std::max(widest, size_of(it.type));
-    program_.stream_lines = machine_.stream_lines;
-    if (rows == std::ssize(steps)) {
-      program_.sweep = sweep_row_steps;
-      program_.granule = machine_.lanes * size_of(type_);
-      const int bytes = std::min(2048, temporaries_bytes / std::max(temporaries_, 1));
-      program_.block = steps.size() == 1 ? std::numeric_limits<std::int64_t>::max()
-                                         : bytes / widest & -program_.granule;
-    } else {
-      program_.sweep = machine_.sweep;
-      program_.block = machine_.lanes * block_vectors;
-      program_.granule = rows == 0 ? machine_.lanes : program_.block;
-      if (steps.back().row) {
-        emit(machine_.stop);
-      } else {
-        steps.back().handler = machine_.store_and_stop;
-      }
-    }
-    for (ProgramStep& step : steps) {
-      if (step.temporary > 0) step.temporary *= program_.block * widest;
-    }
   }
 
   const Expression& expression_;
@@ -361,7 +318,6 @@ class ProgramWriter {
   Program program_;
   int held_ = -1;           // The value in the accumulator.
   std::uint64_t busy_ = 0;  // Temporaries in use.
-  int temporaries_ = 0;
 };
 
 }  // namespace
