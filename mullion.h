@@ -4,6 +4,7 @@
 #include "mullion/core/error.h"
 #include "mullion/core/region.h"
 #include "mullion/core/tensor.h"
+#include "mullion/core/version.h"
 #include "mullion/kernels/ops.h"
 #include "mullion/kernels/registry.h"
 #include "mullion/scheduler/discover.h"

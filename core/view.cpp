@@ -71,10 +71,7 @@ AnyView::AnyView(const void* data, const Type& type, const Shape& shape, const I
   writable_ = false;
 }
 
-void* AnyView::mutable_data() const {
-  require(dtype(), true);
-  return data_;
-}
+void* AnyView::mutable_data() const { return usable_as(*this, dtype(), true).data_; }
 
 AnyView AnyView::crop(const Box& box) const {
   require_view_rank(*this, box.rank(), "the box");
@@ -128,15 +125,13 @@ AnyView AnyView::read_only() const {
   return result;
 }
 
-void AnyView::require(DType dtype, bool writing) const {
+void AnyView::refuse_use(DType dtype) const {
   if (dtype != this->dtype()) {
     detail::fail(ErrorCode::invalid_argument, "a view of ", detail::describe(type_, shape()),
                  " cannot be used as ", dtype);
   }
-  if (writing && !writable_) {
-    detail::fail(ErrorCode::invalid_argument, "the view of ", detail::describe(type_, shape()),
-                 " is read-only");
-  }
+  detail::fail(ErrorCode::invalid_argument, "the view of ", detail::describe(type_, shape()),
+               " is read-only");
 }
 
 void AnyView::require_inside(const Index& index) const {

@@ -51,14 +51,20 @@ class AnyView {
   AnyView read_only() const;
 
  protected:
-  // Throws unless the view has this type, and is writable if `writing`.
-  void require(DType dtype, bool writing) const;
+  // Throws unless the view has this type, and is writable if `writing`. It looks at the original
+  // and not at a copy, so that the compiler can keep a kernel's copies in registers.
+  static const AnyView& usable_as(const AnyView& view, DType dtype, bool writing) {
+    if (view.dtype() != dtype || (writing && !view.writable_)) view.refuse_use(dtype);
+    return view;
+  }
   void require_inside(const Index& index) const;
   void* corner() const { return data_; }
   void forbid_writes() { writable_ = false; }
 
  private:
   friend struct detail::ViewAccess;
+
+  [[noreturn]] void refuse_use(DType dtype) const;
 
   void* data_ = nullptr;
   Index strides_;
@@ -70,19 +76,17 @@ class AnyView {
 template <class T>
 class View : public AnyView {
  public:
+  using value_type = std::remove_const_t<T>;
+
   View() = default;
   View(T* data, const Shape& shape, const Index& strides = {})
       : AnyView(data, dtype_of<T>, shape, strides) {}
   // Throws if the type differs, or if T is not const and the view is read-only.
-  explicit View(const AnyView& view) : AnyView(view) {
-    if (dtype() != dtype_of<T> || !(std::is_const_v<T> || writable())) {
-      require(dtype_of<T>, !std::is_const_v<T>);
-    }
+  explicit View(const AnyView& view) : AnyView(usable_as(view, dtype_of<T>, !std::is_const_v<T>)) {
     if constexpr (std::is_const_v<T>) forbid_writes();
   }
   template <class U>
-  requires std::is_same_v<const U, T> &&(!std::is_const_v<U>)View(const View<U>& view)
-      : View(static_cast<const AnyView&>(view)) {}
+  requires std::same_as<const U, T> View(const View<U>& view) : AnyView(view) { forbid_writes(); }
 
   T* data() const { return static_cast<T*>(corner()); }
 

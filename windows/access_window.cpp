@@ -50,11 +50,13 @@ AccessWindow fixed(const Box& box) {
 
 AccessWindow whole(int rank) { return AccessWindow::filled(rank, AxisWindow::whole()); }
 
-std::ostream& operator<<(std::ostream& out, Mode mode) {
+std::string_view name_of(Mode mode) {
   constexpr std::array names = {"undefined", "constant", "edge", "reflect", "symmetric", "wrap"};
   const auto index = static_cast<std::size_t>(mode);
-  return out << (index < names.size() ? names[index] : "unknown");
+  return index < names.size() ? names[index] : "unknown";
 }
+
+std::ostream& operator<<(std::ostream& out, Mode mode) { return out << name_of(mode); }
 
 std::ostream& operator<<(std::ostream& out, const AxisWindow& window) {
   using detail::text;
@@ -69,6 +71,12 @@ std::ostream& operator<<(std::ostream& out, const AxisWindow& window) {
   if (window.divisor == 1) return out << text(index, " + ", span);
   return out << text("floor((", index, " + ", window.offset, ") / ", window.divisor, ") + ",
                      Interval{0, window.size});
+}
+
+std::ostream& operator<<(std::ostream& out, const AccessWindow& window) {
+  std::string axes;
+  for (const AxisWindow& axis : window) axes += detail::text(axes.empty() ? "" : ", ", axis);
+  return out << "{" + axes + "}";
 }
 
 }  // namespace mullion

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
+#include <string_view>
 
 #include "mullion/core/box.h"
 #include "mullion/core/scalar.h"
@@ -84,7 +85,10 @@ struct Read {
   Padding overread = {};
 };
 
+std::string_view name_of(Mode mode);
+
 std::ostream& operator<<(std::ostream& out, Mode mode);
-std::ostream& operator<<(std::ostream& out, const AxisWindow& window);
+std::ostream& operator<<(std::ostream& out, const AxisWindow& window);    // 2 * i + [-1, 2)
+std::ostream& operator<<(std::ostream& out, const AccessWindow& window);  // {i + [-1, 2), whole}
 
 }  // namespace mullion

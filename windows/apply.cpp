@@ -18,10 +18,17 @@ auto naming_kernel(const std::string& op, const std::string& output, const Build
   }
 }
 
-void require_taken_as(const Value& input, DType taken) {
-  if (input.type().dtype == taken) return;
-  fail(ErrorCode::invalid_argument, "the function takes ", taken, " for ",
-       describe(GraphAccess::info(input)), "; change its parameter, or cast the tensor");
+void require_taken_as(const std::vector<Value>& inputs, std::span<const DType> taken) {
+  if (inputs.empty()) fail(ErrorCode::invalid_argument, "it needs at least one input");
+  if (inputs.size() != taken.size()) {
+    fail(ErrorCode::invalid_argument, "the function takes ", taken.size(), " inputs, but is given ",
+         inputs.size());
+  }
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    if (inputs[k].type().dtype == taken[k]) continue;
+    fail(ErrorCode::invalid_argument, "the function takes ", taken[k], " for ",
+         describe(GraphAccess::info(inputs[k])), "; change its parameter, or cast the tensor");
+  }
 }
 
 // One element for each position of the window that starts at an element of the input.
@@ -105,20 +112,28 @@ void run_rows(const Call& call, const std::function<void(const ElementRow&)>& ru
 
 }  // namespace
 
-Value apply_to_views(std::string name, std::span<const Operand> operands,
-                     std::span<const DType> types, KernelOptions options,
-                     std::function<void(const Call&)> run) {
+std::vector<Value> apply_to_views(std::string name, std::span<const Operand> operands,
+                                  std::span<const ViewParameter> parameters, KernelOptions options,
+                                  std::function<void(const Call&)> run) {
   Kernel kernel{.name = std::move(name), .options = std::move(options), .run = std::move(run)};
   std::vector<Value> inputs;
+  for (const Operand& operand : operands) {
+    inputs.push_back(operand.value);
+    kernel.reads.push_back(operand.read);
+  }
   naming_kernel(kernel.name, {}, [&] {
-    for (const Operand& operand : operands) {
-      inputs.push_back(operand.value);
-      kernel.reads.push_back(operand.read);
-      require_taken_as(operand.value, types[inputs.size()]);
+    std::vector<DType> taken;
+    for (const ViewParameter parameter : parameters) {
+      if (parameter.role == ViewParameter::input) taken.push_back(parameter.dtype);
     }
-    kernel.writes.push_back({types[0], shape_of_positions(operands[0])});
+    require_taken_as(inputs, taken);
+    const Shape shape = shape_of_positions(operands[0]);
+    for (const ViewParameter parameter : parameters) {
+      if (parameter.role == ViewParameter::output)
+        kernel.writes.push_back({parameter.dtype, shape});
+    }
   });
-  return mullion::apply(std::move(kernel), inputs)[0];
+  return mullion::apply(std::move(kernel), inputs);
 }
 
 Value apply_to_rows(std::string name, const std::vector<Value>& inputs,
@@ -126,10 +141,10 @@ Value apply_to_rows(std::string name, const std::vector<Value>& inputs,
   Kernel kernel{.name = std::move(name), .options = {.in_place = true}};
   kernel.run = [run = std::move(run)](const Call& call) { run_rows(call, run); };
   naming_kernel(kernel.name, {}, [&] {
+    require_taken_as(inputs, types.subspan(1));
     kernel.writes.push_back({types[0], common_shape(inputs)});
     for (const Value& input : inputs) {
       kernel.reads.push_back(broadcasting_read(input.shape(), kernel.writes[0].shape));
-      require_taken_as(input, types[kernel.reads.size()]);
     }
   });
   return mullion::apply(std::move(kernel), inputs)[0];

@@ -2,10 +2,12 @@
 // elements. The last two are short ways to write the first.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -15,12 +17,10 @@
 #include "mullion/windows/graph.h"
 #include "mullion/windows/kernel.h"
 
-// GCC vectorises a loop of unknown length or stride only from -O3 on. This asks for the same at
-// -O2, in the functions into which a user's lambda is inlined. It changes no result.
+// GCC vectorises a loop of unknown length or stride only from -O3 on. This asks for that level in
+// the functions into which a user's lambda is inlined. It changes no result.
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12 && defined(__OPTIMIZE__)
-#define MULLION_VECTORISED                                                   \
-  [[gnu::flatten, gnu::optimize("tree-vectorize", "vect-cost-model=dynamic", \
-                                "version-loops-for-strides", "unswitch-loops", "peel-loops")]]
+#define MULLION_VECTORISED [[gnu::flatten, gnu::optimize("O3")]]
 #else
 #define MULLION_VECTORISED
 #endif
@@ -54,10 +54,25 @@ inline Operand reads(Value value, const AccessWindow& window = {}, const Border&
 
 namespace detail {
 
-// The types are the output's, then each input's as the function takes it.
-Value apply_to_views(std::string name, std::span<const Operand> operands,
-                     std::span<const DType> types, KernelOptions options,
-                     std::function<void(const Call&)> run);
+// What a parameter of a function of views stands for.
+struct ViewParameter {
+  enum Role { output, input, call, unknown };
+
+  Role role = unknown;
+  DType dtype = {};
+};
+
+template <class Parameter>
+inline constexpr ViewParameter view_parameter = {};
+template <class T>
+inline constexpr ViewParameter view_parameter<View<T>> = {
+    std::is_const_v<T> ? ViewParameter::input : ViewParameter::output, dtype_of<T>};
+template <>
+inline constexpr ViewParameter view_parameter<Call> = {ViewParameter::call};
+
+std::vector<Value> apply_to_views(std::string name, std::span<const Operand> operands,
+                                  std::span<const ViewParameter> parameters, KernelOptions options,
+                                  std::function<void(const Call&)> run);
 
 // `count` elements of the output, and of each input with a stride of 1 or, if it is broadcast, 0.
 struct ElementRow {
@@ -69,6 +84,7 @@ struct ElementRow {
 
 inline constexpr std::size_t max_element_inputs = 16;
 
+// The types are the output's, then each input's as the function takes it.
 Value apply_to_rows(std::string name, const std::vector<Value>& inputs,
                     std::span<const DType> types, std::function<void(const ElementRow&)> run);
 
@@ -84,25 +100,53 @@ concept HasTypedParameters = requires(Function function) {
   std::function{function};
 };
 
-template <class Out, class... In, class Function, std::size_t... k>
-MULLION_VECTORISED void call_with_views(const Function& function, const Call& call,
-                                        std::index_sequence<k...>) {
-  function(call.out<Out>(), call.in<In>(k)...);
+template <class Function>
+using ParametersOf = decltype(parameters_of(std::function{std::declval<Function>()}));
+
+template <class... Parameters>
+constexpr auto describe_parameters(TypeList<Parameters...>) {
+  return std::array<ViewParameter, sizeof...(Parameters)>{view_parameter<Parameters>...};
 }
 
-template <class Out, std::size_t count, class Function, class Written, class... In>
-Value apply_typed(std::string name, const Operand (&operands)[count], Function function,
-                  KernelOptions options, TypeList<View<Written>, View<In>...>) {
-  static_assert(std::is_same_v<Written, Out>, "the first parameter must be View<Out>");
-  static_assert((std::is_const_v<In> && ...), "inputs must be taken as View<const T>");
-  static_assert(sizeof...(In) == count, "the lambda must take the output, then each input");
-  static_assert(std::is_invocable_v<const Function&, View<Out>, View<In>...>,
-                "the lambda is called from many threads, so it cannot be mutable");
-  return apply_to_views(std::move(name), operands, std::array{dtype_of<Out>, dtype_of<In>...},
-                        std::move(options), [function = std::move(function)](const Call& call) {
-                          call_with_views<Out, std::remove_const_t<In>...>(
-                              function, call, std::make_index_sequence<count>());
-                        });
+// How many of the first `end` parameters have this role.
+constexpr std::size_t count_role(std::span<const ViewParameter> parameters, std::size_t end,
+                                 ViewParameter::Role role) {
+  std::size_t count = 0;
+  for (std::size_t k = 0; k < end; ++k) count += parameters[k].role == role;
+  return count;
+}
+
+constexpr bool has_outputs(std::span<const ViewParameter> parameters,
+                           std::initializer_list<DType> types) {
+  const DType* type = types.begin();
+  for (const ViewParameter parameter : parameters) {
+    if (parameter.role != ViewParameter::output) continue;
+    if (type == types.end() || *type++ != parameter.dtype) return false;
+  }
+  return type == types.end();
+}
+
+template <class Parameter, std::size_t index>
+decltype(auto) argument_of(const Call& call) {
+  if constexpr (std::is_same_v<Parameter, Call>) {
+    return call;
+  } else if constexpr (view_parameter<Parameter>.role == ViewParameter::input) {
+    return call.in<typename Parameter::value_type>(index);
+  } else {
+    return call.out<typename Parameter::value_type>(index);
+  }
+}
+
+template <class Function, class... Parameters, std::size_t... k>
+MULLION_VECTORISED void call_with_views(const Function& function, const Call& call,
+                                        TypeList<Parameters...>, std::index_sequence<k...>) {
+  constexpr auto all = describe_parameters(TypeList<Parameters...>{});
+  static_assert(count_role(all, all.size(), ViewParameter::unknown) == 0,
+                "each parameter must be a View<T>, a View<const T> or a const Call&");
+  static_assert(std::is_invocable_v<const Function&, Parameters...>,
+                "take views by value or const reference; the lambda cannot be mutable, as many "
+                "threads call it");
+  function(argument_of<Parameters, count_role(all, k, all[k].role)>(call)...);
 }
 
 template <class Out, class Function, class... In, std::size_t... k>
@@ -119,60 +163,82 @@ MULLION_VECTORISED void map_row(const Function& function, const ElementRow row,
   }
 }
 
-template <class Out, class Function, class... In, std::size_t... k>
-Value elementwise_typed(std::string name, Function function, const std::vector<Value>& inputs,
-                        TypeList<In...>, std::index_sequence<k...> each) {
-  static_assert(sizeof...(In) == sizeof...(k), "the function must take one element of each input");
+template <class Out, class Function, class... In>
+Value elementwise_typed(std::string name, const std::vector<Value>& inputs, Function function,
+                        TypeList<In...>) {
+  static_assert(sizeof...(In) <= max_element_inputs, "too many inputs");
+  const auto row_function = [&]<std::size_t... k>(std::index_sequence<k...> each) {
+    return [function = std::move(function), each](const ElementRow& row) {
+      map_row<Out>(function, row, each, static_cast<const In*>(row.inputs[k])...);
+    };
+  };
   return apply_to_rows(std::move(name), inputs, std::array{dtype_of<Out>, dtype_of<In>...},
-                       [function = std::move(function), each](const ElementRow& row) {
-                         map_row<Out>(function, row, each,
-                                      static_cast<const In*>(row.inputs[k])...);
-                       });
+                       row_function(std::index_sequence_for<In...>()));
 }
 
 }  // namespace detail
 
-// A kernel with one output, from a lambda that takes `View<Out>`, then `View<const T>` for each
-// input, and fills the output's box. The output has the first input's shape, divided by the scale
-// of its window and rounded up: `blocks({2, 2})` halves it. For any other shape, fill in a Kernel.
-template <class Out, std::size_t count, class Function>
-Value apply(std::string name, const Operand (&operands)[count], Function function,
-            KernelOptions options = {}) {
+// A kernel's `run`, from a function of views. Each `View<T>` that it takes is the next output, and
+// each `View<const T>` the next input. It may also take the `const Call&`, for state and scratch.
+template <class Function>
+std::function<void(const Call&)> on_views(Function function) {
   static_assert(detail::HasTypedParameters<Function>, "spell out the lambda's parameter types");
-  using Parameters = decltype(detail::parameters_of(std::function{function}));
-  return detail::apply_typed<Out>(std::move(name), operands, std::move(function),
-                                  std::move(options), Parameters{});
+  return [function = std::move(function)](const Call& call) {
+    using Parameters = detail::ParametersOf<Function>;
+    constexpr std::size_t count = detail::describe_parameters(Parameters{}).size();
+    detail::call_with_views(function, call, Parameters{}, std::make_index_sequence<count>());
+  };
 }
 
-template <class Out, class Function>
-Value apply(std::string name, const Operand& a, Function function, KernelOptions options = {}) {
-  const Operand operands[] = {a};
-  return mullion::apply<Out>(std::move(name), operands, std::move(function), std::move(options));
+// A kernel from a function of views, as for `on_views`, that fills its outputs' boxes. Gives a
+// Value or, for several `Out` types, an array of them. Outputs have the first input's shape,
+// divided by the scale of its window and rounded up: `blocks({2, 2})` halves it. For any other
+// shape, fill in a Kernel.
+template <class... Out, class Function>
+auto apply(std::string name, std::initializer_list<Operand> inputs, Function function,
+           KernelOptions options = {}) {
+  static_assert(detail::HasTypedParameters<Function>, "spell out the lambda's parameter types");
+  constexpr auto parameters = detail::describe_parameters(detail::ParametersOf<Function>{});
+  static_assert(sizeof...(Out) > 0 && detail::has_outputs(parameters, {dtype_of<Out>...}),
+                "apply<Out...> needs a View<Out> for each output, and View<const T> for inputs");
+  const std::vector<Value> outputs =
+      detail::apply_to_views(std::move(name), {inputs.begin(), inputs.size()}, parameters,
+                             std::move(options), on_views(std::move(function)));
+  std::array<Value, sizeof...(Out)> result;
+  std::copy(outputs.begin(), outputs.end(), result.begin());
+  if constexpr (sizeof...(Out) == 1) {
+    return Value(result[0]);
+  } else {
+    return result;
+  }
 }
 
-template <class Out, class Function>
-Value apply(std::string name, const Operand& a, const Operand& b, Function function,
-            KernelOptions options = {}) {
-  const Operand operands[] = {a, b};
-  return mullion::apply<Out>(std::move(name), operands, std::move(function), std::move(options));
+// One or two inputs need no braces.
+template <class... Out, class Function>
+auto apply(std::string name, const Operand& a, Function function, KernelOptions options = {}) {
+  return mullion::apply<Out...>(std::move(name), {a}, std::move(function), std::move(options));
 }
-
-template <class Out, class Function>
-Value apply(std::string name, const Operand& a, const Operand& b, const Operand& c,
-            Function function, KernelOptions options = {}) {
-  const Operand operands[] = {a, b, c};
-  return mullion::apply<Out>(std::move(name), operands, std::move(function), std::move(options));
+template <class... Out, class Function>
+auto apply(std::string name, const Operand& a, const Operand& b, Function function,
+           KernelOptions options = {}) {
+  return mullion::apply<Out...>(std::move(name), {a, b}, std::move(function), std::move(options));
 }
 
 // A kernel from a function of one element of each input. Inputs are broadcast by NumPy's rules.
-template <class Out, class Function, std::same_as<Value>... Values>
-Value elementwise(std::string name, Function function, const Value& first, const Values&... rest) {
+template <class Out, class Function>
+Value elementwise(std::string name, std::initializer_list<Value> inputs, Function function) {
   static_assert(detail::HasTypedParameters<Function>, "spell out the function's parameter types");
-  static_assert(sizeof...(rest) < detail::max_element_inputs, "too many inputs");
-  using Parameters = decltype(detail::parameters_of(std::function{function}));
-  return detail::elementwise_typed<Out>(std::move(name), std::move(function), {first, rest...},
-                                        Parameters{},
-                                        std::make_index_sequence<1 + sizeof...(rest)>());
+  return detail::elementwise_typed<Out>(std::move(name), inputs, std::move(function),
+                                        detail::ParametersOf<Function>{});
+}
+
+template <class Out, class Function>
+Value elementwise(std::string name, const Value& a, Function function) {
+  return mullion::elementwise<Out>(std::move(name), {a}, std::move(function));
+}
+template <class Out, class Function>
+Value elementwise(std::string name, const Value& a, const Value& b, Function function) {
+  return mullion::elementwise<Out>(std::move(name), {a, b}, std::move(function));
 }
 
 }  // namespace mullion

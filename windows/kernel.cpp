@@ -4,12 +4,9 @@
 
 namespace mullion {
 
-const AnyView& Call::pick(std::span<const AnyView> views, std::size_t index) {
-  if (index >= views.size()) {
-    detail::fail(ErrorCode::out_of_range, "a kernel asked for view ", index, ", but declared only ",
-                 views.size(), " of that kind");
-  }
-  return views[index];
+void Call::refuse_index(std::size_t index, std::size_t count) {
+  detail::fail(ErrorCode::out_of_range, "a kernel asked for view ", index, ", but declared only ",
+               count, " of that kind");
 }
 
 }  // namespace mullion

@@ -45,7 +45,11 @@ struct Call {
   }
 
  private:
-  static const AnyView& pick(std::span<const AnyView> views, std::size_t index);  // Checked.
+  static const AnyView& pick(std::span<const AnyView> views, std::size_t index) {
+    if (index >= views.size()) refuse_index(index, views.size());
+    return views[index];
+  }
+  [[noreturn]] static void refuse_index(std::size_t index, std::size_t count);
 };
 
 // Lists per axis are those of the domain's last axes.
