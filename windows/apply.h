@@ -213,7 +213,7 @@ auto apply(std::string name, std::initializer_list<Operand> inputs, Function fun
   }
 }
 
-// One or two inputs need no braces.
+// Up to three inputs need no braces.
 template <class... Out, class Function>
 auto apply(std::string name, const Operand& a, Function function, KernelOptions options = {}) {
   return mullion::apply<Out...>(std::move(name), {a}, std::move(function), std::move(options));
@@ -222,6 +222,12 @@ template <class... Out, class Function>
 auto apply(std::string name, const Operand& a, const Operand& b, Function function,
            KernelOptions options = {}) {
   return mullion::apply<Out...>(std::move(name), {a, b}, std::move(function), std::move(options));
+}
+template <class... Out, class Function>
+auto apply(std::string name, const Operand& a, const Operand& b, const Operand& c,
+           Function function, KernelOptions options = {}) {
+  return mullion::apply<Out...>(std::move(name), {a, b, c}, std::move(function),
+                                std::move(options));
 }
 
 // A kernel from a function of one element of each input. Inputs are broadcast by NumPy's rules.
@@ -232,6 +238,7 @@ Value elementwise(std::string name, std::initializer_list<Value> inputs, Functio
                                         detail::ParametersOf<Function>{});
 }
 
+// Up to three inputs need no braces.
 template <class Out, class Function>
 Value elementwise(std::string name, const Value& a, Function function) {
   return mullion::elementwise<Out>(std::move(name), {a}, std::move(function));
@@ -239,6 +246,11 @@ Value elementwise(std::string name, const Value& a, Function function) {
 template <class Out, class Function>
 Value elementwise(std::string name, const Value& a, const Value& b, Function function) {
   return mullion::elementwise<Out>(std::move(name), {a, b}, std::move(function));
+}
+template <class Out, class Function>
+Value elementwise(std::string name, const Value& a, const Value& b, const Value& c,
+                  Function function) {
+  return mullion::elementwise<Out>(std::move(name), {a, b, c}, std::move(function));
 }
 
 }  // namespace mullion
