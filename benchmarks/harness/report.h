@@ -1,0 +1,30 @@
+// Results as Markdown, for the terminal and for docs/benchmarks.md.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mullion::bench {
+
+std::string format_ratio(double ratio);
+std::string format_time(double us);
+
+// Prints each row as it is added, which shows progress.
+class Table {
+ public:
+  explicit Table(const std::vector<std::string>& headings);
+  void add(const std::vector<std::string>& cells);
+  const std::string& text() const { return text_; }
+
+ private:
+  std::vector<std::string> headings_;
+  std::string text_;
+};
+
+// Replaces what lies between <!-- NAME --> and <!-- /NAME --> in docs/benchmarks.md, and says
+// which CPU it was measured on.
+void publish_section(const std::string& name, const std::string& text);
+// Writes a file in docs/.
+void publish_file(const std::string& name, const std::string& text);
+
+}  // namespace mullion::bench

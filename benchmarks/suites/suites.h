@@ -1,0 +1,40 @@
+// Each suite prints its tables as it measures, and returns them as Markdown.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "benchmarks/harness/race.h"
+
+namespace mullion::bench {
+
+struct Settings {
+  std::vector<std::string> workloads;
+  std::vector<std::string> peers;
+  std::vector<std::string>
+      cases;  // Parts of names, for suites with cases of their own. Empty is all.
+  std::vector<int> threads = {1, 2};
+  RaceOptions race = {};
+  double tune_seconds = 1.5;
+  bool verbose = false;  // Say which variant of each peer won.
+  bool publish = false;  // The results are going into docs/.
+};
+
+inline bool is_chosen(const Settings& settings, const std::string& name) {
+  const auto matches = [&](const std::string& part) { return name.find(part) != name.npos; };
+  return settings.cases.empty() ||
+         std::any_of(settings.cases.begin(), settings.cases.end(), matches);
+}
+
+// Those that this program was built with.
+std::vector<std::string> peer_names();
+
+std::string run_workloads(const Settings& settings);     // Mullion beside the roof and its peers.
+std::string run_schedules(const Settings& settings);     // `auto` beside the others and tune.
+std::string run_scale(const Settings& settings);         // Each workload at ten times its size.
+std::string run_planning(const Settings& settings);      // Each workload, beside Halide's compiler.
+std::string run_large_graphs(const Settings& settings);  // Planning as graphs grow.
+std::string run_lambda(const Settings& settings);        // A user's kernel, beside tiling by hand.
+
+}  // namespace mullion::bench
