@@ -170,8 +170,7 @@ Executor::Executor(Executor&&) noexcept = default;
 Executor& Executor::operator=(Executor&&) noexcept = default;
 Executor::~Executor() = default;
 
-void Executor::run(std::span<const Binding> inputs, std::span<const Binding> outputs,
-                   const RunOptions& options) {
+void Executor::run(Bindings inputs, Bindings outputs, const RunOptions& options) {
   if (impl_ == nullptr) detail::fail(ErrorCode::invalid_argument, "this executor was moved from");
   impl_->run(inputs, outputs, options);
 }

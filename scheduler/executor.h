@@ -29,6 +29,14 @@ class Binding {
   Padding padding_;
 };
 
+// The tensors that a run takes: a braced list, or any array of Bindings. It copies nothing.
+class Bindings : public std::span<const Binding> {
+ public:
+  using span::span;
+  Bindings(std::span<const Binding> all) : span(all) {}
+  Bindings(std::initializer_list<Binding> list) : span(list.begin(), list.size()) {}
+};
+
 // Hooks around the parts of a run. `step` counts `Plan::steps()`, and `stage` a step's stages.
 // Tile and stage hooks are called on the workers, at the same time; `worker` is below the plan's
 // thread count, and no two threads use one at once.
@@ -63,13 +71,7 @@ class Executor {
   // In the order of `Plan::inputs()` and `Plan::outputs()`. A donated input must be writable, and
   // may be the same view as the output that takes it over. Any other overlap with an output is an
   // error.
-  void run(std::span<const Binding> inputs, std::span<const Binding> outputs,
-           const RunOptions& options = {});
-  void run(std::initializer_list<Binding> inputs, std::initializer_list<Binding> outputs,
-           const RunOptions& options = {}) {
-    run(std::span(inputs.begin(), inputs.size()), std::span(outputs.begin(), outputs.size()),
-        options);
-  }
+  void run(Bindings inputs, Bindings outputs, const RunOptions& options = {});
 
  private:
   class Impl;

@@ -234,6 +234,11 @@ int threads_for(double ns, const Machine& machine) {
   return static_cast<int>(std::clamp(ns / wake_ns, 1.0, static_cast<double>(machine.threads)));
 }
 
+bool prefetch_pays(double bytes, std::int64_t tiles, const Machine& machine) {
+  return bytes > static_cast<double>(machine.caches.l2) &&
+         bytes / static_cast<double>(tiles) <= static_cast<double>(machine.caches.l1);
+}
+
 bool outgrows_cache(double bytes, const Machine& machine) {
   return bytes > 0.6 * static_cast<double>(machine.caches.l3);
 }

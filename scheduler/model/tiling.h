@@ -63,6 +63,8 @@ std::optional<double> recomputation(const Footprint& indices, const Footprint& r
 double traffic_ns(double bytes, const Machine& machine);
 // How many threads it pays to wake for this much work.
 int threads_for(double ns, const Machine& machine);
+// Whether each tile of a step that touches this much should ask the cache for the next one's data.
+bool prefetch_pays(double bytes, std::int64_t tiles, const Machine& machine);
 // Whether a step that touches this much should write past the cache.
 bool outgrows_cache(double bytes, const Machine& machine);
 

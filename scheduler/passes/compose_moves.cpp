@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_map>
 
 #include "mullion/scheduler/passes/passes.h"
 #include "mullion/windows/detail/compose.h"
@@ -7,40 +6,25 @@
 namespace mullion::detail {
 namespace {
 
-// One output of a move, with just the sources that it reads, each once.
-BoundMap bound_output(const Node& node, int output, const GraphLists& graph) {
-  BoundMap bound{
-      std::get<Move>(node.body).maps[output], graph.tensors[node.outputs[output]].shape, {}};
-  std::unordered_map<int, int> positions;
-  for (Product& product : bound.map.products) {
-    if (product.source == Product::fill) continue;
-    const int tensor = node.inputs[product.source];
-    const int next = static_cast<int>(bound.sources.size());
-    product.source =
-        node.inputs.size() == 1 ? 0 : positions.try_emplace(tensor, next).first->second;
-    if (product.source == next) bound.sources.push_back(tensor);
-  }
-  return bound;
-}
-
 class MoveComposer {
  public:
   explicit MoveComposer(const Program& program)
       : program_(program), maps_(program.graph.tensors.size()) {}
 
   void add(const Node& node, int output) {
-    BoundMap bound = bound_output(node, output, program_.graph);
+    const int tensor = node.outputs[output];
+    BoundMap bound = bind_map(std::get<Move>(node.body).maps[output], program_.graph.tensors[tensor].shape, node.inputs);
     inners_.clear();
     for (const int source : bound.sources) {
       const TensorState& state = program_.tensors[source];
       inners_.push_back(state.cut && !state.output ? nullptr : maps_[source].get());
     }
     const bool wanted =
-        program_.at_least(Strategy::aliased) || program_.tensors[node.outputs[output]].view;
+        program_.at_least(Strategy::aliased) || program_.tensors[tensor].view;
     if (wanted && std::any_of(inners_.begin(), inners_.end(), std::identity())) {
       if (auto composed = compose(bound, inners_)) bound = std::move(*composed);
     }
-    maps_[node.outputs[output]] = std::make_unique<BoundMap>(std::move(bound));
+    maps_[tensor] = std::make_unique<BoundMap>(std::move(bound));
   }
 
   BoundMap* map(int tensor) { return maps_[tensor].get(); }

@@ -76,7 +76,15 @@ struct TiledStep {
   Shape tile;
   Shape counts;  // Tiles along each axis.
   int views = 0;
+  bool prefetches = false;  // Each tile asks the cache for what the next one will touch.
   int slide_axis = -1;  // If there is one, it runs fastest. Otherwise tiles are in row-major order.
+
+  // The axis along which most tiles follow one another, or -1 if there is one tile.
+  int fastest_axis() const {
+    int axis = counts.rank() - 1;
+    while (axis >= 0 && counts[axis] == 1) --axis;
+    return slide_axis >= 0 ? slide_axis : axis;
+  }
 };
 
 // Its places are the job's targets, then its sources, then the starts if it has any.

@@ -44,6 +44,7 @@ void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& ti
   complete_ = true;
   recording.stamp = 0;
   recording.copies.clear();
+  recording.lookaheads.clear();
   recording.pointers.clear();
   recording.intervals.clear();
   geometry_.trace(*step_, worker.plan.graph.tensors, tile, follows);
@@ -62,6 +63,8 @@ void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& ti
       observer->stage_end(bound.index(), worker.slot, index);
     }
   }
+  for (int value = 0; step_->prefetches && value < std::ssize(step_->values); ++value)
+    look_ahead(value);
   recording.range = geometry_.range();
   if (complete_) recording.stamp = bound.stamp();
 }
@@ -358,6 +361,37 @@ void Recorder::run_move(int stage, const IndexMap& map) {
   const Memory& to = values_[planned.outputs[0]];
   const Box box = box_at(traced.fresh);
   copy(map, box, {reframed(to.view, box), to.anchor}, {.streaming = output.streaming});
+}
+
+void Recorder::look_ahead(int index) {
+  const TileValue& value = step_->values[index];
+  const Bounds& touched = geometry_.value(index).held;
+  if (value.place < 0 || value.streaming || !touched.any) return;
+  Memory memory = in_place(value.place, touched.box);
+  const std::int64_t advance = memory.anchor.tile_bytes[step_->fastest_axis()];
+  if (advance == 0) return;
+  AnyView& view = memory.view;
+  reframe(view, box_at(touched.box));
+  const int size = size_of(view.dtype());
+  std::int64_t run = size;
+  int axis = view.rank() - 1;
+  for (; axis >= 0 && (view.box()[axis].extent() == 1 || view.strides()[axis] * size == run);
+       --axis) {
+    run *= view.box()[axis].extent();
+  }
+  // Where the tiles overlap, only the new end of each row is asked for.
+  const bool overlaps = advance > 0 && advance < run;
+  Recording::Lookahead rows{.rows = axis < 0 ? 1 : view.box()[axis].extent(),
+                            .pitch = axis < 0 ? 0 : view.strides()[axis] * size,
+                            .width = overlaps ? advance : run};
+  Box corners = view.box();
+  for (int a = std::max(axis, 0); a < view.rank(); ++a) corners[a].hi = corners[a].lo + 1;
+  std::vector<Recording::Lookahead>& all = recording_->lookaheads;
+  if (volume(corners) > static_cast<std::int64_t>(all.capacity() - all.size())) return;
+  for_each_index(corners, [&](const Index& corner) {
+    rows.first = address(view, corner) + (overlaps ? run : advance) + cache_line - 1;
+    track(&all.emplace_back(rows).first, rows.first, memory.anchor);
+  });
 }
 
 }  // namespace mullion::detail

@@ -47,6 +47,7 @@ class Recorder final : private NestSink {
   void run_kernel(int stage, const Compute& compute);
   bool view_piece(int stage, const IndexMap& map);
   void run_move(int stage, const IndexMap& map);
+  void look_ahead(int value);
 
   const BoundStep* bound_ = nullptr;
   const TiledStep* step_ = nullptr;

@@ -11,6 +11,7 @@ namespace {
 // A tile that makes more copies than this is recorded anew each time, which costs little beside
 // them.
 constexpr std::size_t max_copies = 256;
+constexpr std::size_t max_lookaheads = 32;
 
 std::size_t count_pieces(const IndexMap& map) {
   std::size_t all = 0;
@@ -44,7 +45,8 @@ void Recording::reserve(const TiledStep& step) {
   stages.resize(std::max(stages.size(), step.stages.size()));
   views.resize(std::max<std::size_t>(views.size(), step.views));
   copies.reserve(count_copies(step));
-  pointers.reserve(views.size() + 2 * copies.capacity());
+  lookaheads.reserve(step.prefetches ? max_lookaheads : 0);
+  pointers.reserve(views.size() + 2 * copies.capacity() + lookaheads.capacity());
   intervals.reserve((views.size() + stages.size()) * max_rank);
 }
 

@@ -35,9 +35,28 @@ struct Recording {
     Span span;
   };
 
+  // Rows of a stored tensor that the next tile will touch.
+  struct Lookahead {
+    const std::byte* first = nullptr;
+    std::int64_t rows = 0;
+    std::int64_t pitch = 0;  // In bytes, like the next.
+    std::int64_t width = 0;
+  };
+
   void reserve(const TiledStep& step);
   // Points everything at another tile of the range.
   void move_to(const Index& tile, const AnyView* places);
+  // Asks the cache for one of `parts` equal parts of the lookaheads.
+  void prefetch(int part, int parts) const {
+    for (const auto& [first, rows, pitch, width] : lookaheads) {
+      for (std::int64_t row = part; row < rows; row += parts) {
+        const auto start = reinterpret_cast<std::uintptr_t>(first) + row * pitch;
+        for (std::int64_t at = 0; at < width; at += cache_line) {
+          __builtin_prefetch(reinterpret_cast<const void*>(start + at));
+        }
+      }
+    }
+  }
 
   std::uint64_t stamp = 0;  // Of the bound step that it holds for, or 0.
   std::uint64_t last_used = 0;
@@ -45,6 +64,7 @@ struct Recording {
   std::vector<Stage> stages;
   std::vector<AnyView> views;
   std::vector<Nest> copies;
+  std::vector<Lookahead> lookaheads;
   std::vector<MovingPointer> pointers;
   std::vector<MovingInterval> intervals;
 };

@@ -20,6 +20,11 @@ bool differ_only_on(int axis, const Box& a, const MovingBox& b) {
   return true;
 }
 
+// Of a tensor that is only read, the largest read stands for all.
+void note_read(Bounds& largest, const MovingBox& box) {
+  if (!largest.any || volume(box_at(box)) > volume(box_at(largest.box))) largest = {true, box};
+}
+
 template <class T>
 void grow_to(std::vector<T>& list, std::size_t size) {
   if (list.size() < size) list.resize(size);
@@ -205,8 +210,11 @@ void TileGeometry::trace_reads(int index, const Compute& compute) {
       touch.all.any = touch.all.any && !at.empty();
     }
     const int input = planned.inputs[k].value;
-    if (step_->values[input].producer < 0 || !touch.all.any) continue;
-
+    if (!touch.all.any) continue;
+    if (step_->values[input].producer < 0) {
+      note_read(values_[input].held, touch.all.box);
+      continue;
+    }
     widen(values_[input].held, touch.all.box);
     const Shape& shape = tensors_[step_->values[input].tensor].shape;
     MovingBox need = touch.live;
@@ -268,7 +276,11 @@ void TileGeometry::trace_move(int index, const IndexMap& map) {
     if (!read || product.source == Product::fill) continue;
     widen(touches_[planned.first_view + product.source].all, need);
     const int input = planned.inputs[product.source].value;
-    if (step_->values[input].producer >= 0) widen(values_[input].need, need);
+    if (step_->values[input].producer >= 0) {
+      widen(values_[input].need, need);
+    } else {
+      note_read(values_[input].held, need);
+    }
   }
 }
 

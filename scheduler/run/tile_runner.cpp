@@ -59,6 +59,7 @@ void replay(const Recording& recording, const TiledStep& step, int index, const 
   std::size_t next = 0;
   for (int k = 0; k < std::ssize(step.stages); ++k) {
     const Recording::Stage& stage = recording.stages[k];
+    recording.prefetch(k, static_cast<int>(step.stages.size()));
     while (next < stage.copies_before) copies[next++].run();
     if (stage.kernel != nullptr) worker.call(*step.stages[k].node, *stage.kernel, stage.call);
     while (next < stage.copies_after) copies[next++].run();
