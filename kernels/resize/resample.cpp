@@ -1,11 +1,12 @@
 // A pixel is all that lies inside one index of the resized axis. Long pixels, such as whole rows,
-// are copied or blended one at a time. Short ones go several to a vector, which is loaded whole and
-// shuffled. The shuffle follows from one remainder, so there is no table as long as the axis.
+// are copied or blended one at a time. Short ones go several to a vector, shuffled out of one or two
+// that are loaded whole. The shuffle follows from one remainder, so there is no table as long as the axis.
 #include "mullion/kernels/resize/resample.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -13,7 +14,7 @@
 #include <hwy/foreach_target.h>  // Before highway.h.
 #include <hwy/highway.h>
 
-#include "mullion/kernels/sliding/sweep-inl.h"
+#include "mullion/kernels/sliding/lookup-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
@@ -39,33 +40,34 @@ HWY_INLINE V blend(D d, V low, V high, V fraction) {
   return hn::MulAdd(high, fraction, hn::Mul(low, hn::Sub(hn::Set(d, 1), fraction)));
 }
 
-// One pixel, in each of some planes.
+// The rows of a band are pixels, each with its own place in the input.
 template <class Element, bool linear>
 struct PixelColumns {
   using T = Element;
   static constexpr int vectors = 2;
 
   std::int64_t next;  // From a pixel to the one that it is blended with.
-  T fraction;
+  const std::int64_t* offsets;
+  const T* fractions;
 
   template <int U, class D>
-  HWY_INLINE void column(D d, const T* in, T* out, Loop planes, bool stream) const {
-    for (std::int64_t y = 0; y < planes.count; ++y) {
+  HWY_INLINE void column(D d, const T* in, T* out, Loop pixels, bool stream) const {
+    for (std::int64_t y = 0; y < pixels.count; ++y) {
       hn::Vec<D> values[U];
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) {
-        const T* low = in + y * planes.in + u * lanes_of<D>;
+        const T* low = in + offsets[y] + u * lanes_of<D>;
         values[u] = hn::LoadU(d, low);
         if constexpr (linear) {
-          values[u] = blend(d, values[u], hn::LoadU(d, low + next), hn::Set(d, fraction));
+          values[u] = blend(d, values[u], hn::LoadU(d, low + next), hn::Set(d, fractions[y]));
         }
       }
-      store_row(d, values, out + y * planes.out, stream);
+      store_row(d, values, out + y * pixels.out, stream);
     }
   }
 };
 
-// Moves short pixels in groups, as many as fit one vector both in the input and in the output.
+// Moves short pixels in groups, as many as fit one vector in the output and two in the input.
 template <class T, bool linear>
 class Shuffler {
   // Words can be shuffled across a whole vector, and bytes only within 16.
@@ -78,166 +80,180 @@ class Shuffler {
   static constexpr std::int64_t lanes_per_element = sizeof(T) / sizeof(Lane);
 
  public:
+  static constexpr std::int64_t max_rows = 8;  // They share the work on positions.
+
   Shuffler(const AxisWindow& window, double elements) : divisor_(window.divisor) {
     constexpr std::int64_t limit = 1 << 30;  // Two remainders must add up within a lane.
-    if (elements < 1 || elements * lanes_per_element > lanes) return;
+    if (elements < 1 || 2 * elements * lanes_per_element > lanes + 1) return;
     if (window.divisor > limit || window.scale > limit * lanes) return;
     pixel_ = static_cast<std::int64_t>(elements) * lanes_per_element;
-    const auto fits = [&](std::int64_t last) {
-      return (std::max(last, ceil_div(window.scale * last, divisor_)) + 1) * pixel_ <= lanes;
+    const auto reach = [&](std::int64_t last) {
+      return (ceil_div(window.scale * last, divisor_) + 1) * pixel_;
     };
-    while (fits(group_)) ++group_;
+    while ((group_ + 1) * pixel_ <= lanes && reach(group_) <= 2 * lanes) ++group_;
+    loaded_ = reach(group_ - 1) <= lanes ? lanes : 2 * lanes;
     for (std::int64_t lane = 0; lane < group_ * pixel_; ++lane) {
       const Position position = Position::of(window.scale * (lane / pixel_), divisor_);
       sources_[lane] = static_cast<Integer>(position.whole * pixel_ + lane % pixel_);
       rests_[lane] = static_cast<Integer>(position.rest);
     }
     step_ = Position::of(window.scale * group_, divisor_);
-    stored_ = 2 * group_ * pixel_ <= lanes ? lanes / 2 : lanes;
   }
 
-  // Whether both views hold whole pixels side by side, at least a vector of them.
-  bool suits(const TileLoops& loops, std::int64_t sources) const {
-    const Loop& pixels = loops.rows();
-    const std::int64_t elements = loops.columns().count;
-    return elements * lanes_per_element == pixel_ && loops.columns().in == 1 &&
-           pixels.in == elements && pixels.out == elements && sources * pixel_ >= lanes &&
-           pixels.count * pixel_ >= stored_;
-  }
+  bool takes(std::int64_t elements) const { return elements * lanes_per_element == pixel_; }
 
-  // Writes `count` pixels or nearly, and returns how many. They start in `sources` input pixels.
-  // `position` moves along, and `last` is that of the group which ends with the last pixel.
-  HWY_NOINLINE std::int64_t run(const T* in, T* out, std::int64_t count, std::int64_t sources,
-                                Loop planes, Position& position, Position last) const {
-    const Shuffler self = *this;  // No store can alias a copy.
+  // Writes `count` pixels of each row. They start in `sources` input pixels, the first at `rest`.
+  HWY_NOINLINE void run(const T* in, T* out, std::int64_t count, std::int64_t sources, Loop rows,
+                        std::int64_t rest, Lookahead* lookahead) const {
     const auto* from = reinterpret_cast<const Lane*>(in);
-    auto* to = reinterpret_cast<Lane*>(out);
-    planes = {planes.count, planes.in * lanes_per_element, planes.out * lanes_per_element};
-    const std::int64_t last_load = sources * self.pixel_ - lanes;
-    Position at = position;
-    std::int64_t done = 0;
-    // Lanes past a group's end hold nothing, and the next group overwrites them.
-    for (; done * self.pixel_ + self.stored_ <= count * self.pixel_; done += self.group_) {
-      self.move_group(from, to + done * self.pixel_, planes, at, last_load);
-      at.advance(self.step_, self.divisor_);
+    rows = {rows.count, rows.in * lanes_per_element, rows.out * lanes_per_element};
+    Lane lengthened[max_rows][3 * lanes];  // Rows that are shorter than what a group loads.
+    if (sources * pixel_ < loaded_) {
+      for (std::int64_t y = 0; y < rows.count; ++y) {
+        std::fill_n(lengthened[y], 3 * lanes, Lane{});
+        std::memcpy(lengthened[y], from + y * rows.in, (sources + linear) * pixel_ * sizeof(Lane));
+      }
+      from = lengthened[0];
+      rows.in = 3 * lanes;
     }
-    position = at;
-    if (done == count || self.group_ * self.pixel_ != self.stored_) return done;
-    self.move_group(from, to + (count - self.group_) * self.pixel_, planes, last, last_load);
-    return count;
+    const std::int64_t last_load = std::max<std::int64_t>(sources * pixel_ - loaded_, 0);
+    const std::int64_t width = count * pixel_;
+    Position at{0, rest};
+    for (std::int64_t x = 0; x < width; x += group_ * pixel_, at.advance(step_, divisor_)) {
+      if (lookahead) lookahead->advance(rows.count * group_ * pixel_ * sizeof(Lane));
+      const std::int64_t first = std::min(at.whole * pixel_, last_load);
+      const Group group = group_at(at.whole * pixel_ - first, at.rest);
+      Lane* to = reinterpret_cast<Lane*>(out) + x;
+      if (loaded_ == lanes) {
+        move_group<false>(group, from + first, to, rows, width - x);
+      } else {
+        move_group<true>(group, from + first, to, rows, width - x);
+      }
+    }
   }
-
-  std::int64_t group() const { return group_; }
 
  private:
-  HWY_INLINE void move_group(const Lane* in, Lane* out, Loop planes, Position at,
-                             std::int64_t last_load) const {
+  struct Group {
+    hn::Vec<hn::RebindToSigned<D>> indices;
+    hn::Vec<D> fractions;
+  };
+
+  template <bool pair>
+  static HWY_INLINE hn::Vec<D> pick(const Group& group, const Lane* in) {
     const D d;
-    const std::int64_t first = std::min(at.whole * pixel_, last_load);
-    const auto shift = static_cast<Integer>(at.whole * pixel_ - first);
-    const auto shuffle = make_shuffle(shift, static_cast<Integer>(at.rest));
-    in += first;
-    if (stored_ == lanes) {
-      for (std::int64_t y = 0; y < planes.count; ++y) {
-        hn::StoreU(shuffle(in + y * planes.in), d, out + y * planes.out);
-      }
+    const auto low = hn::LoadU(d, in);
+    if constexpr (pair) {
+      return lookup_in_pair(low, hn::LoadU(d, in + lanes), group.indices);
+    } else if constexpr (bytes) {
+      return hn::TableLookupBytes(low, hn::BitCast(d, group.indices));
     } else {
-      const hn::Half<D> half;
-      for (std::int64_t y = 0; y < planes.count; ++y) {
-        hn::StoreU(hn::LowerHalf(half, shuffle(in + y * planes.in)), half, out + y * planes.out);
+      return hn::TableLookupLanes(low, hn::IndicesFromVec(d, group.indices));
+    }
+  }
+
+  // Lanes past a group's end hold nothing, and the next group overwrites them.
+  template <bool pair>
+  HWY_INLINE void move_group(const Group& group, const Lane* in, Lane* out, Loop rows,
+                             std::int64_t room) const {
+    const D d;
+    const std::int64_t next = pixel_;
+    const auto compute = [&](std::int64_t y) HWY_ATTR {
+      const auto low = pick<pair>(group, in + y * rows.in);
+      if constexpr (linear) {
+        return blend(d, low, pick<pair>(group, in + y * rows.in + next), group.fractions);
+      }
+      return low;
+    };
+    if (room >= lanes) {
+      for (std::int64_t y = 0; y < rows.count; ++y) hn::StoreU(compute(y), d, out + y * rows.out);
+    } else {
+      for (std::int64_t y = 0; y < rows.count; ++y) {
+        store_first(compute(y), d, out + y * rows.out, room);
       }
     }
   }
 
-  // A function that loads and computes a group, which starts `shift` lanes into its vector.
-  HWY_INLINE auto make_shuffle(Integer shift, Integer rest) const {
-    const auto divisor = static_cast<Integer>(divisor_);
-    const auto pixel = static_cast<Integer>(pixel_);
+  // For a group that starts `shift` lanes into what it loads.
+  HWY_INLINE Group group_at(std::int64_t shift, std::int64_t rest) const {
+    const hn::Repartition<Integer, D> di;
+    const auto set = [di](std::int64_t value)
+                         HWY_ATTR { return hn::Set(di, static_cast<Integer>(value)); };
+    const auto carries = [&](std::int64_t lane) HWY_ATTR {
+      return hn::Gt(hn::LoadU(di, &rests_[lane]), set(divisor_ - 1 - rest));
+    };
+    const auto indices = [&](std::int64_t lane) HWY_ATTR {
+      const auto starts = hn::Add(hn::LoadU(di, &sources_[lane]), set(shift));
+      return hn::BitCast(hn::RebindToSigned<D>(),
+                         hn::Add(starts, hn::IfThenElseZero(carries(lane), set(pixel_))));
+    };
     if constexpr (bytes) {
-      const hn::Full128<Integer> di;
-      const auto quarter = [&](int k) HWY_ATTR {
-        const auto carry = hn::Gt(hn::LoadU(di, &rests_[4 * k]), hn::Set(di, divisor - 1 - rest));
-        return hn::BitCast(D(), hn::Add(hn::LoadU(di, &sources_[4 * k]),
-                                        hn::IfThenElseZero(carry, hn::Set(di, pixel))));
-      };
-      const auto low = hn::ConcatEven(D(), quarter(1), quarter(0));
-      const auto high = hn::ConcatEven(D(), quarter(3), quarter(2));
-      const auto indices =
-          hn::Add(hn::ConcatEven(D(), high, low), hn::Set(D(), static_cast<Lane>(shift)));
-      return [indices](const Lane* in)
-                 HWY_ATTR { return hn::TableLookupBytes(hn::LoadU(D(), in), indices); };
+      const hn::RebindToSigned<D> d8;
+      const auto low = hn::ConcatEven(d8, indices(4), indices(0));
+      return {hn::ConcatEven(d8, hn::ConcatEven(d8, indices(12), indices(8)), low), hn::Zero(D())};
+    } else if constexpr (linear) {
+      const auto rests = hn::Sub(hn::Add(hn::LoadU(di, rests_.data()), set(rest)),
+                                 hn::IfThenElseZero(carries(0), set(divisor_)));
+      return {indices(0),
+              hn::Div(hn::ConvertTo(D(), rests), hn::Set(D(), static_cast<T>(divisor_)))};
     } else {
-      const hn::RebindToSigned<D> di;
-      auto rests = hn::Add(hn::LoadU(di, rests_.data()), hn::Set(di, rest));
-      const auto carry = hn::Gt(rests, hn::Set(di, divisor - 1));
-      const auto starts = hn::Add(hn::LoadU(di, sources_.data()), hn::Set(di, shift));
-      const auto indices =
-          hn::IndicesFromVec(D(), hn::Add(starts, hn::IfThenElseZero(carry, hn::Set(di, pixel))));
-      const auto pick = [indices](const Lane* in)
-                            HWY_ATTR { return hn::TableLookupLanes(hn::LoadU(D(), in), indices); };
-      if constexpr (linear) {
-        rests = hn::Sub(rests, hn::IfThenElseZero(carry, hn::Set(di, divisor)));
-        const auto fractions =
-            hn::Div(hn::ConvertTo(D(), rests), hn::Set(D(), static_cast<T>(divisor)));
-        return [pick, pixel, fractions](const Lane* in)
-                   HWY_ATTR { return blend(D(), pick(in), pick(in + pixel), fractions); };
-      } else {
-        return pick;
-      }
+      return {indices(0), hn::Zero(D())};
     }
   }
 
   std::int64_t divisor_;
   std::int64_t pixel_ = 0;   // In lanes. 0 if pixels cannot be shuffled.
   std::int64_t group_ = 0;   // In pixels.
-  std::int64_t stored_ = 0;  // The lanes of one store.
+  std::int64_t loaded_ = 0;  // The lanes that a group picks from.
   Position step_ = {};       // From one group to the next.
   // For each lane of a group that starts on a whole pixel: the lane that it reads, and its rest.
   std::array<Integer, lanes> sources_ = {};
   std::array<Integer, lanes> rests_ = {};
 };
 
+// Its loops have the resized axis as their rows, which do not advance in the input.
 template <class T, bool linear>
 struct Resampler {
-  Index steps;  // All 1.
   int axis;
   AxisWindow window;
   Position step;
   Shuffler<T, linear> shuffler;
 
-  void operator()(const Call& call) const {
-    const TileLoops loops(call, steps, axis);
-    const Loop& pixels = loops.rows();
-    const std::int64_t first = axis < 0 ? 0 : call.tile[axis].lo;
+  void operator()(const PassCall& call, const TileLoops& loops) const {
+    const std::int64_t first = axis < 0 ? 0 : call.box[axis].lo;
+    const std::int64_t pitch = axis < 0 ? 0 : call.in_strides[axis];
     const std::int64_t rest = floor_mod(window.scale * first + window.offset, window.divisor);
-    const auto position = [&](std::int64_t index) {
-      return Position::of(window.scale * index + rest, window.divisor);
-    };
-    const std::int64_t sources = position(pixels.count - 1).whole + 1;
-    const bool shuffles = shuffler.suits(loops, sources);
-    const Position last = shuffles ? position(pixels.count - shuffler.group()) : Position{};
-    // Planes go in bands, which share the work on positions. Long pixels have little to share.
-    const std::int64_t band = loops.columns().count * sizeof(T) > 8 * cache_line ? 1 : 8;
+    const Loop& pixel = loops.columns();
+    // Shuffles need whole pixels side by side in both views.
+    if (shuffler.takes(pixel.count) && pixel.in == 1 && pitch == pixel.count &&
+        loops.rows().out == pixel.count) {
+      return shuffle(call, loops, rest);
+    }
+    loops.for_each_band<T>(call, [&](const Band& band) HWY_ATTR { run_band(band, pitch, rest); });
+  }
+
+  void shuffle(const PassCall& call, const TileLoops& loops, std::int64_t rest) const {
+    const std::int64_t count = loops.rows().count;
+    const std::int64_t sources = (window.scale * (count - 1) + rest) / window.divisor + 1;
+    const Loop& planes = loops.planes();
     loops.for_each<T>(3, call, [&](const T* in, T* out) HWY_ATTR {
-      for (Loop planes = loops.planes(); planes.count > 0; planes.count -= band) {
-        const std::int64_t y = loops.planes().count - planes.count;
-        const Loop some{std::min(band, planes.count), planes.in, planes.out};
-        const T* from = in + y * planes.in;
-        T* to = out + y * planes.out;
-        Position at{0, rest};
-        std::int64_t x =
-            shuffles ? shuffler.run(from, to, pixels.count, sources, some, at, last) : 0;
-        for (; x < pixels.count; ++x, at.advance(step, window.divisor)) {
-          sweep_plane(pixel_at(at, pixels.in), from + at.whole * pixels.in, to + x * pixels.out,
-                      loops.columns(), some, call.streaming != 0);
-        }
+      constexpr std::int64_t most = Shuffler<T, linear>::max_rows;
+      for (std::int64_t y = 0; y < planes.count; y += most) {
+        shuffler.run(in + y * planes.in, out + y * planes.out, count, sources,
+                     {std::min(most, planes.count - y), planes.in, planes.out}, rest,
+                     call.lookahead);
       }
     });
   }
 
-  HWY_INLINE PixelColumns<T, linear> pixel_at(Position at, std::int64_t next) const {
-    if constexpr (linear) return {next, static_cast<T>(at.rest) / static_cast<T>(window.divisor)};
-    return {};
+  HWY_NOINLINE void run_band(const Band& band, std::int64_t pitch, std::int64_t rest) const {
+    std::array<std::int64_t, max_band_rows> offsets;
+    std::array<T, max_band_rows> fractions;
+    Position at = Position::of(window.scale * band.first_row + rest, window.divisor);
+    for (std::int64_t y = 0; y < band.rows.count; ++y, at.advance(step, window.divisor)) {
+      offsets[y] = at.whole * pitch;
+      if constexpr (linear) fractions[y] = static_cast<T>(at.rest) / static_cast<T>(window.divisor);
+    }
+    sweep_band(PixelColumns<T, linear>{pitch, offsets.data(), fractions.data()}, band);
   }
 };
 
@@ -245,15 +261,17 @@ template <class T, bool linear>
 Pass make_resample_of(const Shape& shape, int axis, const AxisWindow& window) {
   double pixel = 1;
   for (int inner = axis + 1; inner < shape.rank(); ++inner) pixel *= shape[inner];
-  AccessWindow windows = AccessWindow::filled(shape.rank(), {});
-  if (axis >= 0) windows[axis] = window;
-  const double cost = (linear ? 0.02 : 0.012) * (pixel * sizeof(T) < 32 ? 3 : 1);
-  return {windows, cost, 0,
-          Resampler<T, linear>{Index::filled(shape.rank(), 1),
-                               axis,
-                               window,
-                               Position::of(window.scale, window.divisor),
-                               {window, pixel}}};
+  Pass pass{.window = AccessWindow::filled(shape.rank(), {}),
+            .steps = Index::filled(shape.rank(), 1),
+            .row_axis = axis,
+            .cost = (linear ? 0.02 : 0.012) * (pixel * sizeof(T) < 32 ? 2.5 : 1),
+            .run = Resampler<T, linear>{
+                axis, window, Position::of(window.scale, window.divisor), {window, pixel}}};
+  if (axis >= 0) {
+    pass.window[axis] = window;
+    pass.steps[axis] = 0;
+  }
+  return pass;
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ std::vector<Pass> resize_passes(DType dtype, Shape shape, const Shape& output,
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     if (output[axis] > input[axis]) add(axis);
   }
-  if (passes.empty()) passes.push_back(resample_pass(dtype, shape, -1, {}));
+  if (passes.empty()) passes.push_back(resample_pass(dtype, shape, shape.rank() > 0 ? 0 : -1, {}));
   return passes;
 }
 

@@ -16,104 +16,91 @@ namespace mullion::detail::HWY_NAMESPACE {
 namespace {
 
 struct Fold {
-  Index strides;
   int axis;  // -1 for a single tap.
   Slide slide;
-  double divisor;
+  double divisor;      // Of a sum.
+  std::uint64_t flip;  // The bits that turn the order of an extreme into that of a maximum.
 };
 
-template <class Element, Reduction kind>
+// Sums, or takes maxima of floats or of unsigned integers.
+template <class Element, bool sums>
 struct FoldColumns {
   using T = Element;
-  static constexpr int vectors = 4;
+  static constexpr int vectors = lanes_of<hn::ScalableTag<T>> * sizeof(T) < cache_line ? 4 : 2;
 
   std::int64_t taps;
   std::int64_t step;
-  double divisor;
-
-  template <class V>
-  static HWY_INLINE V combine(V total, V value) {
-    if constexpr (kind == Reduction::max) return maximum(value, total);
-    if constexpr (kind == Reduction::min) return minimum(value, total);
-    return hn::Add(value, total);
-  }
+  const Fold* fold;
 
   template <int U, class D>
   HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
+    const hn::RebindToUnsigned<D> du;
+    const auto flip = hn::BitCast(d, hn::Set(du, static_cast<hn::TFromD<decltype(du)>>(fold->flip)));
+    const auto flipped = [flip](hn::Vec<D> v) HWY_ATTR { return sums ? v : hn::Xor(v, flip); };
+    const double divisor = fold->divisor;
     for (std::int64_t y = 0; y < rows.count; ++y) {
       const T* tap = in + y * rows.in;
       hn::Vec<D> totals[U];
       MULLION_UNROLL
-      for (int u = 0; u < U; ++u) totals[u] = hn::LoadU(d, tap + u * lanes_of<D>);
+      for (int u = 0; u < U; ++u) totals[u] = flipped(hn::LoadU(d, tap + u * lanes_of<D>));
       HWY_UNROLL(1)
       for (std::int64_t k = 1; k < taps; ++k) {
         tap += step;
         MULLION_UNROLL
         for (int u = 0; u < U; ++u) {
-          totals[u] = combine(totals[u], hn::LoadU(d, tap + u * lanes_of<D>));
+          const auto value = flipped(hn::LoadU(d, tap + u * lanes_of<D>));
+          totals[u] = sums ? hn::Add(value, totals[u]) : maximum(value, totals[u]);
         }
       }
-      if constexpr (kind == Reduction::mean) {
-        MULLION_UNROLL
-        for (auto& total : totals) total = hn::Div(total, hn::Set(d, static_cast<T>(divisor)));
+      MULLION_UNROLL
+      for (auto& total : totals) {
+        if constexpr (sums) {
+          if (divisor != 1) total = hn::Div(total, hn::Set(d, static_cast<T>(divisor)));
+        }
+        total = flipped(total);
       }
       store_row(d, totals, out + y * rows.out, stream);
     }
   }
 };
 
-template <class T, Reduction kind>
-void run_fold(const Fold& fold, const Call& call) {
+template <class T, bool sums>
+void run_fold(const Fold& fold, const Band& band) {
   const std::int64_t step =
-      fold.axis < 0 ? 0 : fold.slide.dilation * call.inputs[0].strides()[fold.axis];
-  sweep_tile(FoldColumns<T, kind>{fold.slide.size, step, fold.divisor},
-             TileLoops(call, fold.strides, -1), call);
+      fold.axis < 0 ? 0 : fold.slide.dilation * band.call.in_strides[fold.axis];
+  sweep_band(FoldColumns<T, sums>{fold.slide.size, step, &fold}, band);
 }
-
-using RunFold = void (*)(const Fold&, const Call&);
 
 template <class T>
-RunFold choose_fold(Reduction kind) {
+Pass make_fold_of(Pass pass, const Fold& fold, Reduction kind) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (kind == Reduction::sum) return run_fold<T, Reduction::sum>;
-    if (kind == Reduction::mean) return run_fold<T, Reduction::mean>;
+    if (kind == Reduction::mean) return with_bands<T>(std::move(pass), fold, run_fold<T, true>);
   }
-  return kind == Reduction::max ? run_fold<T, Reduction::max> : run_fold<T, Reduction::min>;
+  return with_bands<T>(std::move(pass), fold, run_fold<T, false>);
 }
 
-RunFold choose_fold(DType dtype, Reduction kind) {
-  switch (dtype) {
-    case DType::i8:
-      return choose_fold<std::int8_t>(kind);
-    case DType::i16:
-      return choose_fold<std::int16_t>(kind);
-    case DType::i32:
-      return choose_fold<std::int32_t>(kind);
-    case DType::i64:
-      return choose_fold<std::int64_t>(kind);
-    case DType::u8:
-      return choose_fold<std::uint8_t>(kind);
-    case DType::u16:
-      return choose_fold<std::uint16_t>(kind);
-    case DType::u32:
-      return choose_fold<std::uint32_t>(kind);
-    case DType::u64:
-      return choose_fold<std::uint64_t>(kind);
-    case DType::f32:
-      return choose_fold<float>(kind);
-    default:
-      return choose_fold<double>(kind);
-  }
+std::uint64_t order_flip(DType dtype, Reduction kind) {
+  const std::uint64_t sign = std::uint64_t{1} << (8 * size_of(dtype) - 1);
+  if (is_float(dtype)) return kind == Reduction::min ? sign : 0;
+  const bool has_sign = dtype >= DType::i8 && dtype <= DType::i64;
+  return (has_sign ? sign : 0) ^ (kind == Reduction::min ? ~std::uint64_t{0} : 0);
 }
+
+struct PickFold {
+  template <class T>
+  static auto of() {
+    return make_fold_of<Wrapping<T>>;
+  }
+};
 
 }  // namespace
 
 Pass make_fold(DType dtype, Reduction kind, const Slides& slides, double divisor) {
   const PerAxis<int> axes = tapped_axes(slides);
   const int axis = axes.rank() == 0 ? -1 : axes[0];
-  const Fold fold{strides_of(slides), axis, axis < 0 ? Slide{} : slides[axis], divisor};
-  return {window_of(slides), 0.01 + 0.008 * static_cast<double>(fold.slide.size), 0,
-          [fold, run = choose_fold(dtype, kind)](const Call& call) { run(fold, call); }};
+  const Fold fold{axis, axis < 0 ? Slide{} : slides[axis], divisor, order_flip(dtype, kind)};
+  const double cost = 0.004 + 0.008 * static_cast<double>(fold.slide.size);
+  return for_arithmetic_type<PickFold>(dtype)(sliding_pass(slides, -1, cost), fold, kind);
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE

@@ -6,8 +6,8 @@
 
 namespace mullion::detail {
 
-// Folds the taps of `slides`, which has more than one on at most one axis. A mean sums them and
-// divides by `divisor`; sums are for floats.
+// Folds the taps of `slides`, which has more than one on at most one axis. A mean is for floats, and
+// divides their sum by `divisor`.
 Pass fold_pass(DType dtype, Reduction kind, const Slides& slides, double divisor);
 
 }  // namespace mullion::detail

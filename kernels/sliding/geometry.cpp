@@ -110,18 +110,13 @@ Slides peel_axis(Slides& slides, int axis) {
   return peeled;
 }
 
-Index strides_of(const Slides& slides) {
-  Index strides;
-  for (const Slide& slide : slides) strides.push_back(slide.stride);
-  return strides;
-}
-
-AccessWindow window_of(const Slides& slides) {
-  AccessWindow window;
+Pass sliding_pass(const Slides& slides, int row_axis, double cost) {
+  Pass pass{.row_axis = row_axis, .cost = cost};
   for (const Slide& slide : slides) {
-    window.push_back({.scale = slide.stride, .size = span_of(slide)});
+    pass.window.push_back({.scale = slide.stride, .size = span_of(slide)});
+    pass.steps.push_back(slide.stride);
   }
-  return window;
+  return pass;
 }
 
 }  // namespace mullion::detail

@@ -39,7 +39,7 @@ Operation sliding_operation(const OpArgs& args, const Geometry& geometry, std::v
 PerAxis<int> tapped_axes(const Slides& slides);
 // Takes out of `slides` what a pass along `axis` does: that axis, and strides that have one tap.
 Slides peel_axis(Slides& slides, int axis);
-Index strides_of(const Slides& slides);
-AccessWindow window_of(const Slides& slides);
+// A pass over these slides, still without its function.
+Pass sliding_pass(const Slides& slides, int row_axis, double cost);
 
 }  // namespace mullion::detail

@@ -2,22 +2,26 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
+#include <numeric>
+#include <optional>
 #include <span>
 #include <utility>
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
+#include "mullion/kernels/copy/copy.h"
 
 namespace mullion::detail {
 namespace {
 
-// At most one for each axis, and one that applies a stride.
-constexpr int max_passes = max_rank + 1;
 // Intermediates pad their rows to whole lines from this length on, so by at most a quarter.
 constexpr std::int64_t padded_row_bytes = 4 * cache_line;
+// What a pass writes for one block, unless the window is huge.
+constexpr std::int64_t block_bytes = 20 << 10;
 
 // For a block of the result: the most elements that each pass writes. In floating point, since a
 // window may be far larger than any memory.
@@ -34,9 +38,9 @@ std::vector<double> pass_volumes(const std::vector<Pass>& passes, const Shape& b
   return volumes;
 }
 
-double intermediate_bytes(const std::vector<Pass>& passes, const Shape& block, int element) {
+double largest_output(const std::vector<Pass>& passes, const Shape& block, int element) {
   const std::vector<double> volumes = pass_volumes(passes, block);
-  return *std::max_element(volumes.begin(), volumes.end() - 1) * element;
+  return *std::max_element(volumes.begin(), volumes.end()) * element;
 }
 
 // The proportions of a good block: long rows, a band of them, and little halo to compute twice.
@@ -60,11 +64,11 @@ PerAxis<double> block_proportions(const std::vector<Pass>& passes, const Shape& 
 }
 
 Shape choose_block(const std::vector<Pass>& passes, const Shape& shape, int element) {
-  const double least = intermediate_bytes(passes, Shape::filled(shape.rank(), 1), element);
-  const double budget = std::max(20.0 * 1024, std::min(32 * least, least + 1024 * 1024));
+  const double least = largest_output(passes, Shape::filled(shape.rank(), 1), element);
+  const double budget = std::max<double>(block_bytes, std::min(32 * least, least + 1024 * 1024));
   const PerAxis<double> wanted = block_proportions(passes, shape, element);
   Shape block = shape;
-  while (intermediate_bytes(passes, block, element) > budget) {
+  while (largest_output(passes, block, element) > budget) {
     const auto excess = [&](int axis) { return block[axis] > 1 ? block[axis] / wanted[axis] : 0; };
     int longest = 0;
     for (int axis = 1; axis < block.rank(); ++axis) {
@@ -77,33 +81,32 @@ Shape choose_block(const std::vector<Pass>& passes, const Shape& shape, int elem
   return block;
 }
 
-Box box_read_by(const AccessWindow& windows, Box box) {
-  for (int axis = 0; axis < box.rank(); ++axis) {
-    const AxisWindow& window = windows[axis];
+using Intervals = std::array<Interval, max_rank>;
+using Strides = std::array<std::int64_t, max_rank>;
+
+void find_box_read(const AccessWindow& windows, const Interval* box, Interval* read) {
+  for (const AxisWindow& window : windows) {
     const auto first = [&](std::int64_t index) {
       const std::int64_t position = window.scale * index + window.offset;
       return window.divisor == 1 ? position : floor_div(position, window.divisor);
     };
-    box[axis] = {first(box[axis].lo), first(box[axis].hi - 1) + window.size};
+    *read++ = {first(box->lo), first(box->hi - 1) + window.size};
+    ++box;
   }
-  return box;
 }
 
-// Makes `view` an intermediate that holds `box` in `memory`.
-void lay_out_intermediate(AnyView& view, const Box& box, std::byte* memory) {
-  const int element = size_of(view.dtype());
-  ViewAccess::data(view) = memory;
-  ViewAccess::box(view) = box;
-  std::int64_t bytes = element;
-  for (int axis = box.rank() - 1; axis >= 0; --axis) {
-    ViewAccess::strides(view)[axis] = bytes / element;
-    bytes *= box[axis].extent();
-    if (bytes >= padded_row_bytes) bytes = round_up(bytes, cache_line);
+void lay_out_intermediate(std::span<const Interval> box, int element, Strides& strides) {
+  const std::int64_t line = cache_line >> std::countr_zero(static_cast<unsigned>(element));
+  std::int64_t span = 1;
+  for (std::size_t axis = box.size(); axis-- > 0;) {
+    strides[axis] = span;
+    span *= box[axis].extent();
+    if (span * element >= padded_row_bytes) span = (span + line - 1) & -line;
   }
 }
 
 // Moves `block` on through `tile`, in row-major order. False after the last one.
-bool next_block(Box& block, const Box& tile, const Shape& extents) {
+bool next_block(Intervals& block, const Box& tile, const Shape& extents) {
   for (int axis = tile.rank() - 1; axis >= 0; --axis) {
     const bool more = block[axis].hi < tile[axis].hi;
     const std::int64_t lo = more ? block[axis].hi : tile[axis].lo;
@@ -113,68 +116,146 @@ bool next_block(Box& block, const Box& tile, const Shape& extents) {
   return false;
 }
 
+std::int64_t count_of(std::span<const Interval> box) {
+  std::int64_t count = 1;
+  for (const Interval span : box) count *= span.hi - span.lo;
+  return count;
+}
+
+// Computes into a buffer in L1, and streams from there.
+[[gnu::noinline]] void stream_through_buffer(const Pass& pass, PassCall call, const AnyView& out) {
+  alignas(cache_line) std::array<std::byte, block_bytes> buffer;
+  AnyView to = out;
+  ViewAccess::box(to) = Box(call.box);
+  ViewAccess::data(to) = call.out;
+  const AnyView from(buffer.data(), out.type(), to.shape());
+  call.out = buffer.data();
+  call.out_strides = from.strides().begin();
+  pass.run(call, TileLoops(call, pass.steps, pass.row_axis));
+  plan_copy(to, from, {.streaming = true}).run();
+}
+
+// Whether a block is small enough for the buffer, and has runs that are mostly whole lines.
+bool streams_from_buffer(const PassCall& call, int element) {
+  std::int64_t run = 1;
+  for (std::size_t axis = call.box.size(); axis-- > 0 && call.out_strides[axis] == run;) {
+    run *= call.box[axis].extent();
+  }
+  return run * element >= 12 * cache_line && count_of(call.box) * element <= block_bytes;
+}
+
 class PassChain {
  public:
-  PassChain(std::vector<Pass> passes, const Shape& shape, int element)
-      : passes_(std::move(passes)), block_(choose_block(passes_, shape, element)) {
-    const double bytes = 1.25 * intermediate_bytes(passes_, block_, element) + cache_line;
+  PassChain(std::vector<Pass> passes, const AccessWindow& window, const Shape& shape, int element)
+      : passes_(std::move(passes)),
+        window_(window),
+        block_(choose_block(passes_, shape, element)),
+        element_(element) {
+    const double bytes = 1.25 * largest_output(passes_, block_, element) + cache_line;
     if (bytes > 0x1p60) fail(ErrorCode::limit, "the window's size overflows 63 bits");
     buffer_bytes_ = round_up(static_cast<std::int64_t>(bytes), cache_line);
     for (const Pass& pass : passes_) own_bytes_ = std::max(own_bytes_, pass.scratch_bytes);
     own_bytes_ = round_up(own_bytes_, cache_line);
+    const std::vector<double> volumes = pass_volumes(passes_, block_);
+    work_ = std::accumulate(volumes.begin(), volumes.end(), 0.0) / volumes.back() * element;
+    for (const AxisWindow& axis : window) {
+      fetches_ = fetches_ && axis.scale / axis.divisor < 2 * std::min(axis.size, block_bytes);
+    }
   }
 
-  // The passes' own scratch, and then one buffer or two, which intermediates take in turn.
+  // The passes' own scratch, and then up to two buffers, which intermediates take in turn.
   std::int64_t scratch_bytes() const {
-    return own_bytes_ + buffer_bytes_ * (passes_.size() > 2 ? 2 : 1);
+    return own_bytes_ + buffer_bytes_ * std::min<std::int64_t>(std::ssize(passes_) - 1, 2);
   }
 
   void operator()(const Call& call) const {
-    // Boxes follow from the tile alone, so that the views may lie anywhere.
-    AnyView in = call.inputs[0];
-    AnyView out = call.outputs[0];
-    ViewAccess::box(out) = ViewAccess::box(in) = call.tile;
-    for (std::size_t k = passes_.size(); k-- > 0;) {
-      ViewAccess::box(in) = box_read_by(passes_[k].window, in.box());
+    const PassCall whole{{call.tile.begin(), call.tile.end()},
+                         ViewAccess::bytes(call.inputs[0]),
+                         call.inputs[0].strides().begin(),
+                         ViewAccess::bytes(call.outputs[0]),
+                         call.outputs[0].strides().begin(),
+                         call.scratch.data()};
+    // A tile this small is likely to be one of a fused group, and in the cache already.
+    if (passes_.size() == 1 && count_of(whole.box) * element_ <= 4 * block_bytes) {
+      return run_last(call, whole);
     }
-    std::array<AnyView, 2> buffers = {out, out};
-    std::array<Box, max_passes + 1> boxes;
-    Box& block = boxes[passes_.size()] = call.tile;
-    for (int axis = 0; axis < block.rank(); ++axis) {
-      block[axis].hi = block[axis].lo + std::min(block_[axis], block[axis].extent());
-    }
-    do {
-      for (std::size_t k = passes_.size(); k-- > 0;) {
-        boxes[k] = box_read_by(passes_[k].window, boxes[k + 1]);
-      }
-      reframe(in, boxes[0]);
-      reframe(out, block);
-      run_block(call, boxes, in, out, buffers);
-    } while (next_block(block, call.tile, block_));
+    run_blocks(call, whole);
   }
 
  private:
-  // Pass k reads boxes[k], and writes the next.
-  void run_block(const Call& call, std::span<const Box> boxes, const AnyView& in,
-                 const AnyView& out, std::array<AnyView, 2>& buffers) const {
-    Call part{.inputs = {&in, 1}, .scratch = call.scratch.first(own_bytes_)};
-    for (std::size_t k = 0; k < passes_.size(); ++k) {
-      part.tile = boxes[k + 1];
-      if (k + 1 == passes_.size()) {
-        part.outputs = {&out, 1};
-        part.streaming = call.streaming;
-      } else {
-        std::byte* memory = call.scratch.data() + own_bytes_ + k % 2 * buffer_bytes_;
-        lay_out_intermediate(buffers[k % 2], part.tile, memory);
-        part.outputs = {&buffers[k % 2], 1};
+  // Positions follow from the tile alone, so that the views may lie anywhere.
+  [[gnu::noinline]] void run_blocks(const Call& call, const PassCall& whole) const {
+    const std::size_t rank = whole.box.size();
+    Intervals origin;
+    find_box_read(window_, whole.box.data(), origin.data());
+    Intervals next;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      const Interval span = whole.box[axis];
+      next[axis] = {span.lo, span.lo + std::min(block_[axis], span.extent())};
+    }
+    const std::byte* in = whole.in;
+    for (bool more = true; more;) {
+      const Intervals block = next;
+      PassCall part = whole;
+      part.box = {block.data(), rank};
+      part.in = in;
+      part.out += offset_of(part.box, whole.box.data(), whole.out_strides);
+      std::optional<Lookahead> lookahead;
+      more = next_block(next, call.tile, block_);
+      if (more) {
+        Intervals read;
+        find_box_read(window_, next.data(), read.data());
+        const std::span<const Interval> box(read.data(), rank);
+        in = whole.in + offset_of(box, origin.data(), whole.in_strides);
+        const double work = work_ * static_cast<double>(count_of(part.box));
+        if (fetches_) part.lookahead = &lookahead.emplace(in, box, whole.in_strides, element_, work);
       }
-      passes_[k].run(part);
-      part.inputs = part.outputs;
+      run_pass(call, passes_.size() - 1, part);
     }
   }
 
+  std::int64_t offset_of(std::span<const Interval> box, const Interval* origin,
+                         const std::int64_t* strides) const {
+    std::int64_t offset = 0;
+    for (const Interval span : box) offset += (span.lo - origin++->lo) * *strides++;
+    return offset * element_;
+  }
+
+  // Runs the passes up to k, from the input of `part` to its output.
+  void run_pass(const Call& call, std::size_t k, PassCall part) const {
+    Intervals box;
+    Strides strides;
+    if (k > 0) {
+      find_box_read(passes_[k].window, part.box.data(), box.data());
+      PassCall before = part;
+      before.box = {box.data(), part.box.size()};
+      lay_out_intermediate(before.box, element_, strides);
+      part.in = before.out = part.scratch + own_bytes_ + (k - 1) % 2 * buffer_bytes_;
+      part.in_strides = before.out_strides = strides.data();
+      run_pass(call, k - 1, before);
+    }
+    if (k + 1 == passes_.size()) return run_last(call, part);
+    passes_[k].run(part, TileLoops(part, passes_[k].steps, passes_[k].row_axis));
+  }
+
+  [[gnu::always_inline]] void run_last(const Call& call, PassCall part) const {
+    const Pass& pass = passes_.back();
+    const TileLoops loops(part, pass.steps, pass.row_axis);
+    if (call.streaming != 0) {
+      part.stream = loops.writes_whole_lines(part, element_);
+      if (!part.stream && streams_from_buffer(part, element_)) {
+        return stream_through_buffer(pass, part, call.outputs[0]);
+      }
+    }
+    pass.run(part, loops);
+  }
+
   std::vector<Pass> passes_;
+  AccessWindow window_;  // Of them all.
   Shape block_;
+  int element_;
+  bool fetches_ = true;  // Unless most of the input is skipped.
+  double work_ = 0;      // The bytes that all passes write for one element of the result.
   std::int64_t own_bytes_ = 0;
   std::int64_t buffer_bytes_ = 0;
 };
@@ -184,19 +265,15 @@ class PassChain {
 Kernel chain_passes(std::vector<Pass> passes, Read read, const Type& type, const Shape& shape) {
   Kernel kernel{.reads = {std::move(read)}, .writes = {{.type = type, .shape = shape}}};
   const int element = size_of(type.dtype);
-  const bool empty = volume(shape) == 0;
-  if (!empty) {
-    const std::vector<double> volumes = pass_volumes(passes, shape);
-    for (std::size_t k = 0; k < passes.size(); ++k) {
-      kernel.options.cost += passes[k].cost * element * volumes[k] / volumes.back();
-    }
-  }
-  if (passes.size() == 1 || empty) {  // An empty kernel is never called.
-    kernel.options.scratch_bytes = passes[0].scratch_bytes;
-    kernel.run = std::move(passes[0].run);
+  if (volume(shape) == 0) {
+    kernel.run = [](const Call& /*call*/) {};  // It is never called.
     return kernel;
   }
-  PassChain chain(std::move(passes), shape, element);
+  const std::vector<double> volumes = pass_volumes(passes, shape);
+  for (std::size_t k = 0; k < passes.size(); ++k) {
+    kernel.options.cost += passes[k].cost * element * volumes[k] / volumes.back();
+  }
+  PassChain chain(std::move(passes), kernel.reads[0].window, shape, element);
   kernel.options.scratch_bytes = chain.scratch_bytes();
   kernel.run = std::move(chain);
   return kernel;

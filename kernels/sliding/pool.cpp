@@ -13,9 +13,8 @@ std::vector<Pass> pool_passes(DType dtype, Reduction kind, Slides slides) {
   for (const Slide& slide : slides) taps *= static_cast<double>(slide.size);
   std::vector<Pass> passes;
   const PerAxis<int> axes = tapped_axes(slides);
-  const Reduction partial = kind == Reduction::mean ? Reduction::sum : kind;
   for (int k = 0; k + 1 < axes.rank(); ++k) {
-    passes.push_back(fold_pass(dtype, partial, peel_axis(slides, axes[k]), 1));
+    passes.push_back(fold_pass(dtype, kind, peel_axis(slides, axes[k]), 1));
   }
   passes.push_back(fold_pass(dtype, kind, slides, taps));
   return passes;

@@ -80,15 +80,13 @@ struct Difference {
 
 template <class T>
 struct LinePair {
-  Index strides;
-  int down_axis;
   int across_axis;
   std::int64_t dilation;  // Across.
   std::array<T, 5> down;
   std::array<T, 5> across;
 };
 
-template <class Element, class Down, class Across, bool adjacent>
+template <class Element, class Down, class Across, bool close>
 struct Rolling {
   using T = Element;
   static constexpr int vectors = 2;
@@ -96,11 +94,18 @@ struct Rolling {
   const LinePair<T>* lines;
   std::int64_t step;  // Between the taps across.
 
-  template <class D>
-  HWY_INLINE hn::Vec<D> sum_across(D d, const T* in, const hn::Vec<D>* weights) const {
-    hn::Vec<D> values[Across::size];
-    load_neighbours<adjacent>(d, in, step, values);
-    return Across::sum(values, weights);
+  // Moves each column's sums up, and adds that of one more row.
+  template <int U, class D>
+  HWY_INLINE void roll(D d, const T* in, const hn::Vec<D>* weights,
+                       hn::Vec<D> (&sums)[U][Down::size]) const {
+    hn::Vec<D> values[U][Across::size];
+    load_neighbours<close, 0>(d, in, step, values);
+    MULLION_UNROLL
+    for (int u = 0; u < U; ++u) {
+      MULLION_UNROLL
+      for (int k = 1; k < Down::size; ++k) sums[u][k - 1] = sums[u][k];
+      sums[u][Down::size - 1] = Across::sum(values[u], weights);
+    }
   }
 
   template <int U, class D>
@@ -111,42 +116,36 @@ struct Rolling {
     for (int k = 0; k < Across::size; ++k) across[k] = hn::Set(d, lines->across[k]);
     MULLION_UNROLL
     for (int k = 0; k < Down::size; ++k) down[k] = hn::Set(d, lines->down[k]);
-    hn::Vec<D> sums[U][Down::size];
+    hn::Vec<D> sums[U][Down::size] = {};
     MULLION_UNROLL
-    for (int k = 1; k < Down::size; ++k, in += rows.in) {
-      MULLION_UNROLL
-      for (int u = 0; u < U; ++u) sums[u][k] = sum_across(d, in + u * lanes_of<D>, across);
-    }
+    for (int k = 1; k < Down::size; ++k, in += rows.in) roll(d, in, across, sums);
     for (std::int64_t y = 0; y < rows.count; ++y) {
+      roll(d, in + y * rows.in, across, sums);
       hn::Vec<D> results[U];
       MULLION_UNROLL
-      for (int u = 0; u < U; ++u) {
-        MULLION_UNROLL
-        for (int k = 1; k < Down::size; ++k) sums[u][k - 1] = sums[u][k];
-        sums[u][Down::size - 1] = sum_across(d, in + y * rows.in + u * lanes_of<D>, across);
-        results[u] = Down::sum(sums[u], down);
-      }
+      for (int u = 0; u < U; ++u) results[u] = Down::sum(sums[u], down);
       store_row(d, results, out + y * rows.out, stream);
     }
   }
 };
 
 template <class T, class Down, class Across>
-void run_separable(const LinePair<T>& lines, const Call& call) {
-  const TileLoops loops(call, lines.strides, lines.down_axis);
+void run_separable(const LinePair<T>& lines, const Band& band) {
   const std::int64_t step =
-      Across::size == 1 ? 0 : lines.dilation * call.inputs[0].strides()[lines.across_axis];
+      Across::size == 1 ? 0 : lines.dilation * band.call.in_strides[lines.across_axis];
   if constexpr (shuffles_neighbours<T> && Across::size > 1) {
-    if (step == 1) return sweep_tile(Rolling<T, Down, Across, true>{&lines, step}, loops, call);
+    if (are_close<T>(Across::size, step)) {
+      return sweep_band(Rolling<T, Down, Across, true>{&lines, step}, band);
+    }
   }
-  sweep_tile(Rolling<T, Down, Across, false>{&lines, step}, loops, call);
+  sweep_band(Rolling<T, Down, Across, false>{&lines, step}, band);
 }
 
 template <class T>
 struct SeparableForm {
   bool (*fits_down)(const Weights&);
   bool (*fits_across)(const Weights&);
-  void (*run)(const LinePair<T>&, const Call&);
+  void (*run)(const LinePair<T>&, const Band&);
 };
 
 template <class T, class Down, class Across>
@@ -175,12 +174,11 @@ std::optional<Pass> make_separable_of(const Slides& slides, const Lines& lines) 
   for (const SeparableForm<T>& candidate : forms<T>) {
     if (!candidate.fits_down(lines.down) || !candidate.fits_across(lines.across)) continue;
     const std::int64_t dilation = lines.across_axis < 0 ? 1 : slides[lines.across_axis].dilation;
-    LinePair<T> pair{strides_of(slides), lines.down_axis, lines.across_axis, dilation, {}, {}};
+    LinePair<T> pair{lines.across_axis, dilation, {}, {}};
     std::copy(lines.down.begin(), lines.down.end(), pair.down.begin());
     std::copy(lines.across.begin(), lines.across.end(), pair.across.begin());
     const double cost = 0.004 * static_cast<double>(lines.down.size() + lines.across.size());
-    return Pass{window_of(slides), cost, 0,
-                [pair, run = candidate.run](const Call& call) { run(pair, call); }};
+    return with_bands<T>(sliding_pass(slides, lines.down_axis, cost), pair, candidate.run);
   }
   return {};
 }

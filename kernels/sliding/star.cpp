@@ -28,12 +28,11 @@ struct Arm {
 
 template <class T>
 struct Star {
-  Index strides;
   T centre;
   std::array<Arm<T>, 3> arms;  // Across, down and, in three dimensions, deep.
 };
 
-template <class Element, bool deep, bool adjacent>
+template <class Element, bool deep, bool close>
 struct StarColumns {
   using T = Element;
   static constexpr int vectors = 2;
@@ -48,31 +47,32 @@ struct StarColumns {
     hn::Vec<D> weights[3];
     MULLION_UNROLL
     for (int k = 0; k < 3; ++k) weights[k] = hn::Set(d, star->arms[k].weight);
-    const std::int64_t middle = adjacent ? 1 : step;
     in += plane;
     hn::Vec<D> above[U];
     hn::Vec<D> line[U][3];
     MULLION_UNROLL
-    for (int u = 0; u < U; ++u) {
-      above[u] = hn::LoadU(d, in + middle + u * lanes_of<D>);
-      load_neighbours<adjacent>(d, in + rows.in + u * lanes_of<D>, step, line[u]);
-    }
+    for (int u = 0; u < U; ++u) above[u] = hn::LoadU(d, in + step + u * lanes_of<D>);
+    load_neighbours<close, 1>(d, in + rows.in, step, line);
     for (std::int64_t y = 0; y < rows.count; ++y) {
+      const T* row = in + (y + 1) * rows.in;
+      hn::Vec<D> centres[U];
       hn::Vec<D> sums[U];
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) {
-        const T* row = in + (y + 1) * rows.in + u * lanes_of<D>;
-        const auto centre = line[u][1];
-        auto sum = hn::Mul(centre, centre_weight);
-        sum = hn::MulAdd(hn::Add(line[u][0], line[u][2]), weights[0], sum);
+        centres[u] = line[u][1];
+        sums[u] = hn::Mul(centres[u], centre_weight);
+        sums[u] = hn::MulAdd(hn::Add(line[u][0], line[u][2]), weights[0], sums[u]);
         if constexpr (deep) {
-          const auto pair =
-              hn::Add(hn::LoadU(d, row + middle - plane), hn::LoadU(d, row + middle + plane));
-          sum = hn::MulAdd(pair, weights[2], sum);
+          const T* middle = row + step + u * lanes_of<D>;
+          const auto pair = hn::Add(hn::LoadU(d, middle - plane), hn::LoadU(d, middle + plane));
+          sums[u] = hn::MulAdd(pair, weights[2], sums[u]);
         }
-        load_neighbours<adjacent>(d, row + rows.in, step, line[u]);
-        sums[u] = hn::MulAdd(hn::Add(above[u], line[u][1]), weights[1], sum);
-        above[u] = centre;
+      }
+      load_neighbours<close, 1>(d, row + rows.in, step, line);
+      MULLION_UNROLL
+      for (int u = 0; u < U; ++u) {
+        sums[u] = hn::MulAdd(hn::Add(above[u], line[u][1]), weights[1], sums[u]);
+        above[u] = centres[u];
       }
       store_row(d, sums, out + y * rows.out, stream);
     }
@@ -80,15 +80,16 @@ struct StarColumns {
 };
 
 template <class T, bool deep>
-void run_star(const Star<T>& star, const Call& call) {
-  const TileLoops loops(call, star.strides, star.arms[1].axis);
-  const Index& strides = call.inputs[0].strides();
+void run_star(const Star<T>& star, const Band& band) {
+  const std::int64_t* strides = band.call.in_strides;
   const std::int64_t step = star.arms[0].dilation * strides[star.arms[0].axis];
   const std::int64_t plane = deep ? star.arms[2].dilation * strides[star.arms[2].axis] : 0;
   if constexpr (shuffles_neighbours<T>) {
-    if (step == 1) return sweep_tile(StarColumns<T, deep, true>{&star, step, plane}, loops, call);
+    if (are_close<T>(3, step)) {
+      return sweep_band(StarColumns<T, deep, true>{&star, step, plane}, band);
+    }
   }
-  sweep_tile(StarColumns<T, deep, false>{&star, step, plane}, loops, call);
+  sweep_band(StarColumns<T, deep, false>{&star, step, plane}, band);
 }
 
 template <class T>
@@ -99,7 +100,7 @@ std::optional<Pass> make_star_of(const Slides& slides, const Weights& weights) {
   const std::size_t centre = weights.size() / 2;
   const auto taps = std::ssize(weights) - std::count(weights.begin(), weights.end(), 0.0);
   if (weights[centre] == 0 || taps != 2 * rank + 1) return {};
-  Star<T> star{strides_of(slides), static_cast<T>(weights[centre]), {}};
+  Star<T> star{static_cast<T>(weights[centre]), {}};
   for (int k = 0, apart = 1; k < rank; ++k, apart *= 3) {
     const int axis = axes[rank - 1 - k];
     if (slides[axis].size != 3) return {};
@@ -107,9 +108,8 @@ std::optional<Pass> make_star_of(const Slides& slides, const Weights& weights) {
     if (weight == 0 || weight != weights[centre + apart]) return {};
     star.arms[k] = {axis, slides[axis].dilation, static_cast<T>(weight)};
   }
-  const auto run = rank == 3 ? run_star<T, true> : run_star<T, false>;
-  return Pass{window_of(slides), 0.012 * rank, 0,
-              [star, run](const Call& call) { run(star, call); }};
+  return with_bands<T>(sliding_pass(slides, star.arms[1].axis, 0.011 * rank), star,
+                       rank == 3 ? run_star<T, true> : run_star<T, false>);
 }
 
 }  // namespace

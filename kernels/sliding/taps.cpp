@@ -30,8 +30,6 @@ struct Run {
 
 template <class T>
 struct TapList {
-  Index strides;
-  int row_axis;
   std::vector<Index> corners;  // Of each run, in elements from the window's.
   std::vector<int> lengths;
   std::vector<T> weights;  // Run after run.
@@ -133,27 +131,25 @@ struct TapRows {
 };
 
 template <class T>
-void run_taps(const TapList<T>& taps, const Call& call) {
-  const Index& strides = call.inputs[0].strides();
-  const std::span runs(reinterpret_cast<Run*>(call.scratch.data()), taps.lengths.size());
+void run_taps(const TapList<T>& taps, const Band& band) {
+  const std::span runs(reinterpret_cast<Run*>(band.call.scratch), taps.lengths.size());
   for (std::size_t k = 0; k < runs.size(); ++k) {
     std::int64_t offset = 0;
-    for (int axis = 0; axis < strides.rank(); ++axis) {
-      offset += taps.corners[k][axis] * strides[axis];
+    for (int axis = 0; axis < taps.corners[k].rank(); ++axis) {
+      offset += taps.corners[k][axis] * band.call.in_strides[axis];
     }
     runs[k] = {offset, taps.lengths[k]};
   }
-  const TileLoops loops(call, taps.strides, taps.row_axis);
-  if (loops.rows().count >= block_rows) {
-    sweep_tile(TapBlocks<T>{runs, taps.weights.data()}, loops, call);
+  if (band.rows.count >= block_rows) {
+    sweep_band(TapBlocks<T>{runs, taps.weights.data()}, band);
   } else {
-    sweep_tile(TapRows<T>{runs, taps.weights.data()}, loops, call);
+    sweep_band(TapRows<T>{runs, taps.weights.data()}, band);
   }
 }
 
 template <class T>
 TapList<T> list_taps(const Slides& slides, const Weights& weights, int row_axis) {
-  TapList<T> taps{.strides = strides_of(slides), .row_axis = row_axis};
+  TapList<T> taps;
   const std::int64_t rows = row_axis < 0 ? 1 : slides[row_axis].size;
   std::int64_t pitch = 1;  // Of the weights' rows.
   for (int axis = row_axis + 1; axis < slides.rank(); ++axis) pitch *= slides[axis].size;
@@ -171,7 +167,7 @@ TapList<T> list_taps(const Slides& slides, const Weights& weights, int row_axis)
       ++taps.lengths.back();
       continue;
     }
-    Index corner = taps.strides;
+    Index corner = Index::filled(slides.rank(), 0);
     for (int axis = slides.rank() - 1; axis >= 0; at /= slides[axis--].size) {
       corner[axis] = at % slides[axis].size * slides[axis].dilation;
     }
@@ -184,10 +180,10 @@ TapList<T> list_taps(const Slides& slides, const Weights& weights, int row_axis)
 template <class T>
 Pass make_taps_of(const Slides& slides, const Weights& weights, int row_axis) {
   TapList<T> taps = list_taps<T>(slides, weights, row_axis);
-  const double cost = 0.015 + (row_axis < 0 ? 0.008 : 0.006) * taps.weights.size();
-  const auto scratch = static_cast<std::int64_t>(taps.lengths.size() * sizeof(Run));
-  return {window_of(slides), cost, scratch,
-          [taps = std::move(taps)](const Call& call) { run_taps(taps, call); }};
+  const double cost = 0.006 + (row_axis < 0 ? 0.008 : 0.0048) * taps.weights.size();
+  Pass pass = sliding_pass(slides, row_axis, cost);
+  pass.scratch_bytes = static_cast<std::int64_t>(taps.lengths.size() * sizeof(Run));
+  return with_bands<T>(std::move(pass), std::move(taps), run_taps<T>);
 }
 
 }  // namespace

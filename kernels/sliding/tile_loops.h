@@ -1,13 +1,28 @@
-// A tile of any rank as a nest of loops, innermost first. Axes that are contiguous in both views
+// A block of any rank as a nest of loops, innermost first. Axes that are contiguous in both views
 // merge into one loop, so that a row of [H, W, 3] is one run of 3 W elements.
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
-#include "mullion/windows/kernel.h"
+#include "mullion/core/detail/math.h"
+#include "mullion/kernels/sliding/lookahead.h"
 
 namespace mullion::detail {
+
+// One block of work for a pass. Strides count elements.
+struct PassCall {
+  std::span<const Interval> box;  // Of the output.
+  const std::byte* in;            // Where the window of the box's corner starts.
+  const std::int64_t* in_strides;
+  std::byte* out;
+  const std::int64_t* out_strides;
+  std::byte* scratch;
+  Lookahead* lookahead = nullptr;
+  bool stream = false;  // If so, the columns are whole cache lines.
+};
 
 // How often a loop runs, and how many elements each turn advances in the input and in the output.
 struct Loop {
@@ -16,20 +31,30 @@ struct Loop {
   std::int64_t out;
 };
 
+// A few rows of one plane, which are computed column by column.
+struct Band {
+  const PassCall& call;
+  const void* in;
+  void* out;
+  Loop columns;
+  Loop rows;
+  std::int64_t first_row;  // Among the block's.
+};
+
+inline constexpr std::int64_t max_band_rows = 31;
+
 class TileLoops {
  public:
-  // One step of the tile is `steps` elements of the input. `row_axis`, unless it is -1, becomes the
-  // rows and merges with no other axis.
-  TileLoops(const Call& call, const Index& steps, int row_axis) : depth_(row_axis < 0 ? 1 : 2) {
+  // One step of the block is `steps` elements of the input. `row_axis`, unless it is -1, becomes
+  // the rows and merges with no other axis.
+  TileLoops(const PassCall& call, const Index& steps, int row_axis) : depth_(row_axis < 0 ? 1 : 2) {
     loops_[0] = {1, 1, 1};
     loops_[1] = loops_[2] = {1, 0, 0};
-    const Index& in = call.inputs[0].strides();
-    const Index& out = call.outputs[0].strides();
     int last = 0;
-    for (int axis = call.tile.rank() - 1; axis >= 0; --axis) {
-      const std::int64_t count = call.tile[axis].hi - call.tile[axis].lo;
+    for (int axis = static_cast<int>(call.box.size()) - 1; axis >= 0; --axis) {
+      const std::int64_t count = call.box[axis].hi - call.box[axis].lo;
       if (count == 1 && axis != row_axis) continue;
-      const Loop loop{count, in[axis] * steps[axis], out[axis]};
+      const Loop loop{count, call.in_strides[axis] * steps[axis], call.out_strides[axis]};
       Loop& inner = loops_[last];
       if (axis == row_axis) {
         loops_[1] = loop;
@@ -48,11 +73,18 @@ class TileLoops {
   const Loop& rows() const { return loops_[1]; }
   const Loop& planes() const { return loops_[2]; }
 
+  bool writes_whole_lines(const PassCall& call, int element) const {
+    std::uintptr_t edges = reinterpret_cast<std::uintptr_t>(call.out) | columns().count * element;
+    for (int level = 1; level < depth_; ++level) edges |= loops_[level].out * element;
+    return edges % cache_line == 0;
+  }
+
   // Calls visit(in, out) for each turn of all but the `inner` innermost loops.
   template <class T, class Visit>
-  void for_each(int inner, const Call& call, Visit visit) const {
-    const T* in = static_cast<const T*>(call.inputs[0].data());
-    T* out = static_cast<T*>(const_cast<void*>(call.outputs[0].data()));
+  void for_each(int inner, const PassCall& call, Visit visit) const {
+    const auto* in = reinterpret_cast<const T*>(call.in);
+    auto* out = reinterpret_cast<T*>(call.out);
+    if (depth_ <= inner) return visit(in, out);
     std::array<std::int64_t, max_loops> turns{};
     for (;;) {
       visit(in, out);
@@ -66,6 +98,21 @@ class TileLoops {
       in += loops_[level].in;
       out += loops_[level].out;
     }
+  }
+
+  template <class T, class Visit>
+  void for_each_band(const PassCall& call, Visit visit) const {
+    // A taller band shares more loads, but walks more streams of memory at once.
+    const bool long_rows = columns().count * std::int64_t{sizeof(T)} > 8 * cache_line;
+    const std::int64_t height = !long_rows ? (max_band_rows + 1) / 2 : 8;
+    const Loop& all = rows();
+    for_each<T>(2, call, [&](const T* in, T* out) {
+      for (std::int64_t y = 0; y < all.count;) {
+        const Loop some{all.count - y < 2 * height ? all.count - y : height, all.in, all.out};
+        visit(Band{call, in + y * all.in, out + y * all.out, columns(), some, y});
+        y += some.count;
+      }
+    });
   }
 
  private:
