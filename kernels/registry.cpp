@@ -16,6 +16,7 @@ namespace {
 struct RegisteredOp {
   std::string name;
   std::function<Operation(OpArgs&)> build;
+  bool built_in = false;
 };
 
 // Entries are never changed or removed, so references to them outlive the lock.
@@ -80,27 +81,36 @@ class Registry {
         {"transpose", transpose_op},
         {"unpad", unpad_op},
     };
-    for (const auto& [name, build] : built_in) add({name, build});
+    for (const auto& [name, build] : built_in) add({name, build, true});
   }
 
   mutable std::shared_mutex mutex_;
   std::map<std::string, RegisteredOp> ops_;
 };
 
-Operation build_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
-                          const Attributes& attributes, std::size_t names) {
+std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
+                                 Attributes attributes, const std::vector<std::string>& names) {
   if (inputs.empty()) fail(ErrorCode::invalid_argument, "needs at least 1 input, but has 0");
-  OpArgs args(inputs, attributes, names);
+  OpArgs args = op_args(inputs, attributes, names.size());
   Operation operation = op.build(args);
   const std::size_t outputs = operation.outputs.size();
-  if (names != 0 && names != outputs) {
+  if (!names.empty() && names.size() != outputs) {
     fail(ErrorCode::invalid_argument, "has ", outputs, outputs == 1 ? " output" : " outputs",
-         ", but ", names, names == 1 ? " is" : " are", " named");
+         ", but ", names.size(), names.size() == 1 ? " is" : " are", " named");
   }
-  return operation;
+  for (std::size_t k = 0; k < names.size(); ++k) operation.outputs[k].name = names[k];
+  return GraphAccess::add(
+      {.op = op.name, .attributes = std::move(attributes), .body = std::move(operation.body)},
+      inputs, std::move(operation.outputs));
 }
 
 }  // namespace
+
+bool is_users_op(std::string_view name) {
+  const RegisteredOp* op = Registry::instance().find(name);
+  return op != nullptr && !op->built_in;
+}
+
 }  // namespace detail
 
 void register_op(std::string name, std::function<Kernel(OpArgs&)> build) {
@@ -122,7 +132,7 @@ std::vector<std::string> registered_ops() {
 }
 
 std::vector<Value> apply_op(std::string_view op, const std::vector<Value>& inputs,
-                            Attributes attributes, std::vector<std::string> names) {
+                            Attributes attributes, const std::vector<std::string>& names) {
   const detail::Registry& registry = detail::Registry::instance();
   const auto first_output = [&] { return names.empty() ? "" : " " + detail::quote(names[0]); };
   const detail::RegisteredOp* found = registry.find(op);
@@ -131,16 +141,11 @@ std::vector<Value> apply_op(std::string_view op, const std::vector<Value>& input
                  names.empty() ? "" : " for", first_output(),
                  detail::suggestion(op, registry.names()));
   }
-  detail::Operation operation;
   try {
-    operation = detail::build_operation(*found, inputs, attributes, names.size());
+    return detail::add_operation(*found, inputs, std::move(attributes), names);
   } catch (const Error& error) {
     detail::fail(error.code(), found->name, first_output(), ": ", error.what());
   }
-  for (std::size_t k = 0; k < names.size(); ++k) operation.outputs[k].name = std::move(names[k]);
-  return detail::GraphAccess::add(
-      {.op = found->name, .attributes = std::move(attributes), .body = std::move(operation.body)},
-      inputs, std::move(operation.outputs));
 }
 
 }  // namespace mullion

@@ -22,14 +22,16 @@ struct OpArgsAccess;
 // A field that the op never asks for is refused as unknown. A null one counts as missing.
 class OpArgs {
  public:
-  OpArgs(std::span<const Value> inputs, const Attributes& attributes, std::size_t outputs);
+  // It lives only while its op is being built.
+  OpArgs(const OpArgs&) = delete;
+  OpArgs& operator=(const OpArgs&) = delete;
 
   std::span<const Value> inputs() const { return inputs_; }
   const Value& input(std::size_t index) const;
   // Throws unless there are this many inputs.
   void expect_inputs(std::size_t count) const;
   // How many outputs the caller named; 0 if it named none.
-  std::size_t outputs() const { return outputs_; }
+  std::size_t output_count() const { return outputs_; }
 
   bool has(std::string_view field);
   const Attribute& get(std::string_view field);
@@ -43,6 +45,7 @@ class OpArgs {
  private:
   friend struct detail::OpArgsAccess;
 
+  OpArgs(std::span<const Value> inputs, const Attributes& attributes, std::size_t outputs);
   const Attribute* find(std::string_view field);
 
   std::span<const Value> inputs_;
@@ -51,12 +54,14 @@ class OpArgs {
   std::vector<std::string> asked_;
 };
 
-// Thread-safe. Names are compared without regard to case, and one in use is refused.
+// Names are compared without regard to case, and one in use is refused. An op stays registered
+// until the process ends. Both functions are thread-safe, and `build` may be called on any thread.
 void register_op(std::string name, std::function<Kernel(OpArgs&)> build);
-std::vector<std::string> registered_ops();
+std::vector<std::string> registered_ops();  // In alphabetical order.
 
-// Adds the op to the graph of its inputs. `names` name all its outputs, or none.
+// Adds the op to the graph of its inputs. `names` name all its outputs, or none. If it throws,
+// the graph is unchanged.
 std::vector<Value> apply_op(std::string_view op, const std::vector<Value>& inputs,
-                            Attributes attributes = {}, std::vector<std::string> names = {});
+                            Attributes attributes = {}, const std::vector<std::string>& names = {});
 
 }  // namespace mullion

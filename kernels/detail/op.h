@@ -18,6 +18,12 @@ struct Operation {
   std::vector<NewTensor> outputs;  // Without names.
 };
 
+// Whether register_op gave this name, in any letter case.
+bool is_users_op(std::string_view name);
+
+// Refuses a repeated field. The result refers to its arguments.
+OpArgs op_args(std::span<const Value> inputs, const Attributes& attributes, std::size_t outputs);
+
 Operation compute(const OpArgs& args, Kernel kernel, KernelHints hints = {});
 
 // `"x" (f32[8, 512])`

@@ -9,6 +9,10 @@ namespace mullion {
 namespace detail {
 
 struct OpArgsAccess {
+  static OpArgs make(std::span<const Value> inputs, const Attributes& attributes,
+                     std::size_t outputs) {
+    return {inputs, attributes, outputs};
+  }
   static const Attributes& attributes(const OpArgs& args) { return args.attributes_; }
   static const std::vector<std::string>& asked(const OpArgs& args) { return args.asked_; }
 };
@@ -49,6 +53,10 @@ void expect_only(const Attributes& attributes, std::span<const std::string_view>
 }
 
 }  // namespace
+
+OpArgs op_args(std::span<const Value> inputs, const Attributes& attributes, std::size_t outputs) {
+  return OpArgsAccess::make(inputs, attributes, outputs);
+}
 
 Scalar as_number(const Attribute& attribute, std::string_view field) {
   if (const auto* word = std::get_if<std::string>(&attribute.value)) {

@@ -12,8 +12,10 @@ namespace {
 // A pad, with an entry for every axis of its input.
 class PadBuilder {
  public:
-  explicit PadBuilder(const Value& x)
+  // Messages show the widths times `sign`, which is how the user wrote them.
+  explicit PadBuilder(const Value& x, int sign = 1)
       : x_(x),
+        sign_(sign),
         shape_(x.shape()),
         pads_(Padding::filled(shape_.rank(), {})),
         modes_(PerAxis<Mode>::filled(shape_.rank(), Mode::constant)),
@@ -60,7 +62,7 @@ class PadBuilder {
     std::int64_t kept = extent + std::min<std::int64_t>(pad.before, 0);
     if (kept >= 0) kept += std::min<std::int64_t>(pad.after, 0);
     if (kept < 0) {
-      fail(ErrorCode::invalid_argument, "widths [", pad.before, ", ", pad.after,
+      fail(ErrorCode::invalid_argument, "widths [", sign_ * pad.before, ", ", sign_ * pad.after,
            "] crop more than the ", extent, " elements on ", place(axis));
     }
     if (kept == 0 && modes_[axis] != Mode::constant && (pad.before > 0 || pad.after > 0)) {
@@ -75,6 +77,7 @@ class PadBuilder {
   }
 
   const Value& x_;
+  int sign_;
   Shape shape_;
   Padding pads_;
   PerAxis<Mode> modes_;
@@ -105,8 +108,9 @@ Operation pad_op(OpArgs& args) {
   const std::vector<Mode> modes = args.has("mode") ? read_modes(args, "mode", pads.size())
                                                    : std::vector(pads.size(), Mode::constant);
   PadBuilder builder(x);
-  for (std::size_t k = 0; k < pads.size(); ++k)
+  for (std::size_t k = 0; k < pads.size(); ++k) {
     builder.set(axes[k], pads[k], modes[k], interior[k]);
+  }
   return builder.finish(read_element(args, "value", x.type()));
 }
 
@@ -114,7 +118,7 @@ Operation unpad_op(OpArgs& args) {
   const Value& x = only_input(args, {"pads", "axes"});
   const std::vector<Margin> pads = read_margins(args, "pads");
   const std::vector<int> axes = read_axes(args, x, pads.size());
-  PadBuilder builder(x);
+  PadBuilder builder(x, -1);
   for (std::size_t k = 0; k < pads.size(); ++k) {
     // Undoing a crop pads. The lowest integer has no negative, and overflows either way.
     const auto undo = [](std::int64_t width) {

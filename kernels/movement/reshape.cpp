@@ -40,8 +40,8 @@ Operation transpose_op(OpArgs& args) {
   const Shape from = x.shape();
   const std::vector<std::int64_t> given = args.integers("perm");
   if (std::ssize(given) != from.rank()) {
-    fail(ErrorCode::invalid_argument, R"(field "perm" lists )", given.size(), " of the ",
-         from.rank(), " axes of ", describe(x));
+    fail(ErrorCode::invalid_argument, R"(field "perm" needs )", from.rank(),
+         " entries, one for each axis of ", describe(x), ", but has ", given.size());
   }
   const std::vector<int> perm = distinct_axes(given, x);
   Shape shape;

@@ -1,6 +1,6 @@
 // slice, split and frame: ops that select evenly spaced elements.
 #include <algorithm>
-#include <optional>
+#include <cmath>
 #include <utility>
 
 #include "mullion/kernels/movement/movement.h"
@@ -14,6 +14,10 @@ constexpr std::int64_t max_split_parts = 1'000'000;
 std::int64_t range_end(const Attribute& given, std::string_view field, std::int64_t open,
                        Interval limits, std::int64_t extent) {
   if (std::holds_alternative<std::monostate>(given.value)) return open;
+  const auto* number = std::get_if<Scalar>(&given.value);
+  if (number != nullptr && std::abs(number->to_double()) > 0x1p62 && !number->to_int()) {
+    return number->to_double() > 0 ? limits.hi : limits.lo;  // Such as SIZE_MAX for "to the end".
+  }
   const std::int64_t index = as_integer(given, field);
   return std::clamp(index < 0 ? index + extent : index, limits.lo, limits.hi);
 }
@@ -36,9 +40,9 @@ std::vector<std::int64_t> equal_parts(OpArgs& args, const Value& x, int axis) {
     fail(ErrorCode::invalid_argument, count, " parts do not divide axis ", axis, " of ",
          describe(x), "; give sizes, or align the axis to a multiple of ", count);
   }
-  if (args.outputs() != 0 && std::cmp_not_equal(args.outputs(), count)) {
+  if (args.output_count() != 0 && std::cmp_not_equal(args.output_count(), count)) {
     fail(ErrorCode::invalid_argument, "a count of ", count, " needs as many outputs, but ",
-         args.outputs(), args.outputs() == 1 ? " is" : " are", " named");
+         args.output_count(), args.output_count() == 1 ? " is" : " are", " named");
   }
   if (count > max_split_parts) {
     fail(ErrorCode::limit, "a count of ", count, " is past the limit of ", max_split_parts);
@@ -115,6 +119,10 @@ Operation frame_op(OpArgs& args) {
   if (size > shape[axis]) {
     fail(ErrorCode::invalid_argument, "a frame of size ", size, " does not fit the ", shape[axis],
          " elements on axis ", axis, " of ", describe(x), "; pad the axis first");
+  }
+  if (shape.rank() == max_rank) {
+    fail(ErrorCode::limit, "the frames of ", describe(x), " would pass the largest rank, ",
+         max_rank);
   }
   IndexMap map = identity_map(shape);
   select(map, axis, 0, (shape[axis] - size) / step + 1, step);
