@@ -267,12 +267,23 @@ TEST(Compose, AnInnerThatWouldPassTheCapStaysASource) {
   EXPECT_EQ(composed_map(y).sources, expected);
 }
 
+TEST(Compose, SixtyFourPartsComposeWithWhatFollows) {
+  Graph graph;
+  std::vector<Value> parts(64);
+  for (int k = 0; k < 64; ++k) parts[k] = graph.input<float>("x" + std::to_string(k), {3, 2});
+  const Value y = transpose(pad(concat(parts, 1), {{1, 1}, {1, 1}}), {1, 0});
+  EXPECT_TRUE(composes_rightly(y));
+  EXPECT_TRUE(reads_only_inputs(y));
+}
+
 TEST(Compose, ALongChainStaysSmall) {
   Graph graph;
   Value y = graph.input<float>("x", {5});
   for (int k = 0; k < 200; ++k) y = roll(pad(y, {{1, 1}}, {.border = Border::reflect()}), {k});
   EXPECT_TRUE(composes_rightly(y));
-  EXPECT_LT(run_count(y), 100U);
+  for (const auto& entry : maps_of(y, true)) {
+    EXPECT_LT(entry.second.map.products.at(0).axes.at(0).runs.size(), 60U);
+  }
 }
 
 }  // namespace
