@@ -13,6 +13,10 @@ namespace {
 
 // The cap on products, and on the runs of an axis: a concat of 64 parts with a pad around it.
 constexpr std::size_t max_parts = 72;
+// A map with more runs than this is large. It is carried through only a few more ops, or else a
+// long chain would pay for a map near the cap at every op.
+constexpr std::size_t large_runs = 32;
+constexpr int max_large_inners = 8;
 // How often an unaligned read may cross the rows of a tensor that was reshaped.
 constexpr int max_row_crossings = 3;
 
@@ -22,6 +26,15 @@ bool within_cap(std::span<const Product> products) {
          std::all_of(products.begin(), products.end(), [&](const Product& product) {
            return std::all_of(product.axes.begin(), product.axes.end(), small);
          });
+}
+
+// What `large_inners` is for a map that `inner` was composed into.
+int large_inners_after(const BoundMap& inner) {
+  std::size_t runs = 0;
+  for (const Product& product : inner.map.products) {
+    for (const MapAxis& axis : product.axes) runs += axis.runs.size();
+  }
+  return runs > large_runs ? inner.large_inners + 1 : 0;
 }
 
 // While maps compose, the products' `source` fields hold tensor ids.
@@ -87,7 +100,8 @@ IndexMap based_map(IndexMap map) {
 // The inner that `product` reads, if it may be composed.
 const BoundMap* inner_of(const Product& product, std::span<const BoundMap* const> inners) {
   const BoundMap* inner = product.source == Product::fill ? nullptr : inners[product.source];
-  return inner != nullptr && within_cap(inner->map.products) ? inner : nullptr;
+  if (inner == nullptr || inner->large_inners >= max_large_inners) return nullptr;
+  return within_cap(inner->map.products) ? inner : nullptr;
 }
 
 // Splits the map's axes where its inners have merged theirs.
@@ -102,18 +116,18 @@ void refine_for(IndexMap& map, std::span<const BoundMap* const> inners) {
   if (fine != coarse) refine_domain(map, fine);
 }
 
-BoundMap finished(IndexMap map, const Shape& shape) {
+BoundMap finished(IndexMap map, const Shape& shape, int large_inners) {
   join_products(map.products);
   if (map.domain != shape) settle_domain(map, shape);
   for (Product& product : map.products) unbase(product);
   std::vector<int> sources = number_sources(map.products);
-  return {std::move(map), shape, std::move(sources)};
+  return {std::move(map), shape, std::move(sources), large_inners};
 }
 
 BoundMap with_shape(const BoundMap& inner, const Shape& shape) {
   IndexMap map = based_map(inner.map);
   name_sources(map.products, inner.sources);
-  return finished(std::move(map), shape);
+  return finished(std::move(map), shape, large_inners_after(inner));
 }
 
 }  // namespace
@@ -133,18 +147,18 @@ std::optional<BoundMap> compose(const BoundMap& outer, std::span<const BoundMap*
   refine_for(map, inners);
   const std::size_t most = max_parts + 8 * map.products.size();
   Products products;
-  bool composed = false;
+  int large_inners = -1;  // Until something is composed.
   for (Product& product : map.products) {
     const BoundMap* inner = products.size() < most ? inner_of(product, inners) : nullptr;
     if (inner != nullptr && append_reads(product, *inner, products)) {
-      composed = true;
+      large_inners = std::max(large_inners, large_inners_after(*inner));
       continue;
     }
     name_sources({&product, 1}, outer.sources);
     products.push_back(std::move(product));
   }
-  if (!composed) return std::nullopt;
-  return finished({map.domain, std::move(products)}, outer.shape);
+  if (large_inners < 0) return std::nullopt;
+  return finished({map.domain, std::move(products)}, outer.shape, large_inners);
 }
 
 }  // namespace mullion::detail

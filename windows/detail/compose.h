@@ -14,6 +14,7 @@ struct BoundMap {
   IndexMap map;
   Shape shape;               // Of the output.
   std::vector<int> sources;  // Tensor ids, each once, each read by some product.
+  int large_inners = 0;      // How many large maps in a row were composed into this one.
 };
 
 // An op's map, whose `source` fields count `inputs`, with just the tensors that it reads.
