@@ -18,6 +18,9 @@ enum class Layout : std::uint8_t {
   any,    // Any strides, which reserves staging.
 };
 
+std::string_view name_of(Layout layout);
+std::ostream& operator<<(std::ostream& out, Layout layout);
+
 // In bytes. 0 asks the machine.
 struct Caches {
   std::int64_t l1 = 0;  // Of one core, like l2.

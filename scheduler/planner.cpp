@@ -70,9 +70,4 @@ Plan plan(const Graph& graph, const PlanOptions& options) {
   return detail::PlanAccess::make(std::move(data));
 }
 
-std::string_view name_of(Strategy strategy) {
-  constexpr std::string_view names[] = {"stepwise", "aliased", "fused", "auto"};
-  return names[static_cast<int>(std::min(strategy, Strategy::automatic))];
-}
-
 }  // namespace mullion

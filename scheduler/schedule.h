@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ enum class Strategy : std::uint8_t {
 };
 
 std::string_view name_of(Strategy strategy);  // The last is "auto".
+std::ostream& operator<<(std::ostream& out, Strategy strategy);
 
 // Choices for the group of ops that ends in one tensor. What is left out is the planner's choice.
 struct GroupSchedule {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ enum class Storage : std::uint8_t {
   alias,      // In the memory of `TensorPlan::base`.
   scratch,    // A tile at a time, in a worker's scratch.
 };
+
+std::string_view name_of(Storage storage);
+std::ostream& operator<<(std::ostream& out, Storage storage);
 
 struct TensorPlan {
   std::string name;

@@ -177,11 +177,12 @@ Tiling search(const TilingRequest& request, int slide_axis, const Machine& machi
     const double last_tile = machine.threads > 1 ? ns / tile_count(space.window, tile) : 0;
     return ns / machine.threads + last_tile;
   };
-  // A window over a whole axis can make even short rows too much for the cache.
+  // Even short rows can be too few for the threads or, under a whole axis, too much for the cache.
   const Shape first = first_tile(space);
   const auto [tile, time] = grow_tile(space, first, elapsed);
-  if (time) return priced(tile);
+  if (time && tile_count(space.window, first) >= 4 * machine.threads) return priced(tile);
   const auto [small, small_time] = grow_tile(space, space.least, elapsed);
+  if (time) return priced(small_time && *small_time < *time ? small : tile);
   const Tiling a = priced(first);
   const Tiling b = priced(small);
   const bool huge = price(request, first, slide_axis, machine.caches).resident_bytes >
