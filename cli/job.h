@@ -15,7 +15,8 @@ using Files = std::map<std::string, std::filesystem::path>;  // By tensor name.
 
 struct Job {
   Graph graph;
-  Files inputs;  // Only those that are inputs of the graph.
+  Files inputs;                          // Only those that are inputs of the graph.
+  std::map<std::string, Tensor> loaded;  // Those that an import has read already.
   PlanOptions options;
 };
 

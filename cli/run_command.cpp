@@ -1,5 +1,5 @@
 // `mullion run`. It refuses all that it can before it creates anything, and replaces no file until
-// every output is safely on disk.
+// every output is written in full.
 #include <sys/resource.h>
 
 #include <cctype>
@@ -50,12 +50,16 @@ std::vector<std::filesystem::path> output_paths(const Arguments& args, const Gra
   return paths;
 }
 
-Tensor load_input(const Job& job, const Value& input) {
+Tensor load_input(Job& job, const Value& input) {
   const std::string name = detail::quote(input.name());
   const auto file = job.inputs.find(input.name());
   if (file == job.inputs.end()) {
     detail::fail(ErrorCode::invalid_argument, "the input ", name, " (",
                  detail::describe(input.type(), input.shape()), ") needs --input NAME=FILE");
+  }
+  Tensor& loaded = job.loaded[input.name()];
+  if (loaded.view().data() && loaded.type() == input.type() && loaded.shape() == input.shape()) {
+    return std::move(loaded);
   }
   try {
     return load_tensor(file->second, input.type(), input.shape());
@@ -89,8 +93,7 @@ void allow_many_files() {
 // The memory of one run: the outputs' files, and each input in a form that the plan accepts.
 class RunMemory {
  public:
-  RunMemory(const Plan& plan, const std::vector<std::filesystem::path>& paths)
-      : scratch_path_((paths.empty() ? "" : paths[0].parent_path()) / "copy of an input.npy") {
+  RunMemory(const Plan& plan, const std::vector<std::filesystem::path>& paths) {
     const std::vector<std::string> names = plan.outputs();
     for (std::size_t i = 0; i < names.size(); ++i) {
       const TensorPlan output = plan.tensor(names[i]);
@@ -108,8 +111,9 @@ class RunMemory {
         heir->second.shape() == input.shape) {
       copy(view = heir->second, loaded);
     } else if (!dense || (input.donated && !loaded.writable())) {
-      // Never committed: if it is large, it is a file without a name, and so needs no memory.
-      copy(view = scratch_.emplace_back(scratch_path_, input.type, input.shape).view(), loaded);
+      const std::shared_ptr<void>& memory = copies_.emplace_back(
+          detail::allocate_or_spill(detail::dense_bytes(input.type.dtype, input.shape)));
+      copy(view = AnyView(memory.get(), input.type, input.shape), loaded);
     }
     inputs.emplace_back(view);
   }
@@ -119,8 +123,7 @@ class RunMemory {
   std::vector<Binding> outputs;
 
  private:
-  std::filesystem::path scratch_path_;
-  std::vector<TensorWriter> scratch_;
+  std::vector<std::shared_ptr<void>> copies_;
   std::map<std::string, AnyView> heirs_;  // By donated input, the output that takes it over.
 };
 
@@ -140,7 +143,7 @@ void execute(const Arguments& args, const Plan& plan, const RunMemory& memory,
 }  // namespace
 
 void run_command(const Arguments& args) {
-  const Job job = load_job(args);
+  Job job = load_job(args);
   const std::vector<std::filesystem::path> paths = output_paths(args, job.graph);
   Destinations destinations(args);
   for (const std::filesystem::path& path : paths) destinations.claim(path);

@@ -21,9 +21,11 @@ struct FileBytes {
   bool mapped = false;
 };
 
-// Pipes work too. Errors do not name the file: see `with_path`.
+// Pipes work too. One is read no further if `wanted` rejects its first bytes, as it may never end.
+// Errors do not name the file: see `with_path`.
 FileBytes read_file(const std::filesystem::path& path,
-                    std::int64_t limit = std::numeric_limits<std::int64_t>::max());
+                    std::int64_t limit = std::numeric_limits<std::int64_t>::max(),
+                    bool (*wanted)(std::string_view start) = nullptr);
 
 // Maps `size` bytes of an open file, shared.
 std::shared_ptr<void> map_file(int descriptor, std::int64_t size, bool writable);

@@ -8,6 +8,9 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
+
+#include "mullion/core/detail/memory.h"
 
 namespace mullion::detail {
 namespace {
@@ -107,6 +110,19 @@ void PendingFile::commit() {
   if (hidden_.empty()) return;
   if (std::rename(hidden_.c_str(), target_.c_str()) != 0) fail_system(ErrorCode::io, "create it");
   hidden_.clear();
+}
+
+std::shared_ptr<void> allocate_or_spill(std::int64_t bytes) {
+  if (bytes < map_threshold || bytes < available_memory() / 4) return allocate(bytes);
+  const char* chosen = std::getenv("TMPDIR");
+  const std::filesystem::path folder = chosen && *chosen ? chosen : "/var/tmp";
+  try {
+    return PendingFile(folder / text("mullion-", ::getpid())).map(bytes);
+  } catch (const Error& error) {
+    fail(error.code(), "a copy of ", byte_size(bytes),
+         " is too large for memory, and for a file in ", quote(folder.native()), ": ",
+         error.what());
+  }
 }
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {

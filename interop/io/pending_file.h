@@ -37,6 +37,10 @@ class PendingFile {
 // The absolute path that writing to `path` would replace, with links followed.
 std::filesystem::path write_target(const std::filesystem::path& path);
 
+// Zeroed memory for a copy of a file's content. What would take much of the free memory is a mapped
+// file without a name, in $TMPDIR or /var/tmp.
+std::shared_ptr<void> allocate_or_spill(std::int64_t bytes);
+
 // Its errors name the file.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -13,7 +13,7 @@ std::string JsonDocument::place(std::size_t position) const {
   std::size_t column = 1;
   for (std::size_t i = 0; i < position; ++i) {
     const char letter = source_[i];
-    if (letter == '\n' || (letter == '\r' && source_[i + 1] != '\n')) {
+    if (letter == '\n' || (letter == '\r' && source_.substr(i + 1, 1) != "\n")) {
       ++line;
       column = 1;
     } else if ((letter & 0xC0) != 0x80) {  // Not the continuation of a character.
@@ -126,7 +126,9 @@ std::optional<Json> Json::find(std::string_view field) const {
 Json Json::get(std::string_view field) const {
   if (const std::optional<Json> value = find(field)) return *value;
   for (const auto& [name, value] : fields("")) {
-    if (lower_case(name) == field) value.refuse("write ", quote(name), " as ", quote(field));
+    if (const std::string advice = suggestion(name, {&field, 1}); !advice.empty()) {
+      value.refuse("the field ", quote(field), " is missing, and there is ", quote(name), advice);
+    }
   }
   refuse("the field ", quote(field), " is missing");
 }

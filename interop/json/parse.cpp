@@ -82,6 +82,36 @@ std::string_view syntax_advice(std::string_view before, std::string_view here) {
   return "";
 }
 
+// The last byte of the string or comment that starts at `at`.
+std::size_t end_of_text(std::string_view source, std::size_t at) {
+  if (source[at] == '"') {
+    for (++at; at < source.size() && source[at] != '"'; ++at) at += source[at] == '\\';
+    return at;
+  }
+  const bool block = source.substr(at).starts_with("/*");
+  const std::size_t end = block ? source.find("*/", at + 2) : source.find_first_of("\r\n", at);
+  return std::min(end, source.size()) + block;
+}
+
+// Where a list under the root has its first object too many. Finding that by parsing would take as
+// much time and memory as the largest graph that is allowed.
+std::optional<std::size_t> surplus_object(std::string_view source) {
+  std::int64_t depth = 0;
+  std::size_t objects = 0;
+  for (std::size_t at = 0; at < source.size(); ++at) {
+    const char mark = source[at];
+    if (mark == '"' || mark == '/') {
+      at = end_of_text(source, at);
+    } else if (mark == '{' || mark == '[') {
+      if (++depth == 2) objects = 0;
+      if (depth == 3 && mark == '{' && ++objects > max_json_objects) return at;
+    } else if (mark == '}' || mark == ']') {
+      --depth;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 class JsonDocument::Builder {
@@ -121,13 +151,7 @@ class JsonDocument::Builder {
   bool key(const std::string& name) { return string(name); }
   bool binary(const nlohmann::json::binary_t& /*value*/) { return false; }
   bool start_array(std::size_t /*size*/) { return open(JsonKind::list); }
-  bool start_object(std::size_t /*size*/) {
-    if (!open_.empty() && entry(open_.back()).kind == JsonKind::list &&
-        entry(open_.back()).payload >= max_json_objects) {
-      refuse(ErrorCode::limit, "over the limit of 1,000,000 ops, or other objects, in one list");
-    }
-    return open(JsonKind::object);
-  }
+  bool start_object(std::size_t /*size*/) { return open(JsonKind::object); }
   bool end_array() { return close(); }
   bool end_object() {
     const std::uint32_t object = open_.back();
@@ -214,6 +238,10 @@ JsonDocument::JsonDocument(std::string_view source) : source_(source) {
   }
   if (source_.starts_with("\xEF\xBB\xBF")) source_.remove_prefix(3);
   if (source_.empty()) fail(ErrorCode::bad_file, "it is empty");
+  if (const std::optional<std::size_t> at = surplus_object(source_)) {
+    fail(ErrorCode::limit, place(*at),
+         ": over the limit of 1,000,000 ops, or other objects, in one list");
+  }
   Builder(*this).build();
 }
 

@@ -12,6 +12,7 @@
 namespace mullion::detail {
 
 inline constexpr std::int64_t max_image_pixels = std::int64_t{1} << 28;
+inline constexpr std::int64_t max_image_side = std::int64_t{1} << 20;
 
 struct Declared {
   DType dtype = DType::u8;
@@ -20,7 +21,7 @@ struct Declared {
 
 // The size of a dense tensor. Throws if it overflows.
 std::int64_t dense_bytes(DType dtype, const Shape& shape);
-// Refuses an image of more pixels than the limit.
+// Refuses an image that is past the limits.
 Shape image_shape(std::int64_t height, std::int64_t width, std::int64_t channels);
 
 // Whether it is to be a PNG or a .npy file. Refuses any other, and a tensor that is no image.

@@ -14,6 +14,12 @@ namespace {
   fail(ErrorCode::bad_file, "it is not a .npy, PNG or JPEG file");
 }
 
+FileBytes read_tensor_file(const std::filesystem::path& path) {
+  return read_file(path, std::numeric_limits<std::int64_t>::max(), [](std::string_view start) {
+    return is_npy(start) || is_png(start) || is_jpeg(start);
+  });
+}
+
 Declared peek_tensor(std::string_view bytes) {
   if (is_npy(bytes)) return peek_npy(bytes);
   if (is_png(bytes)) return peek_png(bytes);
@@ -50,9 +56,9 @@ std::int64_t dense_bytes(DType dtype, const Shape& shape) {
 }
 
 Shape image_shape(std::int64_t height, std::int64_t width, std::int64_t channels) {
-  if (height * width > max_image_pixels) {
+  if (std::max(height, width) > max_image_side || height * width > max_image_pixels) {
     fail(ErrorCode::limit, "an image of ", width, " x ", height, " is over the limit of ",
-         max_image_pixels, " pixels");
+         max_image_pixels, " pixels, or ", max_image_side, " on a side");
   }
   return {height, width, channels};
 }
@@ -64,13 +70,13 @@ namespace mullion {
 Tensor parse_tensor(std::string_view bytes) { return detail::decode_tensor({bytes}, false); }
 
 Tensor load_tensor(const std::filesystem::path& path) {
-  return detail::with_path(path,
-                           [&] { return detail::decode_tensor(detail::read_file(path), false); });
+  return detail::with_path(
+      path, [&] { return detail::decode_tensor(detail::read_tensor_file(path), false); });
 }
 
 Tensor load_tensor(const std::filesystem::path& path, const Type& type, const Shape& shape) {
   return detail::with_path(path, [&] {
-    const detail::FileBytes file = detail::read_file(path);
+    const detail::FileBytes file = detail::read_tensor_file(path);
     const detail::Declared found = detail::peek_tensor(file.bytes);
     if (!detail::fits(found, !detail::is_npy(file.bytes), type.dtype, shape)) {
       detail::fail(ErrorCode::bad_file, "expected ", detail::describe(type.dtype, shape),

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/core/detail/memory.h"
+#include "mullion/interop/io/pending_file.h"
 #include "mullion/interop/tensor/formats.h"
 
 namespace mullion::detail {
@@ -169,6 +169,13 @@ Index npy_strides(const NpyHeader& header) {
   return strides;
 }
 
+template <int size>
+void copy_swapped(char* to, std::string_view from) {
+  for (std::size_t at = 0; at < from.size(); at += size) {
+    std::reverse_copy(from.data() + at, from.data() + at + size, to + at);
+  }
+}
+
 }  // namespace
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(npy_magic); }
@@ -187,11 +194,12 @@ Tensor decode_npy(const FileBytes& file) {
   if (file.mapped && aligned && !header.big_endian) {
     return {AnyView(elements.data(), header.dtype, header.shape, npy_strides(header)), file.owner};
   }
-  const std::shared_ptr<void> memory = allocate(std::ssize(elements));
+  const std::shared_ptr<void> memory = allocate_or_spill(std::ssize(elements));
   char* data = static_cast<char*>(memory.get());
-  std::memcpy(data, elements.data(), elements.size());
-  if (header.big_endian) {
-    for (char* at = data; at < data + elements.size(); at += size) std::reverse(at, at + size);
+  if (!header.big_endian || size == 1) {
+    std::memcpy(data, elements.data(), elements.size());
+  } else {
+    (size == 2 ? copy_swapped<2> : size == 4 ? copy_swapped<4> : copy_swapped<8>)(data, elements);
   }
   return {AnyView(data, header.dtype, header.shape, npy_strides(header)), memory};
 }
