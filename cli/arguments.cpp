@@ -61,7 +61,9 @@ void add_commands(CLI::App& app, Arguments& args) {
   add_text(plan, "--html", args.html, "FILE", "Draw the plan as one self-contained page");
   plan.add_flag("--json", args.json, "Print JSON instead of tables")->excludes("--html");
   plan.add_flag("--passes", args.passes, "Print the program after each pass, to stderr");
-  add_text(plan, "--save-graph", args.save, "FILE", "Also write the graph as JSON");
+  add_text(plan, "--save-graph", args.save_graph, "FILE", "Also write the graph as JSON");
+  add_text(plan, "--save-schedule", args.save_schedule, "FILE",
+           "Also write the planner's choices, to edit");
 
   CLI::App& bench = add_command(app, Command::bench, "Time schedules beside the roof", args);
   bench.add_flag("--json", args.json, "Print JSON instead of a table");

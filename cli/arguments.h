@@ -21,7 +21,8 @@ struct Arguments {
   std::optional<std::string> tile;
   std::optional<std::string> trace;
   std::optional<std::string> html;
-  std::optional<std::string> save;
+  std::optional<std::string> save_graph;
+  std::optional<std::string> save_schedule;
   std::string out;
   std::optional<double> seconds;
   int threads = 0;

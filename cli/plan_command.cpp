@@ -7,6 +7,7 @@
 #include "mullion/interop/io/pending_file.h"
 #include "mullion/interop/json/write.h"
 #include "mullion/interop/plan_html.h"
+#include "mullion/interop/schedule_file.h"
 #include "mullion/scheduler/measure/race.h"
 #include "mullion/scheduler/report/table.h"
 
@@ -64,14 +65,16 @@ void print_plan_json(const Plan& plan, double microseconds) {
 void plan_command(const Arguments& args) {
   const Job job = load_job(args);
   Destinations destinations(args);
-  if (args.html) destinations.claim(*args.html);
-  if (args.save) destinations.claim(*args.save);
+  for (const std::optional<std::string>& file : {args.html, args.save_graph, args.save_schedule}) {
+    if (file) destinations.claim(*file);
+  }
   const detail::Stopwatch watch;
   const Plan planned = plan(job.graph, job.options);
   const double microseconds = watch.seconds() * 1e6;
 
   destinations.create_folders();
-  if (args.save) save_graph(*args.save, job.graph);
+  if (args.save_graph) save_graph(*args.save_graph, job.graph);
+  if (args.save_schedule) save_schedule(*args.save_schedule, planned.schedule(), job.graph);
   if (args.json) {
     print_plan_json(planned, microseconds);
   } else if (args.html) {

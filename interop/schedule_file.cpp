@@ -1,12 +1,14 @@
 #include "mullion/interop/schedule_file.h"
 
 #include <array>
+#include <functional>
 #include <iomanip>
 #include <set>
 
 #include "mullion/interop/io/pending_file.h"
 #include "mullion/interop/json/document.h"
 #include "mullion/interop/json/write.h"
+#include "mullion/kernels/detail/op.h"
 #include "mullion/windows/detail/graph_data.h"
 
 namespace mullion::detail {
@@ -18,6 +20,31 @@ std::uint64_t fnv1a(std::string_view bytes) {
   return hash;
 }
 
+// One spelling for all that mean the same: 3.0 and 3, "EDGE" and "edge", "float32" and "f32".
+std::string canonical(const Attribute& attribute, bool is_type) {
+  const auto& value = attribute.value;
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+  if (const auto* number = std::get_if<Scalar>(&value)) {
+    const std::optional<std::int64_t> whole = number->to_int();
+    return json_number(whole ? Scalar(*whole) : *number);
+  }
+  if (const auto* word = std::get_if<std::string>(&value)) {
+    return json_string(is_type ? std::string(name_of(parse_dtype(*word))) : lower_case(*word));
+  }
+  const auto* list = std::get_if<Attribute::List>(&value);
+  if (!list) return "null";
+  return json_list(*list, [](const Attribute& item) { return canonical(item, false); });
+}
+
+std::string canonical_fields(const Node& node) {
+  if (!node.attributes) return "";
+  std::set<std::string> fields;
+  for (const auto& [field, value] : *node.attributes) {
+    fields.insert(json_string(field) + canonical(value, node.op == "cast" && field == "to"));
+  }
+  return json_list(fields, std::identity());
+}
+
 // Part of the file format, so it must never change. It is a sum of one hash for each tensor, op and
 // output, so that the order in which they were added does not matter.
 std::string fingerprint(const Graph& graph) {
@@ -26,11 +53,11 @@ std::string fingerprint(const Graph& graph) {
   std::uint64_t sum = 0;
   for (const TensorInfo& tensor : lists.tensors) {
     sum += fnv1a(json_string(tensor.name) + std::string(name_of(tensor.type.dtype)) +
-                 json_list(tensor.shape));
+                 json_list(tensor.shape) + (tensor.donated ? "donated" : ""));
   }
   for (const auto& node : lists.nodes) {
     sum += fnv1a(lower_case(node->op) + json_list(node->inputs, name) +
-                 json_list(node->outputs, name));
+                 json_list(node->outputs, name) + canonical_fields(*node));
   }
   for (const int output : lists.outputs) sum += fnv1a(name(output));
   return text(std::hex, std::setfill('0'), std::setw(16), sum);

@@ -1,5 +1,6 @@
 // A schedule file holds a Schedule, and the fingerprint of the graph that it was made for: a hash
-// of its tensors' names, types and shapes, and of which op joins which. Any other graph is refused.
+// of its tensors' names, types and shapes, and of its ops and their fields. Any other graph is
+// refused.
 #pragma once
 
 #include <filesystem>
