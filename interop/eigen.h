@@ -74,7 +74,7 @@ View<detail::EigenElement<Object>> view_of(Object&& tensor) {
 
 // A view of rank 2, with any strides, as an Eigen::Map.
 template <class T>
-auto to_matrix(const View<T>& view) {
+auto to_eigen_matrix(const View<T>& view) {
   using Plain =
       Eigen::Matrix<std::remove_const_t<T>, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   using Strides = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
