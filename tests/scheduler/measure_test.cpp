@@ -1,0 +1,83 @@
+#include "mullion/scheduler/measure.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "mullion/core/detail/memory.h"
+#include "mullion/kernels/roof/copies.h"
+#include "mullion/mullion.h"
+#include "mullion/scheduler/measure/neighbours.h"
+#include "mullion/scheduler/tune.h"
+#include "tests/support/errors.h"
+#include "tests/support/run.h"
+
+namespace mullion::test {
+namespace {
+
+Graph graph_to_time(std::int64_t rows = 64) {
+  Graph graph;
+  const auto grow = [](const Value& x) { return pool(x, Reduction::max, {3, 3}, Border::edge()); };
+  graph.output("y", grow(grow(graph.input<float>("x", {rows, 96})).named("half")));
+  return graph;
+}
+
+TEST(Measure, GivesOneResultForEachPlanInOrder) {
+  const Graph graph = graph_to_time();
+  const std::vector<Plan> plans = {plan(graph, {.schedule = {Strategy::fused}, .threads = 2}),
+                                   plan(graph, {.schedule = {Strategy::stepwise}, .threads = 1})};
+  double done = 0;
+  const std::vector<Measurement> results =
+      measure(plans, {.seconds = 0, .progress = [&](double now) { done = now; }});
+  ASSERT_EQ(results.size(), 2);
+  for (std::size_t i = 0; i < 2; ++i) {
+    EXPECT_EQ(results[i].strategy, plans[i].strategy());
+    EXPECT_EQ(results[i].workspace_bytes, plans[i].workspace_bytes());
+    EXPECT_GT(results[i].median_us, 0);
+    EXPECT_GT(results[i].roof_us, 0);
+  }
+  EXPECT_EQ(done, 1);
+}
+
+TEST(Measure, RefusesPlansOfDifferentTensors) {
+  EXPECT_TRUE(throws(ErrorCode::bad_binding, {"\"x\""}, [] {
+    measure({plan(graph_to_time()), plan(graph_to_time(8))});
+  }));
+}
+
+TEST(Measure, TheRoofsLoopsCopyEveryByteAndNoMore) {
+  for (const auto copy : {detail::copy_by_vectors, detail::copy_by_streaming}) {
+    const std::shared_ptr<void> memory = detail::allocate(512);
+    auto* from = static_cast<std::byte*>(memory.get());
+    for (int i = 0; i < 256; ++i) from[i] = static_cast<std::byte>(i + 1);
+    copy(from + 256, from, 201);
+    EXPECT_TRUE(std::equal(from, from + 201, from + 256));
+    EXPECT_EQ(from[256 + 201], std::byte{0});
+  }
+}
+
+TEST(Tune, EveryScheduleThatItTriesGivesTheSameValues) {
+  const Graph graph = graph_to_time();
+  const std::vector<float> x = ramp<float>({64, 96});
+  const std::vector<float> expected =
+      run_graph<float>(graph, {x}, {.schedule = {Strategy::stepwise}});
+  const Plan start = plan(graph, {.schedule = {Strategy::fused, {16, 32}}, .threads = 2});
+  std::size_t most_steps = 0;
+  for (const Schedule& schedule : detail::neighbours(start, "y")) {
+    const PlanOptions options = {.schedule = schedule, .threads = 2};
+    EXPECT_EQ(run_graph<float>(graph, {x}, options), expected);
+    most_steps = std::max(most_steps, plan(graph, options).steps().size());
+  }
+  EXPECT_EQ(most_steps, 2);  // One of them cuts the group.
+}
+
+TEST(Tune, NeverReturnsWhatMeasuredSlowerThanItsStart) {
+  const Graph graph = graph_to_time();
+  const Tuning result = tune(graph, {.seconds = 0.3});
+  EXPECT_LE(result.median_us, result.start_us);
+  EXPECT_EQ(plan(graph, {.schedule = result.schedule}).schedule(), result.schedule);
+  EXPECT_EQ(tune(graph, {.seconds = 0}).schedule, plan(graph).schedule());
+}
+
+}  // namespace
+}  // namespace mullion::test
