@@ -1,0 +1,58 @@
+// An ONNX model as plain structs, so that one source alone includes protobuf's headers.
+//
+// Reading refuses what is malformed. What is well formed but cannot be held, such as a tensor of
+// strings, is noted in an `unsupported` field, and matters only if an output depends on it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mullion/core/tensor.h"
+#include "mullion/windows/attributes.h"
+
+namespace mullion::detail::importer {
+
+struct ModelConstant {
+  std::string name;
+  std::shared_ptr<const Tensor> tensor;  // Null if it is unsupported.
+  std::string unsupported;
+};
+
+struct ModelExtent {
+  std::optional<std::int64_t> size;
+  std::string symbol;  // Extents with one symbol are equal. May be empty.
+};
+
+// An input or an output of the model.
+struct ModelPort {
+  std::string name;
+  std::optional<DType> dtype;
+  std::optional<std::vector<ModelExtent>> extents;  // Nothing if even the rank is left open.
+  std::string unsupported;
+};
+
+struct ModelNode {
+  std::string op;                   // Its type, or `domain.type` outside ONNX's own domain.
+  std::vector<std::string> inputs;  // An empty name leaves out an optional one, here and below.
+  std::vector<std::string> outputs;
+  Attributes attributes;               // Numbers, words and lists.
+  std::vector<ModelConstant> tensors;  // The other attributes.
+};
+
+struct Model {
+  std::int64_t opset = 0;  // Of ONNX's own domain; 0 if the model does not use it.
+  std::vector<ModelPort> inputs;
+  std::vector<ModelPort> outputs;
+  std::vector<ModelConstant> initializers;
+  std::vector<ModelNode> nodes;
+};
+
+// Without a folder, external data is refused.
+Model read_model(std::string_view bytes, const std::optional<std::filesystem::path>& folder);
+
+}  // namespace mullion::detail::importer

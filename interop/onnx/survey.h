@@ -1,0 +1,33 @@
+// What can be said of a model before any shape is known: which nodes matter, in what order, which
+// of them are computed at import, and whether all are supported.
+#pragma once
+
+#include <vector>
+
+#include "mullion/interop/onnx/op_table.h"
+
+namespace mullion::detail::importer {
+
+struct SurveyedNode {
+  const ModelNode* node = nullptr;
+  const OnnxOp* op = nullptr;  // Null if there is no built-in lowering.
+  bool at_import = false;
+};
+
+// Refers to its model's strings and nodes.
+struct Survey {
+  std::vector<SurveyedNode> nodes;  // Those that an output needs, each after its producers.
+  NameSet defined;
+  NameSet used;
+  NameSet fixed;  // Tensors whose values must be known at import.
+};
+
+// Refuses a name that is defined twice or never, and a cycle.
+Survey survey_model(const Model& model);
+// Throws one Error(unsupported) that names all that is not.
+void expect_supported(const Model& model, const Survey& survey);
+
+// `Pad "y"`: a node, by its first output.
+std::string describe_node(const ModelNode& node);
+
+}  // namespace mullion::detail::importer
