@@ -57,7 +57,7 @@ bool fill_slots(Program& program, int node_index) {
   const Node& node = program.node(node_index);
   const int output = node.outputs[0];
   const IndexMap& map = *map_of(node);
-  const Box window = window_of(program, node);
+  const Box& window = window_of(program, node);
   if (program.tensors[output].placement < 0) program.add_root(output, Root::Kind::workspace);
   const Placement whole = program.placement(output);
   const Placement target = reshaped(whole, window, program.plan.roots[whole.root]).value();

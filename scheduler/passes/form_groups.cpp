@@ -166,7 +166,7 @@ class GroupBuilder {
     }
     const bool sink = std::any_of(node.outputs.begin(), node.outputs.end(),
                                   [&](int tensor) { return leaves_group(tensor); });
-    const Box window = window_of(program_, node);
+    const Box& window = window_of(program_, node);
     if (!may_join(node, window, sink)) return false;
     std::optional<Footprint> indices = needed_indices(node, window);
     if (!indices) return false;
@@ -234,6 +234,8 @@ void add_outer_roots(Program& program) {
 }  // namespace
 
 void form_groups(Program& program) {
+  program.groups.reserve(program.graph.nodes.size());
+  program.placements.reserve(program.tensors.size());
   add_outer_roots(program);
   GroupBuilder builder(program);
   for (int node = static_cast<int>(program.graph.nodes.size()) - 1; node >= 0; --node) {

@@ -56,6 +56,7 @@ void check_view(const Program& program, int output) {
 }  // namespace
 
 void place_tensors(Program& program) {
+  program.plan.roots.reserve(program.plan.roots.size() + program.groups.size());
   std::vector<int> groups(program.graph.nodes.size(), -1);
   for (int group = 0; group < std::ssize(program.groups); ++group) {
     for (const int node : program.groups[group].nodes) groups[node] = group;

@@ -42,15 +42,6 @@ std::shared_ptr<const Node> move_node(std::string op, IndexMap map, std::vector<
       Node{std::move(op), std::nullopt, std::move(inputs), {output}, std::move(move)});
 }
 
-Box window_of(const Program& program, const Node& node) {
-  if (kernel_of(node) != nullptr) return *execution_box(node, program.demand);
-  const int output = node.outputs[0];
-  const Shape& shape = program.graph.tensors[output].shape;
-  const IndexMap* map = map_of(node);
-  const Box& demand = *program.demand[output];
-  return map == nullptr || map->domain == shape ? demand : reshape_box(demand, shape, map->domain);
-}
-
 double index_ns(const Program& program, const Node& node) {
   const Compute* compute = kernel_of(node);
   if (compute == nullptr) return 0.02 * program.element_size(node.outputs[0]);
@@ -106,6 +97,7 @@ bool is_border(const Node& node, const Box& window) {
 
 const GroupSchedule& choice_for(const Program& program, const Group& group) {
   static const GroupSchedule open;
+  if (program.options.schedule.groups.empty()) return open;
   for (auto node = group.nodes.rbegin(); node != group.nodes.rend(); ++node) {
     for (const int output : program.node(*node).outputs) {
       if (const GroupSchedule* choice = program.tensors[output].choice) return *choice;

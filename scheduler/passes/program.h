@@ -87,6 +87,7 @@ struct Program {
 
   std::vector<TensorState> tensors = {};
   std::vector<Demand> demand = {};
+  std::vector<Box> windows = {};     // Of each tensor's producer.
   std::vector<int> use_starts = {};  // Of each tensor, in `uses`.
   std::vector<Use> uses = {};
   std::vector<Placement> placements = {};
@@ -124,7 +125,9 @@ std::shared_ptr<const Node> move_node(std::string op, IndexMap map, std::vector<
                                       int output);
 
 // The part of a kernel's or a move's domain that has to run.
-Box window_of(const Program& program, const Node& node);
+inline const Box& window_of(const Program& program, const Node& node) {
+  return program.windows[node.outputs[0]];
+}
 inline std::optional<Footprint> need_of(const Program& program, const Node& node, int input,
                                         const Footprint& indices) {
   const int tensor = node.inputs[input];

@@ -19,6 +19,14 @@ void widen_to_what_is_written(const Node& node, const Shape& shape, Box& demand)
   demand = box_of(shape);
 }
 
+Box find_window(const Program& program, const Node& node) {
+  if (kernel_of(node) != nullptr) return *execution_box(node, program.demand);
+  const Shape& shape = program.graph.tensors[node.outputs[0]].shape;
+  const IndexMap* map = map_of(node);
+  const Box& demand = *program.demand[node.outputs[0]];
+  return map == nullptr || map->domain == shape ? demand : reshape_box(demand, shape, map->domain);
+}
+
 // The same move without the products and sources that `window` does not read, if there are any.
 std::shared_ptr<const Node> trimmed(const Node& node, const Box& window) {
   const IndexMap& map = *map_of(node);
@@ -64,6 +72,7 @@ void prune(Program& program) {
   GraphLists& graph = program.graph;
   std::vector<Demand>& demand = program.demand;
   demand.assign(graph.tensors.size(), std::nullopt);
+  program.windows.resize(graph.tensors.size());
   for (const int output : graph.outputs) {
     const Box box = box_of(graph.tensors[output].shape);
     if (!is_empty(box)) demand[output] = box;
@@ -79,8 +88,10 @@ void prune(Program& program) {
       const int output = node->outputs[0];
       widen_to_what_is_written(*node, graph.tensors[output].shape, *demand[output]);
     }
+    const Box window = find_window(program, *node);
+    for (const int output : node->outputs) program.windows[output] = window;
     if (map_of(*node) != nullptr) {
-      if (auto smaller = trimmed(*node, window_of(program, *node))) node = std::move(smaller);
+      if (auto smaller = trimmed(*node, window)) node = std::move(smaller);
     }
     add_demand(*node, graph.tensors, demand);
   }
