@@ -16,6 +16,7 @@ constexpr Pass passes[] = {
     {"read options", read_options},
     {"propagate", propagate},
     {"compose moves", compose_moves},
+    {"move before widening", move_before_widening},
     {"separate outputs", separate_outputs},
     {"prune", prune},
     {"share borders", share_borders},

@@ -13,14 +13,14 @@ class MoveComposer {
 
   void add(const Node& node, int output) {
     const int tensor = node.outputs[output];
-    BoundMap bound = bind_map(std::get<Move>(node.body).maps[output], program_.graph.tensors[tensor].shape, node.inputs);
+    BoundMap bound = bind_map(std::get<Move>(node.body).maps[output],
+                              program_.graph.tensors[tensor].shape, node.inputs);
     inners_.clear();
     for (const int source : bound.sources) {
       const TensorState& state = program_.tensors[source];
       inners_.push_back(state.cut && !state.output ? nullptr : maps_[source].get());
     }
-    const bool wanted =
-        program_.at_least(Strategy::aliased) || program_.tensors[tensor].view;
+    const bool wanted = program_.at_least(Strategy::aliased) || program_.tensors[tensor].view;
     if (wanted && std::any_of(inners_.begin(), inners_.end(), std::identity())) {
       if (auto composed = compose(bound, inners_)) bound = std::move(*composed);
     }
@@ -39,14 +39,13 @@ class MoveComposer {
 
 void compose_moves(Program& program) {
   MoveComposer composer(program);
-  const std::vector<Demand>& required = program.plan.required;
   for (const auto& node : program.graph.nodes) {
     if (map_of(*node) == nullptr) continue;
     for (int k = 0; k < std::ssize(node->outputs); ++k) composer.add(*node, k);
   }
 
   // Backwards, so that moves which were composed away never become nodes.
-  std::vector<bool> read(required.size());
+  std::vector<bool> read(program.graph.tensors.size());
   for (const int output : program.graph.outputs) read[output] = true;
   std::vector<std::shared_ptr<const Node>> nodes;
   const auto keep = [&](std::shared_ptr<const Node> node) {

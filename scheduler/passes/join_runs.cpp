@@ -7,10 +7,6 @@
 namespace mullion::detail {
 namespace {
 
-bool is_elementwise(const Node& node) {
-  return kernel_of(node) != nullptr && kernel_of(node)->hints.expression != nullptr;
-}
-
 class RunJoiner {
  public:
   RunJoiner(Program& program, const Group& group)

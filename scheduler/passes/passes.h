@@ -13,6 +13,8 @@ void read_options(Program& program);
 void propagate(Program& program);
 // Gives each move one output, and composes chains of them into one.
 void compose_moves(Program& program);
+// Makes a transposition that follows a widening cast come before it.
+void move_before_widening(Program& program);
 // Adds the copies that give outputs memory of their own.
 void separate_outputs(Program& program);
 // Finds what the lowered graph needs of each tensor, and drops the ops that nothing needs.

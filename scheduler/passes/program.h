@@ -121,6 +121,10 @@ inline const IndexMap* map_of(const Node& node) {
   return move != nullptr ? move->maps.data() : nullptr;
 }
 
+inline bool is_elementwise(const Node& node) {
+  return kernel_of(node) != nullptr && kernel_of(node)->hints.expression != nullptr;
+}
+
 std::shared_ptr<const Node> move_node(std::string op, IndexMap map, std::vector<int> inputs,
                                       int output);
 
