@@ -88,13 +88,19 @@ std::string suggestion(std::string_view word, std::span<const std::string_view> 
   constexpr std::size_t longest = 128;  // The distance takes quadratic time.
   if (word.size() > longest) return {};
   const std::string wanted = lower_case(word);
-  std::size_t best = std::min<std::size_t>((word.size() + 1) / 3, 3) + 1;
+  const std::size_t furthest = std::min<std::size_t>((word.size() + 1) / 3, 3);
+  // The distance, then what is left after the common start: people mistype the ends of words.
+  std::pair<std::size_t, std::ptrdiff_t> best = {furthest + 1, 0};
   std::string result;
   for (std::string_view candidate : known) {
-    if (candidate.size() >= word.size() + best || word.size() >= candidate.size() + best) continue;
-    const std::size_t distance = edit_distance(wanted, lower_case(candidate));
-    if (distance >= best) continue;
-    best = distance;
+    if (candidate.size() > word.size() + furthest || word.size() > candidate.size() + furthest) {
+      continue;
+    }
+    const std::string offered = lower_case(candidate);
+    const auto rest = std::mismatch(wanted.begin(), wanted.end(), offered.begin(), offered.end());
+    const std::pair score = {edit_distance(wanted, offered), wanted.end() - rest.first};
+    if (score >= best) continue;
+    best = score;
     result = "; did you mean " + quote(candidate) + "?";
   }
   return result;

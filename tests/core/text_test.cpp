@@ -24,8 +24,9 @@ TEST(ByteSize, UsesTheLargestUnitThatIsReached) {
 }
 
 TEST(Suggestion, NamesTheNearestWordIfItIsClose) {
-  const std::array<std::string_view, 3> known = {"pad", "reshape", "resize"};
+  const std::array<std::string_view, 4> known = {"add", "pad", "reshape", "resize"};
   EXPECT_EQ(suggestion("Resise", known), "; did you mean \"resize\"?");
+  EXPECT_EQ(suggestion("padd", known), "; did you mean \"pad\"?");
   EXPECT_EQ(suggestion("softmax", known), "");
 }
 
