@@ -193,6 +193,10 @@ void Binder::check_overlaps() {
   for (Bound& bound : bound_) bound.hemmed = false;
   for (auto it = by_address_.begin(); it != by_address_.end(); ++it) {
     const Interval bytes = addresses(**it);
+    if (const int size = size_of((*it)->given.view().dtype()); (bytes.lo & (size - 1)) != 0) {
+      fail(ErrorCode::bad_binding, describe(**it), " is not aligned to its elements of ", size,
+           " bytes; copy it with Tensor::copy_of");
+    }
     if (!intersect(bytes, {workspace, workspace + std::ssize(workspace_)}).empty()) {
       fail(ErrorCode::bad_binding, describe(**it), " overlaps the workspace");
     }

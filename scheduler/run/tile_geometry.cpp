@@ -278,6 +278,8 @@ void TileGeometry::trace_move(int index, const IndexMap& map) {
     const int input = planned.inputs[product.source].value;
     if (step_->values[input].producer >= 0) {
       widen(values_[input].need, need);
+      // Its producer may hold a box that stays where it is, such as an unsplit axis.
+      widen(values_[input].held, need);
     } else {
       note_read(values_[input].held, need);
     }

@@ -70,6 +70,15 @@ std::uint64_t mix_index(std::uint64_t hash, const Index& index) {
   return hash;
 }
 
+// Which NaN a computation gives is not defined, so all hash alike.
+std::uint64_t canonical(std::uint64_t bits, DType dtype) {
+  const std::uint64_t size = wrapped(bits << 1, dtype) >> 1;
+  if (dtype == DType::f16) return size > 0x7c00 ? 1 : bits;
+  if (dtype == DType::bf16) return size > 0x7f80 ? 1 : bits;
+  if (dtype == DType::f32) return size > 0x7f800000 ? 1 : bits;
+  return dtype == DType::f64 && size > 0x7ff0000000000000 ? 1 : bits;
+}
+
 // read(input, element) gives an element's bits.
 template <class ReadElement>
 std::uint64_t hash_of(const std::vector<Footprint>& reads, const Index& index, ReadElement read) {
@@ -132,7 +141,7 @@ class HashLoops {
  private:
   void compute(const Call& call, const Index& index) const {
     const std::uint64_t hash = hash_of(reads_, index, [&](int input, const Index& element) {
-      return load(call.inputs[input], element);
+      return canonical(load(call.inputs[input], element), call.inputs[input].dtype());
     });
     for (std::size_t k = 0; k < writes_.size(); ++k) {
       for_each_index(writes_[k].at(index), [&](const Index& element) {
@@ -254,7 +263,7 @@ Meaning kernel_meaning(const HashKernel& kernel, const Operands& inputs, int out
   return {write.type, write.shape,
           [=, dtype = write.type.dtype](const Index& element, Reader& reader) {
             const auto read = [&](int k, const Index& at) {
-              return reader.read(k, at, modes[k], fills[k]);
+              return canonical(reader.read(k, at, modes[k], fills[k]), inputs[k]->type.dtype);
             };
             const std::uint64_t hash = hash_of(reads, written.writer_of(element, rank), read);
             return result_of(hash, output, element, dtype);

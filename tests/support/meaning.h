@@ -42,6 +42,9 @@ std::vector<Mode> modes_of(const Fields& fields, std::string_view field, std::si
 std::uint64_t fill_of(const Type& type, const std::optional<Scalar>& value);
 std::uint64_t fill_of(const Type& type, const Fields& fields);
 
+// The element of an operand that a broadcast puts at this index.
+Index broadcast_index(const Shape& operand, const Index& index);
+
 // Empty unless the op is a move.
 std::vector<Meaning> move_meanings(const Op& op, const Operands& inputs);
 Meaning compute_meaning(const Op& op, const Operands& inputs);

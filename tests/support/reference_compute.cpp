@@ -63,12 +63,6 @@ std::uint64_t arithmetic(const std::string& op, std::uint64_t a, std::uint64_t b
   return op == "neg" || value_of(a, dtype) < 0 ? wrapped(-a, dtype) : a;
 }
 
-Index broadcast_index(const Shape& operand, const Index& index) {
-  Index from(std::span(index.end() - operand.rank(), index.end()));
-  for (int axis = 0; axis < from.rank(); ++axis) from[axis] %= operand[axis];
-  return from;
-}
-
 Meaning elementwise_meaning(const Op& op, const Operands& inputs) {
   Shape shape = inputs.front()->shape;
   Shape lower = inputs.back()->shape;

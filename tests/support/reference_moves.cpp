@@ -166,6 +166,12 @@ Meaning reshape_meaning(const Fields& fields, const Array& x) {
           }};
 }
 
+Meaning broadcast_meaning(const Fields& fields, const Array& x) {
+  return {x.type, Shape(fields.integers("shape")), [&x](const Index& index, Reader& reader) {
+            return reader.read(0, broadcast_index(x.shape, index));
+          }};
+}
+
 // A part of shape `sizes`, placed in `whole` at run time.
 struct Placement {
   Placement(const Shape& whole, const Shape& sizes, const Array& starts) {
@@ -219,6 +225,12 @@ Meaning dynamic_update_meaning(const Operands& inputs) {
 
 }  // namespace
 
+Index broadcast_index(const Shape& operand, const Index& index) {
+  Index from(std::span(index.end() - operand.rank(), index.end()));
+  for (int axis = 0; axis < from.rank(); ++axis) from[axis] %= operand[axis];
+  return from;
+}
+
 std::vector<Meaning> move_meanings(const Op& op, const Operands& inputs) {
   const Fields fields(op.attributes);
   const Array& x = *inputs.at(0);
@@ -232,6 +244,7 @@ std::vector<Meaning> move_meanings(const Op& op, const Operands& inputs) {
   if (op.name == "frame") return {frame_meaning(fields, x)};
   if (op.name == "transpose") return {transpose_meaning(fields, x)};
   if (op.name == "reshape") return {reshape_meaning(fields, x)};
+  if (op.name == "broadcast") return {broadcast_meaning(fields, x)};
   if (op.name == "dynamic_slice") return {dynamic_slice_meaning(fields, inputs)};
   if (op.name == "dynamic_update_slice") return {dynamic_update_meaning(inputs)};
   return {};

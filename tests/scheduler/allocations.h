@@ -1,0 +1,24 @@
+// The test program replaces operator new, to count its calls and to make one of them fail.
+#pragma once
+
+#include <cstdint>
+
+namespace mullion::test {
+
+// Since the program began, on all threads.
+std::int64_t allocations_made();
+// Made and not yet freed, counting only this thread's calls.
+std::int64_t allocations_held();
+
+// While it lives, this thread's allocations succeed `successes` times, and then one fails.
+class FailingAllocation {
+ public:
+  explicit FailingAllocation(std::int64_t successes);
+  FailingAllocation(const FailingAllocation&) = delete;
+  FailingAllocation& operator=(const FailingAllocation&) = delete;
+  ~FailingAllocation();
+
+  bool happened() const;
+};
+
+}  // namespace mullion::test

@@ -1,0 +1,138 @@
+// A run allocates nothing, and a failure of any kind leaves the executor usable.
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+#include "tests/scheduler/allocations.h"
+#include "tests/scheduler/sample_kernels.h"
+#include "tests/support/errors.h"
+
+namespace mullion::test {
+namespace {
+
+// An op of each kind, in two branches.
+Graph graph_of_every_kind(const Shape& shape) {
+  Graph graph;
+  const Value x = graph.input<float>("x", shape);
+  const Value starts = graph.input<int>("starts", {2});
+  const Value padded = pad(x, {{2, 2}, {3, 3}}, {.border = Border::reflect()});
+  const Value sums = sum_3x3(padded * 2 + 1, Border::wrap(), {.step = {8}, .cost = 1000});
+  const Value blurred = stencil(x, {3}, {1, 2, 1}, Border::edge());
+  const Value part = dynamic_slice(transpose(blurred, {1, 0}), starts, {4, 4});
+  const Value patched = dynamic_update_slice(sums, part, starts);
+  const Value small = resize(patched, {9, 9}, Interpolation::linear);
+  graph.output("y", concat({reduce(small, Reduction::sum, {0}), reshape(part, {-1})}, 0));
+  return graph;
+}
+
+TEST(Allocation, ASecondRunMakesNone) {
+  const Graph graph = graph_of_every_kind({60, 70});
+  Tensor x(DType::f32, {60, 70});
+  Tensor starts(DType::i32, {2});
+  Tensor y(DType::f32, {25});
+  for (const Strategy strategy : all_strategies) {
+    for (const int threads : {1, runs_on_tbb ? 2 : 1}) {
+      const Plan planned = plan(graph, {{strategy, {16, 32}}, threads});
+      Tensor padded = planned.allocate("x");
+      Executor executor(planned);
+      executor.run({x, starts}, {y});
+      const std::int64_t before = allocations_made();
+      executor.run({x, starts}, {y});
+      executor.run({padded, starts}, {y});
+      EXPECT_EQ(allocations_made() - before, 0) << name_of(strategy) << " on " << threads;
+    }
+  }
+}
+
+// Makes each allocation of `action` fail in turn, and gives how many there were.
+template <class Action>
+std::int64_t fail_every_allocation(Action action) {
+  action();  // What is made once for the whole process is no leak.
+  for (std::int64_t successes = 0;; ++successes) {
+    const std::int64_t held = allocations_held();
+    bool failed = false;
+    try {
+      const FailingAllocation failure(successes);
+      action();
+      if (!failure.happened()) return successes;
+    } catch (const std::bad_alloc&) {
+      failed = true;
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::out_of_memory) << error.what();
+    }
+    EXPECT_EQ(allocations_held(), held) << "allocation " << successes << " threw: " << failed;
+  }
+}
+
+TEST(Faults, AnExecutorWorksAfterAFailedAllocationInItsRun) {
+  const SumChain chain(
+      [](const Call& call) { const Tensor staged = Tensor::copy_of(call.inputs[0]); });
+  Executor executor(chain.planned(Strategy::fused, 1));
+  EXPECT_GT(fail_every_allocation([&] { EXPECT_TRUE(chain.gives_the_sums(executor)); }), 1);
+}
+
+TEST(Faults, AWorkspaceBeyondMemorySaysHowMuchItNeeds) {
+  Graph graph;
+  const Value x = graph.input<float>("x", {2, 2});
+  const Value huge = resize(x, {1 << 22, 1 << 22}, Interpolation::nearest);
+  graph.output(reduce(huge, Reduction::max, {0, 1}));
+  const Plan planned = plan(graph, {{Strategy::stepwise}});
+  EXPECT_GE(planned.min_workspace_bytes(), std::int64_t{4} << 44);
+  EXPECT_TRUE(throws(ErrorCode::out_of_memory, {"TiB"}, [&] { const Executor executor(planned); }));
+}
+
+struct KernelsOwnException {};
+
+TEST(Faults, AKernelsExceptionReachesTheCallerAndTheExecutorGoesOn) {
+  std::atomic<int> calls_left = 0;
+  const SumChain chain([&](const Call&) {
+    if (--calls_left < 0) throw KernelsOwnException();
+  });
+  for (const Strategy strategy : all_strategies) {
+    for (const int threads : {1, 4}) {
+      Executor executor(chain.planned(strategy, threads));
+      for (const int good_calls : {0, 1, 7}) {
+        calls_left = good_calls;
+        EXPECT_THROW(chain.gives_the_sums(executor), KernelsOwnException);
+        calls_left = 1 << 30;
+        EXPECT_TRUE(chain.gives_the_sums(executor));
+      }
+    }
+  }
+}
+
+TEST(Faults, AnObserversExceptionReachesTheCaller) {
+  struct Throwing : Observer {
+    void tile_end(int /*step*/, int /*worker*/, std::int64_t /*tile*/) override {
+      throw KernelsOwnException();
+    }
+  } observer;
+  const SumChain chain;
+  Executor executor(chain.planned(Strategy::fused, 2));
+  EXPECT_THROW(chain.gives_the_sums(executor, {.observer = &observer}), KernelsOwnException);
+  EXPECT_TRUE(chain.gives_the_sums(executor));
+}
+
+TEST(Faults, ACancelledRunStopsBetweenTilesAndTheExecutorGoesOn) {
+  std::stop_source source;
+  std::atomic<std::int64_t> computed = 0;
+  const SumChain chain([&](const Call& call) {
+    source.request_stop();
+    computed += volume(call.tile);
+  });
+  for (const Strategy strategy : all_strategies) {
+    for (const int threads : {1, 2}) {
+      Executor executor(chain.planned(strategy, threads));
+      source = {};
+      computed = 0;
+      const auto run = [&] { chain.gives_the_sums(executor, {.stop = source.get_token()}); };
+      EXPECT_TRUE(throws(ErrorCode::cancelled, {}, run));
+      EXPECT_TRUE(throws(ErrorCode::cancelled, {}, run));
+      EXPECT_LE(computed, threads * 8 * 16);
+      EXPECT_TRUE(chain.gives_the_sums(executor));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace mullion::test
