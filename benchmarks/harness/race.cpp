@@ -56,7 +56,7 @@ void enter(const Variant& runner, double turn_us) {
   const auto calls = static_cast<std::int64_t>(std::max(1.0, turn_us / call_us));
   // Refills the caches, wakes this runner's threads, and lets the last runner's fall asleep.
   const std::int64_t warm_up = call_us > long_call_us ? 0 : calls / 3 + 1;
-  const auto turn = [&runner, calls, warm_up](benchmark::State& state) {
+  const auto turn = [&runner, warm_up](benchmark::State& state) {
     repeat(runner, warm_up);
     for ([[maybe_unused]] auto call : state) runner.run();
   };

@@ -79,7 +79,7 @@ std::string attribute_problem(const OnnxOp& op, const std::string& name, const A
 }
 
 std::string missing_op(const SurveyedNode& step) {
-  const std::string op = "op " + quote(step.node->op);
+  std::string op = "op " + quote(step.node->op);
   if (find_onnx_op(step.node->op, !step.at_import) == nullptr) return op;
   return op + (step.at_import ? " where it fixes a shape" : " other than where it fixes a shape");
 }

@@ -260,6 +260,7 @@ class RandomRun {
     for (const int id : joined.inputs) inputs.push_back(place(id).view());
     std::vector<const GuardedOperand*> results;
     std::vector<AnyView> views;
+    views.reserve(outputs.size());
     for (const int id : outputs) {
       views.push_back(results.emplace_back(&place_output(id, results))->view());
     }
@@ -282,7 +283,7 @@ class RandomRun {
   }
 
   Value partner(const Value& a) {
-    const Value known = random_.pick(pool_);
+    Value known = random_.pick(pool_);
     if (known.type() == a.type() && random_.percent(70)) return known;
     if (random_.percent(70)) return pool_.emplace_back(add_input(a.type().dtype, shape_));
     Shape stretched;
@@ -309,6 +310,7 @@ class RandomRun {
     }
     const Value result = apply_op(op, inputs, fields)[0];
     std::vector<ElementBits> operands;
+    operands.reserve(inputs.size());
     for (const Value& input : inputs) operands.push_back(elements_[detail::GraphAccess::id(input)]);
     elements_.push_back(run_dense(result, inputs, operands));
     pool_.push_back(result);

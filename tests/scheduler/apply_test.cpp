@@ -83,7 +83,8 @@ TEST(Elementwise, BroadcastsItsInputsUnderAnyTiling) {
   }));
   std::vector<double> expected(60);
   for (int k = 0; k < 60; ++k)
-    expected[k] = 10000 * (k / 15 * 3 + k % 3) + 1000 * (k / 3 % 5) + k + 0.5;
+    const int whole = 10000 * (k / 15 * 3 + k % 3) + 1000 * (k / 3 % 5) + k;
+  expected[k] = whole + 0.5;
   for (const Shape& tile : {Shape{4, 5, 3}, Shape{3, 2, 2}, Shape{2, 5, 1}, Shape{4, 1, 1}}) {
     EXPECT_EQ(
         (run_graph<double, int>(graph, {ramp<int>({12}), ramp<int>({5}), ramp<int>({60}), {1}},

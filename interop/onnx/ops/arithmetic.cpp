@@ -40,7 +40,7 @@ std::optional<Scalar> plain_number(const ModelValue& input, const Shape& other) 
 
 // Before opset 7, the second input may name the axis at which it starts.
 Value operand_at(NodeArgs& args, std::size_t k) {
-  const Value operand = computable(args.value(k));
+  Value operand = computable(args.value(k));
   if (args.integer("broadcast", 0) == 0 || !args.attributes().has("axis")) return operand;
   const int rank = args.input(0).shape().rank();
   const int axis = axis_among(args.integer("axis", 0), rank);
@@ -131,7 +131,7 @@ Results lower_clip(NodeArgs& args) {
 }
 
 Value reduce_node(NodeArgs& args, Reduction kind, const Axes& axes, bool keep_dims) {
-  const Value x = args.value(0);
+  Value x = args.value(0);
   const DType dtype = x.type().dtype;
   if (axes.empty()) return x;
   std::int64_t length = 1;
