@@ -27,16 +27,16 @@ class SequenceReducer {
   }
 
   void run() {
-    const bool short_rows = !tile_.interleaved && tile_.length * size_ <= block_bytes &&
-                            stream_.count == 1 && stream_[0].in == size_ &&
-                            tile_.kept[0].out == size_;
-    ReduceCursor result(tile_.kept, short_rows ? 1 : 0);
+    const bool in_rows = !tile_.interleaved && stream_[0].extent % tile_.block == 0 &&
+                         stream_[0].in == size_ && tile_.kept[0].out == size_;
+    ReduceCursor result(tile_.kept, 0);
+    std::int64_t count = 1;
     do {
       const std::byte* in = tile_.in + result.in();
       std::byte* out = tile_.out + result.out();
-      if (short_rows) {
-        folds_.along(out, {in, tile_.kept[0].in, tile_.kept[0].extent, tile_.length});
-        if (folds_.divide) folds_.divide(out, tile_.kept[0].extent, tile_.length);
+      if (in_rows) {
+        count = std::min(result.left(), row_bytes / size_);
+        reduce_rows(in, out, count);
         continue;
       }
       if (tile_.interleaved) {
@@ -45,11 +45,10 @@ class SequenceReducer {
         total_single(in);
       }
       write(out);
-    } while (result.advance());
+    } while (result.advance(count));
   }
 
  private:
-  static constexpr std::int64_t block_bytes = 8 << 10;
   // Interleaved channels each have this many bytes of partial results, and fill them this often.
   static constexpr std::int64_t partial_bytes = 2 * max_vector_bytes;
   static constexpr std::int64_t partial_rows = 16;
@@ -82,9 +81,25 @@ class SequenceReducer {
     copy_spaced<8>(to, from, stride, count);
   }
 
+  // Takes one block of each of `count` neighbouring results before the next, as memory has them.
+  void reduce_rows(const std::byte* in, std::byte* out, std::int64_t count) {
+    if (tile_.block == tile_.length) {
+      folds_.along(out, {in, tile_.kept[0].in, count, tile_.block});
+    } else {
+      ReduceCursor cursor(stream_, 0);
+      for (std::int64_t done = 0; done < tile_.length; done += tile_.block) {
+        folds_.along(partial_.data(), {in + cursor.in(), tile_.kept[0].in, count, tile_.block});
+        folds_.absorb(totals_.data(), {partial_.data(), 0, 1, count}, done == 0);
+        cursor.advance(tile_.block);
+      }
+      folds_.narrow(out, totals_.data(), count);
+    }
+    if (folds_.divide) folds_.divide(out, count, tile_.length);
+  }
+
   void total_single(const std::byte* in) {
     ReduceCursor cursor(stream_, 0);
-    const std::int64_t block = block_bytes / size_;
+    const std::int64_t block = tile_.block;
     for (std::int64_t done = 0; done < tile_.length; done += block) {
       const std::int64_t count = std::min(block, tile_.length - done);
       const std::byte* elements = read(in, cursor, count);
@@ -132,7 +147,8 @@ class SequenceReducer {
   int size_;
   std::int64_t channels_ = 1;
   ReduceLoops stream_;  // The channels, then the reduced axes.
-  alignas(cache_line) std::array<std::byte, std::max(block_bytes, partial_rows* row_bytes)> buffer_;
+  alignas(cache_line)
+      std::array<std::byte, std::max(max_reduce_block_bytes, partial_rows* row_bytes)> buffer_;
   alignas(cache_line) std::array<std::byte, row_bytes> partial_;
   alignas(cache_line) std::array<std::byte, 2 * row_bytes> totals_;
 };

@@ -22,6 +22,7 @@ struct ReduceKernel {
   bool along = false;
   int first_channel = max_rank;  // With `along`, the kept axes from here on are channels.
   bool interleaved = false;
+  std::int64_t block = 1;
 
   void operator()(const Call& call) const {
     const AnyView& in = call.inputs[0];
@@ -30,7 +31,8 @@ struct ReduceKernel {
                     .in = ViewAccess::bytes(in),
                     .out = ViewAccess::bytes(out),
                     .length = length,
-                    .interleaved = interleaved};
+                    .interleaved = interleaved,
+                    .block = block};
     for (int axis = in.rank() - 1; axis >= 0; --axis) {
       const int kept = output_axes[axis];
       const ReduceLoop loop{in.box()[axis].extent(), in.strides()[axis] * folds.size,
@@ -70,12 +72,14 @@ void choose_order(ReduceKernel& kernel, const Shape& shape) {
   const int first_channel = axis;
   const std::int64_t piece = span_back(axis, true);
   const std::int64_t results = volume(shape) / kernel.length;
-  const std::int64_t enough = channels > 1 ? 64 : std::max(8, max_vector_bytes / kernel.folds.size);
-  kernel.along =
-      channels <= max_reduce_channels && (results < 16 ? kernel.length : piece) >= enough;
+  const std::int64_t lanes = max_vector_bytes / kernel.folds.size;
+  const std::int64_t enough = channels > 1 ? 64 : std::max<std::int64_t>(8, lanes);
+  const std::int64_t stretch = results < 16 ? kernel.length : piece;
+  kernel.along = channels <= max_reduce_channels && stretch >= enough;
   if (!kernel.along) return;
   kernel.first_channel = first_channel;
   kernel.interleaved = channels > 1;
+  kernel.block = std::min(stretch, max_reduce_block_bytes / kernel.folds.size);
 }
 
 void check_reduction(const Value& x, Reduction kind, const std::vector<int>& axes) {
@@ -127,8 +131,8 @@ Operation reduce_op(OpArgs& args) {
     for (const int axis : axes) body.length *= shape[axis];
     choose_order(body, shape);
     for (int axis = body.first_channel; axis < shape.rank(); ++axis) {
-      if (body.output_axes[axis] >= 0)
-        kernel.options.unsplit_axes.push_back(body.output_axes[axis]);
+      const int kept = body.output_axes[axis];
+      if (kept >= 0) kernel.options.unsplit_axes.push_back(kept);
     }
     kernel.options.cost = 0.01 * body.folds.size * static_cast<double>(body.length + 1);
     kernel.run = body;

@@ -81,9 +81,11 @@ struct ReduceTile {
   // in `kept`, and whether the op has any, however few of them the tile takes.
   ReduceLoops channels;
   bool interleaved = false;
+  std::int64_t block = 1;  // Without channels, a sequence is cut after every this many elements.
 };
 
-inline constexpr int max_reduce_channels = 15;
+inline constexpr int max_reduce_channels = 31;
+inline constexpr std::int64_t max_reduce_block_bytes = 8 << 10;
 
 // A vector holds neighbouring results, and each sequence is combined from first to last.
 void reduce_across(const ReduceTile& tile);
