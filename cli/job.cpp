@@ -8,7 +8,9 @@
 #include "mullion/core/detail/text.h"
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/io/pending_file.h"
+#include "mullion/interop/onnx.h"
 #include "mullion/interop/schedule_file.h"
+#include "mullion/interop/tensor_file.h"
 #include "mullion/scheduler/run/workers.h"
 
 namespace mullion::cli {
@@ -102,9 +104,25 @@ Schedule choose_schedule(const std::string& word, const Graph& graph) {
          detail::suggestion(word, names));
 }
 
-// Takes from `inputs` those that the import consumes.
-Graph import_model(const Arguments& args, [[maybe_unused]] Files& inputs) {
+// Takes from the job's inputs those that the import turns into constants.
+void import_model(const Arguments& args, Job& job) {
+  OnnxOptions options;
+  const auto is_shape = [](const std::string&, const std::string& list) {
+    return list.find('=') == std::string::npos;
+  };
+  for (const auto& [name, list] : split_pairs("--shape", args.shapes, is_shape)) {
+    options.shapes[name] = parse_extents("--shape", list.native(), 0);
+  }
+  for (const auto& [name, file] : job.inputs) {
+    options.values[name] = (job.loaded[name] = load_tensor(file)).view();
+  }
+#ifdef MULLION_HAS_ONNX
+  job.graph = load_onnx(args.graph, options);
+#else
   detail::fail(ErrorCode::unsupported, quote(args.graph), ": this mullion was built without ONNX");
+#endif
+  const std::unordered_set<std::string> names = names_of(job.graph.inputs());
+  std::erase_if(job.inputs, [&](const auto& input) { return !names.contains(input.first); });
 }
 
 }  // namespace
@@ -112,7 +130,7 @@ Graph import_model(const Arguments& args, [[maybe_unused]] Files& inputs) {
 Job load_job(const Arguments& args) {
   Job job = {.inputs = input_files(args)};
   if (detail::lower_case(fs::path(args.graph).extension().native()) == ".onnx") {
-    job.graph = import_model(args, job.inputs);
+    import_model(args, job);
   } else if (args.shapes.empty()) {
     job.graph = load_graph(args.graph);
   } else {
