@@ -82,9 +82,10 @@ TEST(Elementwise, BroadcastsItsInputsUnderAnyTiling) {
     return 1e4 * p + 1e3 * q + r + 0.5 * s;
   }));
   std::vector<double> expected(60);
-  for (int k = 0; k < 60; ++k)
+  for (int k = 0; k < 60; ++k) {
     const int whole = 10000 * (k / 15 * 3 + k % 3) + 1000 * (k / 3 % 5) + k;
-  expected[k] = whole + 0.5;
+    expected[k] = whole + 0.5;
+  }
   for (const Shape& tile : {Shape{4, 5, 3}, Shape{3, 2, 2}, Shape{2, 5, 1}, Shape{4, 1, 1}}) {
     EXPECT_EQ(
         (run_graph<double, int>(graph, {ramp<int>({12}), ramp<int>({5}), ramp<int>({60}), {1}},
