@@ -4,6 +4,7 @@
 #include <map>
 
 #include "tests/properties/search.h"
+#include "tests/support/allocations.h"
 #include "tests/support/memory.h"
 #include "tests/support/run.h"
 
@@ -102,6 +103,9 @@ class Trial {
     log_ << (options_.checked ? ", checked" : "") << ", threads " << options_.threads << ", tile "
          << options_.schedule.tile << ", l1 " << options_.caches.l1;
     choose_layouts();
+    options_.allow_staging =
+        options_.layout == Layout::dense || !options_.layouts.empty() || random_.percent(85);
+    log_ << (options_.allow_staging ? "" : ", no staging");
     const bool edits_groups = random_.percent(50);
     if (random_.percent(15)) request(options_.views, "view");
     if (random_.percent(15)) request(options_.in_place, "in place");
@@ -174,7 +178,8 @@ class Trial {
 
   CallerMemory memory_for(const Plan& chosen, const std::string& name, std::uint64_t seed) {
     Random own(mix(seed, tensor_id(name)));
-    CallerMemory memory = random_memory(chosen, name, layout_of(name), own);
+    CallerMemory memory = options_.allow_staging ? random_memory(chosen, name, layout_of(name), own)
+                                                 : CallerMemory(chosen.allocate(name), true);
     log_ << "\n    " << name << ": " << memory.description();
     return memory;
   }
@@ -182,6 +187,7 @@ class Trial {
   // Whether the output may be bound to the memory of the donated input that it takes over.
   bool may_share(const Plan& chosen, const TensorPlan& output) const {
     if (output.storage != Storage::output || output.base.empty()) return false;
+    if (!options_.allow_staging) return false;  // The input may lack the output's padding.
     const TensorPlan input = chosen.tensor(output.base);
     return input.type == output.type && input.shape == output.shape &&
            layout_of(input.name) == layout_of(output.name);
@@ -205,7 +211,12 @@ class Trial {
       outputs.push_back(memory.at(shares ? output.base : "output " + name).bind(true));
     }
     Observer idle;  // An observed run takes another path.
+    const std::int64_t allocations = allocations_made_here();
     executor.run(inputs, outputs, {.observer = mix(seed, 1) % 8 == 0 ? &idle : nullptr});
+    // TBB allocates whenever it starts another thread.
+    if (options_.threads == 1 && !options_.checked && allocations_made_here() != allocations) {
+      broken("the run allocated");
+    }
     for (auto& [name, own] : memory) {
       if (!own.untouched()) broken("a stray write in or around ", name);
     }

@@ -1,9 +1,9 @@
 // A run allocates nothing, and a failure of any kind leaves the executor usable.
 #include <gtest/gtest.h>
+#include <tbb/global_control.h>
 
 #include <atomic>
 
-#include "tests/scheduler/allocations.h"
 #include "tests/scheduler/sample_kernels.h"
 #include "tests/support/errors.h"
 
@@ -26,6 +26,8 @@ Graph graph_of_every_kind(const Shape& shape) {
 }
 
 TEST(Allocation, ASecondRunMakesNone) {
+  // TBB allocates when it starts a thread, and with more of them may still do so after a run.
+  const tbb::global_control two(tbb::global_control::max_allowed_parallelism, 2);
   const Graph graph = graph_of_every_kind({60, 70});
   Tensor x(DType::f32, {60, 70});
   Tensor starts(DType::i32, {2});

@@ -7,17 +7,11 @@
 #include <vector>
 
 #include "mullion/mullion.h"
+#include "tests/support/allocations.h"
 #include "tests/support/array.h"
 #include "tests/support/run.h"
 
 namespace mullion::test {
-
-// The thread sanitizer's build starts a thread for each slot, and cannot see into TBB.
-#ifdef MULLION_STD_THREADS
-inline constexpr bool runs_on_tbb = false;
-#else
-inline constexpr bool runs_on_tbb = true;
-#endif
 
 using CallHook = std::function<void(const Call&)>;
 

@@ -1,4 +1,4 @@
-#include "tests/scheduler/allocations.h"
+#include "tests/support/allocations.h"
 
 #include <algorithm>
 #include <atomic>
@@ -10,6 +10,7 @@ namespace mullion::test {
 namespace {
 
 std::atomic<std::int64_t> made_by_all = 0;
+thread_local std::int64_t made_here = 0;
 thread_local std::int64_t held_here = 0;
 thread_local std::int64_t successes_left = -1;
 
@@ -19,6 +20,7 @@ void* try_allocate(std::size_t size, std::align_val_t alignment = {}) noexcept {
   const auto boundary = std::max(static_cast<std::size_t>(alignment), alignof(std::max_align_t));
   if (posix_memalign(&block, boundary, std::max<std::size_t>(size, 1)) != 0) return nullptr;
   ++made_by_all;
+  ++made_here;
   ++held_here;
   return block;
 }
@@ -36,6 +38,7 @@ void release(void* block) noexcept {
 }  // namespace
 
 std::int64_t allocations_made() { return made_by_all; }
+std::int64_t allocations_made_here() { return made_here; }
 std::int64_t allocations_held() { return held_here; }
 
 FailingAllocation::FailingAllocation(std::int64_t successes) { successes_left = successes; }
