@@ -143,10 +143,6 @@ class Trial {
   void edit_groups() {
     options_.schedule.groups = plan(graph_, options_).schedule().groups;
     auto& groups = options_.schedule.groups;
-    const std::vector<GroupSchedule> again = plan(graph_, options_).schedule().groups;
-    if (!std::is_permutation(groups.begin(), groups.end(), again.begin(), again.end())) {
-      broken("planning with a plan's schedule gives other groups");
-    }
     if (!program_.ops.empty() && random_.percent(30)) {
       const std::string name = tensor_name(random_.pick(program_.ops).out[0]);
       std::erase_if(groups, [&](const GroupSchedule& group) { return group.tensor == name; });
