@@ -29,7 +29,8 @@ main > div { display: grid; grid-template-columns: minmax(0, 1fr); gap: 16px }
 section { padding: 14px 16px; background: #fff; border: 1px solid #dde1e7; border-radius: 10px }
 #graph { position: sticky; top: 12px }
 #graph > div { max-height: calc(100vh - 150px); overflow: auto }
-#graph > div > svg { display: block; margin: auto; max-width: 160%; height: auto }
+#graph > div svg { display: block; margin: auto; max-width: 100%; height: auto }
+#copies > div { max-height: 170px; overflow: auto }
 #workspace > svg { width: 100%; height: auto }
 @media (max-width: 900px) { main { grid-template-columns: minmax(0, 1fr) } #graph { position: static } }
 .key, p, dt { color: #5b6675; font-size: 12px }
@@ -51,6 +52,7 @@ text { fill: #1c2430 }
 .dark { fill: #1c2430 }
 .end { text-anchor: end }
 .edge { fill: none; stroke: #8993a3; stroke-width: 1.4 }
+.far { opacity: .55 }
 .frame { rx: 6px; fill: #f7f8fa; stroke: #dde1e7 }
 .fused { fill: #e7effd; stroke: #8fb2f0 }
 .op { rx: 5px; fill: #fff; stroke: #5b6675 }
@@ -136,8 +138,9 @@ std::string copies_section(const std::vector<CopyPlan>& copies) {
                  byte_size(copies[i].bytes), "</td><td>", html_text(copies[i].reason, 400),
                  "</td></tr>\n");
   }
-  return section_html("copies", "Copies that stay", "",
-                      "<table>" + rows + "</table>" + shortfall_html(copies.size(), "copies"));
+  return section_html(
+      "copies", "Copies that stay", "",
+      "<div><table>" + rows + "</table></div>" + shortfall_html(copies.size(), "copies"));
 }
 
 std::string page_html(const Graph& graph, const Plan& plan, const std::string& title) {

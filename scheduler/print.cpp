@@ -82,6 +82,8 @@ Table breakdown_table(const Measurement& result) {
   return table;
 }
 
+std::string ratio_text(double ratio) { return fixed_point(ratio, ratio < 10 ? 2 : 0) + "x"; }
+
 Table timing_table(const std::vector<Measurement>& results) {
   Table table({"schedule", ">threads", ">median", ">roof", ">over roof", ">workspace", ""});
   double slowest = 0;
@@ -90,7 +92,7 @@ Table timing_table(const std::vector<Measurement>& results) {
     const bool roof = result.roof_us > 0;
     table.add({std::string(name_of(result.strategy)), std::to_string(result.threads),
                duration(result.median_us), roof ? duration(result.roof_us) : "",
-               roof ? fixed_point(result.median_us / result.roof_us, 2) + "x" : "",
+               roof ? ratio_text(result.median_us / result.roof_us) : "",
                byte_size(result.workspace_bytes),
                results.size() > 1 && slowest > 0 ? share_bar(result.median_us / slowest) : ""});
   }

@@ -8,6 +8,7 @@
 #include "mullion/interop/html/drawings.h"
 #include "mullion/interop/html/layout.h"
 #include "mullion/scheduler/report/table.h"
+#include "mullion/windows/detail/dependency_order.h"
 
 namespace mullion::detail {
 namespace {
@@ -54,7 +55,8 @@ std::vector<GraphBox> make_boxes(const GraphLists& graph, const std::vector<Step
     const bool found = entry != box_of_tensor.end() && !boxes[entry->second].sources.empty();
     return found ? &boxes[entry->second] : nullptr;
   };
-  for (int step = 0; step < std::ssize(steps); ++step) {
+  // Backwards, so that an op whose outputs are made by several steps is drawn in the first.
+  for (int step = static_cast<int>(steps.size()) - 1; step >= 0; --step) {
     for (const StagePlan& stage : steps[step].stages) {
       for (const std::string& name : stage.tensors) {
         if (GraphBox* box = op_making(name)) box->step = step;
@@ -95,6 +97,33 @@ std::vector<std::vector<int>> make_clusters(const std::vector<GraphBox>& boxes) 
   return clusters;
 }
 
+std::vector<int> cluster_of_each_box(const std::vector<std::vector<int>>& clusters,
+                                     std::size_t boxes) {
+  std::vector<int> cluster_of(boxes);
+  for (int cluster = 0; cluster < std::ssize(clusters); ++cluster) {
+    for (const int member : clusters[cluster]) cluster_of[member] = cluster;
+  }
+  return cluster_of;
+}
+
+// Puts each cluster after those that it reads. They stay as they are if they read each other.
+void sort_clusters(std::vector<std::vector<int>>& clusters, const std::vector<GraphBox>& boxes) {
+  const std::vector<int> cluster_of = cluster_of_each_box(clusters, boxes.size());
+  std::vector<Dependency> edges;
+  for (std::size_t box = 0; box < boxes.size(); ++box) {
+    for (const int source : boxes[box].sources) {
+      if (cluster_of[source] != cluster_of[box])
+        edges.push_back({cluster_of[source], cluster_of[box]});
+    }
+  }
+  const Ordering ordering = dependency_order(static_cast<int>(clusters.size()), edges);
+  if (!ordering.cycle.empty()) return;
+  std::vector<std::vector<int>> sorted;
+  sorted.reserve(clusters.size());
+  for (const int cluster : ordering.order) sorted.push_back(std::move(clusters[cluster]));
+  clusters = std::move(sorted);
+}
+
 // Places the boxes relative to their frame, and gives the frame's size.
 Rect place_cluster(const std::vector<int>& cluster, std::vector<GraphBox>& boxes) {
   if (boxes[cluster[0]].step < 0) return boxes[cluster[0]].rect;
@@ -116,10 +145,7 @@ Rect place_cluster(const std::vector<int>& cluster, std::vector<GraphBox>& boxes
 
 std::vector<LayoutItem> make_frames(const std::vector<std::vector<int>>& clusters,
                                     std::vector<GraphBox>& boxes) {
-  std::vector<int> cluster_of(boxes.size());
-  for (int cluster = 0; cluster < std::ssize(clusters); ++cluster) {
-    for (const int member : clusters[cluster]) cluster_of[member] = cluster;
-  }
+  const std::vector<int> cluster_of = cluster_of_each_box(clusters, boxes.size());
   std::vector<LayoutItem> frames;
   for (const std::vector<int>& cluster : clusters) {
     LayoutItem& frame = frames.emplace_back(LayoutItem{place_cluster(cluster, boxes)});
@@ -130,12 +156,12 @@ std::vector<LayoutItem> make_frames(const std::vector<std::vector<int>>& cluster
   return frames;
 }
 
-std::string frame_svg(const Rect& rect, int index, const StepPlan& step) {
+std::string frame_svg(const Rect& rect, int index, const StepPlan& step, std::size_t ops) {
   std::string label = text("step ", index);
   if (step.tile.rank() > 0) label += ": " + extents(step.tile);
   return text("<g><title>", label, ", ", counted(step.tiles, "tile"), ", ",
               counted(step.threads, "thread"), "</title>",
-              svg_rect(rect, step.stages.size() > 1 ? "frame fused" : "frame"),
+              svg_rect(rect, step.computes && ops > 1 ? "frame fused" : "frame"),
               svg_text(rect.x + 10, rect.y + 18, "caption", label), "</g>");
 }
 
@@ -146,8 +172,8 @@ std::string edge_svg(const Rect& from, const Rect& to) {
     const double out = std::max(from.x, to.x) + box_width + std::min(20 + drop / 12, 64.0);
     const double y0 = from.y + box_height / 2;
     const double y1 = to.y + box_height / 2;
-    return text("<path class='edge' d='M", from.x + box_width, ' ', y0, 'C', out, ' ', y0, ' ', out,
-                ' ', y1, ' ', to.x + box_width, ' ', y1, "'/>");
+    return text("<path class='edge far' d='M", from.x + box_width, ' ', y0, 'C', out, ' ', y0, ' ',
+                out, ' ', y1, ' ', to.x + box_width, ' ', y1, "'/>");
   }
   const double x0 = from.x + box_width / 2;
   const double x1 = to.x + box_width / 2;
@@ -179,11 +205,14 @@ std::string draw_graph(const GraphLists& graph, const std::vector<TensorPlan>& t
                        const std::vector<StepPlan>& steps, const std::vector<CopyPlan>& copies) {
   std::vector<GraphBox> boxes = make_boxes(graph, steps, copies);
   adopt_vanished_ops(boxes);
-  const std::vector<std::vector<int>> clusters = make_clusters(boxes);
+  std::vector<std::vector<int>> clusters = make_clusters(boxes);
+  sort_clusters(clusters, boxes);
   std::vector<LayoutItem> frames = make_frames(clusters, boxes);
   const Rect whole = place_in_rows(frames, box_gap);
 
-  std::string svg = svg_open(whole.width + 2 * page_margin, whole.height + 8) +
+  // It shrinks to fit its panel, but not so far that it cannot be read.
+  std::string svg = text("<div style='min-width: ", fixed_point(0.6 * whole.width, 0), "px'>") +
+                    svg_open(whole.width + 2 * page_margin, whole.height + 8) +
                     text("<g transform='translate(", page_margin, " 4)'>");
   for (std::size_t i = 0; i < clusters.size(); ++i) {
     for (const int member : clusters[i]) {
@@ -191,13 +220,13 @@ std::string draw_graph(const GraphLists& graph, const std::vector<TensorPlan>& t
       boxes[member].rect.y += frames[i].rect.y;
     }
     const int step = boxes[clusters[i][0]].step;
-    if (step >= 0) svg += frame_svg(frames[i].rect, step, steps[step]);
+    if (step >= 0) svg += frame_svg(frames[i].rect, step, steps[step], clusters[i].size());
   }
   for (const GraphBox& box : boxes) {
     for (const int source : box.sources) svg += edge_svg(boxes[source].rect, box.rect);
   }
   for (const GraphBox& box : boxes) svg += box_svg(box, tensors[box.tensor]);
-  return svg += "</g></svg>";
+  return svg += "</g></svg></div>";
 }
 
 }  // namespace mullion::detail

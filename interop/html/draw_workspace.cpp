@@ -8,7 +8,7 @@
 namespace mullion::detail {
 namespace {
 
-constexpr Rect chart = {76, 10, 640, 150};
+constexpr Rect chart = {76, 10, 640, 110};
 
 std::string buffer_svg(const BufferPlan& buffer, double per_wave, double per_byte,
                        std::size_t hue) {

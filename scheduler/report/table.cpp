@@ -106,15 +106,13 @@ std::string storage_text(const TensorPlan& tensor) {
 }
 
 std::string valid_text(const TensorPlan& tensor) {
-  constexpr std::size_t shown = 2;
   if (tensor.valid.is_all()) return "all";
   const std::vector<Box> boxes = tensor.valid.boxes();
-  std::string result = tensor.valid.exact() ? "" : "at least ";
-  for (std::size_t i = 0; i < std::min(boxes.size(), shown); ++i) {
-    result += text(i > 0 ? ", " : "", boxes[i]);
-  }
-  if (boxes.size() > shown) result += text(" and ", boxes.size() - shown, " more");
-  return boxes.empty() ? (tensor.valid.exact() ? "none" : "none known") : result;
+  if (boxes.empty()) return tensor.valid.exact() ? "none" : "none known";
+  const auto smaller = [](const Box& a, const Box& b) { return volume(a) < volume(b); };
+  return text(tensor.valid.exact() ? "" : "at least ",
+              *std::max_element(boxes.begin(), boxes.end(), smaller),
+              boxes.size() > 1 ? text(" and ", boxes.size() - 1, " more") : "");
 }
 
 std::string required_text(const TensorPlan& tensor) {

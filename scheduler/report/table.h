@@ -34,7 +34,7 @@ std::string extents(const Shape& shape);                         // 8 x 128
 
 // Where the tensor is during a run, in a few words.
 std::string storage_text(const TensorPlan& tensor);
-// "all", "none", or the first few boxes.
+// "all", "none", or the largest box and a count of the others.
 std::string valid_text(const TensorPlan& tensor);
 std::string required_text(const TensorPlan& tensor);
 // Empty if there is none.
