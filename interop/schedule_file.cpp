@@ -138,9 +138,8 @@ Schedule parse_schedule(std::string_view json, const Graph& graph) {
 }
 
 Schedule load_schedule(const std::filesystem::path& path, const Graph& graph) {
-  return detail::with_path(path, [&] {
-    return parse_schedule(detail::read_file(path, detail::max_json_bytes).bytes, graph);
-  });
+  return detail::with_path(
+      path, [&] { return parse_schedule(detail::read_json_file(path).bytes, graph); });
 }
 
 std::string to_json(const Schedule& schedule, const Graph& graph) {

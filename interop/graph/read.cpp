@@ -241,8 +241,7 @@ Graph parse_graph(std::string_view json) {
 }
 
 Graph load_graph(const std::filesystem::path& path) {
-  return detail::with_path(
-      path, [&] { return parse_graph(detail::read_file(path, detail::max_json_bytes).bytes); });
+  return detail::with_path(path, [&] { return parse_graph(detail::read_json_file(path).bytes); });
 }
 
 }  // namespace mullion

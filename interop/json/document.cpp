@@ -6,6 +6,10 @@
 
 namespace mullion::detail {
 
+FileBytes read_json_file(const std::filesystem::path& path) {
+  return read_file(path, max_json_bytes, [](std::string_view start) { return start[0] != '\0'; });
+}
+
 Json JsonDocument::root() const { return {*this, 0}; }
 
 std::string JsonDocument::place(std::size_t position) const {

@@ -15,6 +15,7 @@
 
 #include "mullion/core/detail/text.h"
 #include "mullion/core/scalar.h"
+#include "mullion/interop/io/file_bytes.h"
 
 namespace mullion::detail {
 
@@ -23,6 +24,9 @@ inline constexpr std::size_t max_json_depth = 32;
 inline constexpr std::size_t max_json_objects = 1'000'000;  // In one list.
 
 enum class JsonKind : std::uint8_t { null, flag, integer, natural, real, string, list, object };
+
+// Refuses a file that is over the limit. Errors do not name it.
+FileBytes read_json_file(const std::filesystem::path& path);
 
 class Json;
 

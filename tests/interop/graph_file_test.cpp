@@ -92,7 +92,7 @@ TEST(GraphFile, AMisspellingSuggestsTheNearestName) {
   EXPECT_TRUE(graph_refused(edited("\"out\"", "\"outs\""), {"outs", "mean \"out\""}));
   EXPECT_TRUE(graph_refused(edited("[\"image\"]", "[\"imgae\"]"),
                             {"line 4", "pad \"padded\"", "imgae", "mean \"image\""}));
-  EXPECT_TRUE(graph_refused(edited("\"pad\"", "\"pda\""), {"line 4", "mean \"pad\""}, invalid));
+  EXPECT_TRUE(graph_refused(edited("\"pad\"", "\"padd\""), {"line 4", "mean \"pad\""}, invalid));
   EXPECT_TRUE(graph_refused(edited("\"mode\"", "\"mdoe\""), {"mdoe", "mean \"mode\""}, invalid));
 }
 
