@@ -1,0 +1,52 @@
+#include <onnx/onnx_pb.h>
+
+#include "mullion/interop/tensor_file.h"
+#include "tests/cli/command.h"
+
+namespace mullion::test {
+namespace {
+
+void declare_vector(onnx::ValueInfoProto& value, const char* name, int type, const char* extent) {
+  value.set_name(name);
+  onnx::TypeProto::Tensor& tensor = *value.mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(type);
+  tensor.mutable_shape()->add_dim()->set_dim_param(extent);
+}
+
+// y is x, of a symbolic extent, repeated as often as the input "times" says.
+std::string repeating_model() {
+  onnx::ModelProto model;
+  model.set_ir_version(8);
+  model.add_opset_import()->set_version(13);
+  onnx::GraphProto& graph = *model.mutable_graph();
+  declare_vector(*graph.add_input(), "x", onnx::TensorProto::FLOAT, "length");
+  declare_vector(*graph.add_input(), "times", onnx::TensorProto::INT64, "rank");
+  declare_vector(*graph.add_output(), "y", onnx::TensorProto::FLOAT, "total");
+  onnx::NodeProto& node = *graph.add_node();
+  node.set_op_type("Tile");
+  node.add_input("x");
+  node.add_input("times");
+  node.add_output("y");
+  return model.SerializeAsString();
+}
+
+TEST_F(Command, AModelTakesItsShapesFromFilesOrFlags) {
+  folder.write("m.onnx", repeating_model());
+  const float x[] = {4, 5};
+  const std::int64_t times = 3;
+  save_tensor(folder / "x.npy", View<const float>(x, {2}));
+  save_tensor(folder / "times.npy", View<const std::int64_t>(&times, {1}));
+  const std::string model = " m.onnx --input times=times.npy ";
+
+  ASSERT_TRUE(ended(mullion("run" + model + "--input x=x.npy --output-dir ."), 0));
+  EXPECT_EQ(floats_in("y.npy"), (std::vector<float>{4, 5, 4, 5, 4, 5}));
+  ASSERT_TRUE(ended(mullion("plan" + model + "--shape x=7 --save-graph m.json"), 0));
+  EXPECT_GT(occurrences(mullion("plan m.json").out, "f32[21]"), 0);
+  EXPECT_TRUE(ended(mullion("plan" + model), 2, {"\"x\"", "length"}));
+  EXPECT_TRUE(ended(mullion("plan" + model + "--shape x=7 --input z=x.npy"), 2, {"\"z\""}));
+  EXPECT_TRUE(ended(mullion("plan" + model + "--shape x=seven"), 2, {"--shape", "seven"}));
+  EXPECT_TRUE(ended(mullion("plan m.json --shape x=7"), 2, {"ONNX"}));
+}
+
+}  // namespace
+}  // namespace mullion::test
