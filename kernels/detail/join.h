@@ -1,6 +1,7 @@
-// Joining a run of elementwise kernels into one, which keeps its temporaries out of memory.
+// Joining kernels into one, which keeps their temporaries out of memory.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "mullion/windows/detail/node.h"
@@ -16,5 +17,10 @@ inline constexpr int max_joined = 32;
 // for every pair of an input and an output of one element size.
 Node join_elementwise(std::span<const Node* const> nodes, std::span<const int> outputs,
                       std::span<const TensorInfo> tensors);
+
+// One node that computes what `reader` does, bit for bit, from the operands of `producer`, which
+// makes its input. Nothing, unless they are a product and a stencil that can multiply as it loads.
+std::optional<Node> join_product(const Node& producer, const Node& reader,
+                                 std::span<const TensorInfo> tensors);
 
 }  // namespace mullion::detail

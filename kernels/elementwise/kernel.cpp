@@ -58,9 +58,8 @@ void read_layout(const Program& program, const Call& call, OperandLayout& layout
 }
 
 bool is_plain_rows(const Program& program, const OperandLayout& layout) {
-  if (layout.rank > 2 || layout.extents[0] < (layout.rank == 1 ? program.granule : max_block)) {
-    return false;
-  }
+  const std::int64_t shortest = std::max<std::int64_t>(program.granule, (layout.rank - 1) * 64);
+  if (layout.rank > 2 || layout.extents[0] < shortest) return false;
   return std::equal(program.sizes.begin(), program.sizes.end(), layout.strides[0].begin());
 }
 

@@ -37,7 +37,7 @@ void link_row_steps(Program& program, const Machine& machine, int widest) {
 void link_machine_steps(Program& program, const Machine& machine, bool has_row_steps) {
   program.sweep = machine.sweep;
   program.block = machine.lanes * block_vectors;
-  program.granule = has_row_steps ? program.block : machine.lanes;
+  program.granule = has_row_steps ? machine.vector_bytes : machine.lanes;
   if (program.steps.back().row) {
     program.steps.push_back({.handler = machine.stop});
   } else {

@@ -18,11 +18,11 @@ namespace mullion::detail::HWY_NAMESPACE {
 namespace {
 
 template <class T>
-inline constexpr std::int64_t lanes_of = hn::MaxLanes(BoundedTag<T>());
+inline constexpr std::int64_t lanes_of = hn::MaxLanes(hn::ScalableTag<T>());
 
 // Vector i of the accumulator.
 template <class T, int i = 0>
-using Register = hn::Vec<BoundedTag<T>>;
+using Register = hn::Vec<hn::ScalableTag<T>>;
 
 // An action is built once for a block, and then maps each vector of the accumulator, given the
 // position of its first element in the block.
@@ -34,16 +34,16 @@ struct CombineAction {
   std::int64_t x;
 
   HWY_INLINE Register<T> operand(int slot, std::int64_t at) const {
-    return hn::LoadU(BoundedTag<T>(), frame.at<const T>(slot, x) + at);
+    return hn::LoadU(hn::ScalableTag<T>(), frame.at<const T>(slot, x) + at);
   }
 
   HWY_INLINE Register<T> read(std::int64_t at) const {
-    if constexpr (term == Term::scalar) return splat(BoundedTag<T>(), step.bits);
+    if constexpr (term == Term::scalar) return splat(hn::ScalableTag<T>(), step.bits);
     const Register<T> a = operand(step.a, at);
     if constexpr (term == Term::sum) return hn::Add(a, operand(step.b, at));
     if constexpr (term == Term::difference) return hn::Sub(a, operand(step.b, at));
     if constexpr (term == Term::product) return hn::Mul(a, operand(step.b, at));
-    if constexpr (term == Term::scaled) return hn::Mul(a, splat(BoundedTag<T>(), step.bits));
+    if constexpr (term == Term::scaled) return hn::Mul(a, splat(hn::ScalableTag<T>(), step.bits));
     if constexpr (term == Term::square) return hn::Mul(a, a);
     return a;
   }
@@ -82,7 +82,7 @@ struct ConvertAction {
   std::int64_t x;
 
   HWY_INLINE Register<T> operator()(Register<T> /*held*/, std::int64_t at) const {
-    return load_converted(BoundedTag<T>(), frame.at<const From>(step.a, x) + at);
+    return load_converted(hn::ScalableTag<T>(), frame.at<const From>(step.a, x) + at);
   }
 };
 
@@ -92,7 +92,7 @@ struct ConvertAction {
 template <class T, int... i>
 struct Handlers {
   using Function = void (*)(const ProgramStep*, Frame&, std::int64_t, Register<T, i>...);
-  static constexpr BoundedTag<T> d = {};
+  static constexpr hn::ScalableTag<T> d = {};
   static constexpr std::int64_t lanes = lanes_of<T>;
   static constexpr std::int64_t width = lanes * sizeof...(i);
   static constexpr int variant = sizeof...(i) == block_vectors ? 0 : (sizeof...(i) > 1 ? 1 : 2);
@@ -173,7 +173,8 @@ HWY_INLINE void finish_row(const Program& program, Frame& frame, std::int64_t x,
     Half<T>::start(steps, frame, x);
     x += Half<T>::width;
   }
-  if (width - x > lanes_of<T> && width >= Half<T>::width) {
+  const std::int64_t singles = program.granule == lanes_of<T> ? lanes_of<T> : 0;
+  if (width - x > singles && width >= Half<T>::width) {
     return overlap<Half<T>>(program, frame, x, width);
   }
   for (; x + lanes_of<T> <= width; x += lanes_of<T>) Single<T>::start(steps, frame, x);
@@ -196,7 +197,7 @@ void sweep(const Program& program, Frame& frame, std::int64_t rows, std::int64_t
 }
 
 void stream_lines(std::byte* to, const std::byte* from, std::int64_t bytes) {
-  const BoundedTag<float> d;
+  const hn::ScalableTag<float> d;
   for (std::int64_t at = 0; at < bytes; at += lanes_of<float> * 4) {
     hn::Stream(hn::LoadU(d, reinterpret_cast<const float*>(from + at)), d,
                reinterpret_cast<float*>(to + at));
@@ -250,9 +251,9 @@ Machine make_machine() {
                   .sqrt = handler_of<T, SelfAction<T, Opcode::sqrt>>(),
                   .spill = erase(&Whole<T>::spill, &Half<T>::spill, &Single<T>::spill),
                   .store = store_handler<T, false>(),
-                  .row = erase(&Whole<T>::row),
+                  .row = erase(&Whole<T>::row, &Half<T>::row),
                   .store_and_stop = store_handler<T, true>(),
-                  .stop = erase(&Whole<T>::stop),
+                  .stop = erase(&Whole<T>::stop, &Half<T>::stop),
                   .sweep = sweep<T>,
                   .stream_lines = stream_lines};
   add_combines<T>(machine, std::make_integer_sequence<int, combine_count * term_count>());

@@ -23,7 +23,7 @@
 namespace mullion::detail {
 
 inline constexpr int block_vectors = 8;
-inline constexpr int max_block = block_vectors * max_vector_bytes / 4;  // In elements.
+inline constexpr int max_block = block_vectors * widest_vector / 4;  // In elements.
 inline constexpr int max_operands = 3 * max_joined;
 // One for each op, and a few for the op at work.
 inline constexpr int max_temporaries = max_joined + 4;

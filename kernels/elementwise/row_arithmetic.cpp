@@ -16,10 +16,10 @@ namespace {
 
 template <class T, Opcode opcode>
 void arithmetic_row(const RowArgs& args) {
-  const BoundedTag<T> d;
+  const hn::ScalableTag<T> d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
   // The scalar is a row of one vector that does not advance.
-  HWY_ALIGN T scalar[max_vector_bytes / sizeof(T)];
+  HWY_ALIGN T scalar[widest_vector / sizeof(T)];
   hn::Store(splat(d, args.scalar), d, scalar);
   const T* a = args.a ? static_cast<const T*>(args.a) : scalar;
   const T* b = args.b ? static_cast<const T*>(args.b) : scalar;

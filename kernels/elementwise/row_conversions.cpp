@@ -21,7 +21,8 @@ namespace {
 template <class From, class To, void (*convert)(const From*, To*)>
 void vector_row(const RowArgs& args) {
   constexpr std::int64_t lanes = hn::MaxLanes(
-      BoundedTag<hwy::UnsignedFromSize<(sizeof(From) > sizeof(To) ? sizeof(From) : sizeof(To))>>());
+      hn::ScalableTag<
+          hwy::UnsignedFromSize<(sizeof(From) > sizeof(To) ? sizeof(From) : sizeof(To))>>());
   const auto* from = static_cast<const From*>(args.a);
   auto* to = static_cast<To*>(args.out);
   for (const To* end = to + args.count; to != end; from += lanes, to += lanes) convert(from, to);
@@ -43,7 +44,7 @@ void scalar_row(const RowArgs& args) {
 
 template <class From, class To>
 HWY_INLINE void resize_integer(const From* from, To* to) {
-  const BoundedTag<std::conditional_t<(sizeof(From) > sizeof(To)), From, To>> wide;
+  const hn::ScalableTag<std::conditional_t<(sizeof(From) > sizeof(To)), From, To>> wide;
   const hn::Rebind<To, decltype(wide)> d;
   const auto v = hn::LoadU(hn::Rebind<From, decltype(wide)>(), from);
   if constexpr (sizeof(From) > sizeof(To)) {
@@ -55,41 +56,41 @@ HWY_INLINE void resize_integer(const From* from, To* to) {
 
 template <class From, class To>
 HWY_INLINE void widen_to_float(const From* from, To* to) {
-  const BoundedTag<To> d;
+  const hn::ScalableTag<To> d;
   hn::StoreU(load_converted(d, from), d, to);
 }
 
 template <class Half>
 HWY_INLINE void narrow_to_half(const float* from, Half* to) {
-  const BoundedTag<float> d;
+  const hn::ScalableTag<float> d;
   store_converted(hn::LoadU(d, from), d, to);
 }
 
 HWY_INLINE void narrow_to_f32(const double* from, float* to) {
-  const BoundedTag<double> wide;
+  const hn::ScalableTag<double> wide;
   const hn::Rebind<float, decltype(wide)> d;
   hn::StoreU(hn::DemoteTo(d, hn::LoadU(wide, from)), d, to);
 }
 
 template <class From, class To, bool nearest>
 HWY_INLINE void clamp_to_integer(const From* from, To* to) {
-  const BoundedTag<From> wide;
+  const hn::ScalableTag<From> wide;
   const hn::Rebind<To, decltype(wide)> d;
   auto v = hn::LoadU(wide, from);
-  v = hn::IfThenZeroElse(hn::IsNaN(v), v);
+  // On x86 the maximum of a NaN and 0 is 0 already.
+  if constexpr (std::is_signed_v<To> || !HWY_ARCH_X86) v = hn::IfThenZeroElse(hn::IsNaN(v), v);
   v = hn::Min(hn::Max(v, hn::Set(wide, static_cast<From>(std::numeric_limits<To>::min()))),
               hn::Set(wide, static_cast<From>(std::numeric_limits<To>::max())));
   if constexpr (std::is_same_v<From, double>) {
     hn::StoreU(hn::DemoteTo(d, nearest ? hn::Round(v) : v), d, to);
-  } else {
+  } else if constexpr (sizeof(To) == 4) {
     // As an f32 the limit of i32 is one too large, but these saturate.
-    const auto whole =
-        nearest ? hn::NearestInt(v) : hn::ConvertTo(hn::RebindToSigned<decltype(wide)>(), v);
-    if constexpr (sizeof(To) == 4) {
-      hn::StoreU(whole, d, to);
-    } else {
-      hn::StoreU(hn::DemoteTo(d, whole), d, to);
-    }
+    hn::StoreU(nearest ? hn::NearestInt(v) : hn::ConvertTo(d, v), d, to);
+  } else {
+    // Adding this rounds half to even, and leaves the integer in the low bits.
+    const auto shifted = hn::Add(nearest ? v : hn::Trunc(v), hn::Set(wide, 0x1.8p23F));
+    const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(wide)>(), shifted);
+    hn::StoreU(hn::BitCast(d, hn::TruncateTo(hn::RebindToUnsigned<decltype(d)>(), bits)), d, to);
   }
 }
 

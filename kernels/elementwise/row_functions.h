@@ -7,6 +7,8 @@
 
 namespace mullion::detail {
 
+inline constexpr int widest_vector = 64;  // In bytes, on any instruction set.
+
 struct RowArgs {
   void* out;      // May be the same memory as an operand of its element size.
   const void* a;  // Null for the scalar, like the next.

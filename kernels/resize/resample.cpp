@@ -1,6 +1,7 @@
 // A pixel is all that lies inside one index of the resized axis. Long pixels, such as whole rows,
-// are copied or blended one at a time. Short ones go several to a vector, shuffled out of one or two
-// that are loaded whole. The shuffle follows from one remainder, so there is no table as long as the axis.
+// are copied or blended one at a time. Short ones go several to a vector, shuffled out of one or
+// two that are loaded whole. The shuffle follows from one remainder, so there is no table as long
+// as the axis.
 #include "mullion/kernels/resize/resample.h"
 
 #include <algorithm>
@@ -45,6 +46,7 @@ template <class Element, bool linear>
 struct PixelColumns {
   using T = Element;
   static constexpr int vectors = 2;
+  static constexpr int stride = 1;
 
   std::int64_t next;  // From a pixel to the one that it is blended with.
   const std::int64_t* offsets;
@@ -77,7 +79,7 @@ class Shuffler {
   using D = std::conditional_t<bytes, hn::Full128<Lane>, hn::ScalableTag<Lane>>;
   using Integer = std::conditional_t<sizeof(Lane) == 8, std::int64_t, std::int32_t>;
   static constexpr std::int64_t lanes = lanes_of<D>;
-  static constexpr std::int64_t lanes_per_element = sizeof(T) / sizeof(Lane);
+  static constexpr std::int64_t lanes_per_element = linear ? 1 : sizeof(T) / (bytes ? 1 : 4);
 
  public:
   static constexpr std::int64_t max_rows = 8;  // They share the work on positions.
@@ -235,7 +237,7 @@ struct Resampler {
     const std::int64_t count = loops.rows().count;
     const std::int64_t sources = (window.scale * (count - 1) + rest) / window.divisor + 1;
     const Loop& planes = loops.planes();
-    loops.for_each<T>(3, call, [&](const T* in, T* out) HWY_ATTR {
+    loops.for_each_stack<T>(call, [&](const T* in, T* out, const T* /*factor*/) HWY_ATTR {
       constexpr std::int64_t most = Shuffler<T, linear>::max_rows;
       for (std::int64_t y = 0; y < planes.count; y += most) {
         shuffler.run(in + y * planes.in, out + y * planes.out, count, sources,
@@ -249,7 +251,7 @@ struct Resampler {
     std::array<std::int64_t, max_band_rows> offsets;
     std::array<T, max_band_rows> fractions;
     Position at = Position::of(window.scale * band.first_row + rest, window.divisor);
-    for (std::int64_t y = 0; y < band.rows.count; ++y, at.advance(step, window.divisor)) {
+    for (std::int64_t y = 0; y < band.height; ++y, at.advance(step, window.divisor)) {
       offsets[y] = at.whole * pitch;
       if constexpr (linear) fractions[y] = static_cast<T>(at.rest) / static_cast<T>(window.divisor);
     }

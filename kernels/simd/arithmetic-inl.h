@@ -29,6 +29,7 @@ HWY_INLINE V restore_nan(V extreme, V a, [[maybe_unused]] V b) {
     auto lost = hn::IsNaN(a);
     // Given a NaN, x86 returns the second operand.
     if constexpr (!HWY_ARCH_X86) lost = hn::Or(lost, hn::IsNaN(b));
+    if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) return hn::IfThenElse(lost, a, extreme);
     return hn::Or(extreme, hn::VecFromMask(hn::DFromV<V>(), lost));
   } else {
     return extreme;

@@ -8,7 +8,7 @@
 
 namespace mullion::detail {
 
-// The widest vector that elementwise kernels and reductions use. It bounds their stack buffers.
+// The widest vector that reductions use. It bounds their stack buffers.
 inline constexpr int max_vector_bytes = 32;
 
 // Returns Pick::of<T>(args...) for the C++ type of `type`, which is an integer, f32 or f64.

@@ -110,8 +110,8 @@ Slides peel_axis(Slides& slides, int axis) {
   return peeled;
 }
 
-Pass sliding_pass(const Slides& slides, int row_axis, double cost) {
-  Pass pass{.row_axis = row_axis, .cost = cost};
+Pass sliding_pass(const Slides& slides, int row_axis, double cost, PassFunction run) {
+  Pass pass{.row_axis = row_axis, .cost = cost, .run = std::move(run)};
   for (const Slide& slide : slides) {
     pass.window.push_back({.scale = slide.stride, .size = span_of(slide)});
     pass.steps.push_back(slide.stride);

@@ -39,7 +39,6 @@ Operation sliding_operation(const OpArgs& args, const Geometry& geometry, std::v
 PerAxis<int> tapped_axes(const Slides& slides);
 // Takes out of `slides` what a pass along `axis` does: that axis, and strides that have one tap.
 Slides peel_axis(Slides& slides, int axis);
-// A pass over these slides, still without its function.
-Pass sliding_pass(const Slides& slides, int row_axis, double cost);
+Pass sliding_pass(const Slides& slides, int row_axis, double cost, PassFunction run);
 
 }  // namespace mullion::detail

@@ -34,8 +34,9 @@ template <class D>
 HWY_INLINE hn::Vec<D> vector_between(D /*d*/, hn::Vec<D> low, hn::Vec<D> high, std::int64_t apart,
                                      std::int64_t shift) {
   const hn::RebindToSigned<D> di;
-  const auto set = [di](std::int64_t value)
-                       HWY_ATTR { return hn::Set(di, static_cast<hn::TFromD<decltype(di)>>(value)); };
+  const auto set = [di](std::int64_t value) HWY_ATTR {
+    return hn::Set(di, static_cast<hn::TFromD<decltype(di)>>(value));
+  };
   const auto lane = hn::Add(hn::Load(di, lane_numbers<hn::TFromD<decltype(di)>>), set(shift));
   const auto in_high = hn::Gt(lane, set(lanes_of<D> - 1));
   const auto index = hn::Add(lane, hn::IfThenElseZero(in_high, set(lanes_of<D> - apart)));
@@ -51,18 +52,19 @@ bool are_close(int /*count*/, std::int64_t step) {
 }
 #endif
 
-// For each of U vectors side by side, `count` taps that are `step` elements apart. A load that
+// For each of U vectors side by side, `count` taps that are `step` elements apart, as `load` gives
+// them for an offset and a tap. A load that
 // crosses a cache line costs two, so `close` taps are shuffled out of others where that is cheaper.
 // The tap that is likeliest to be aligned is the `anchor`.
-template <bool close, int anchor, int U, int count, class D>
-HWY_INLINE void load_neighbours(D d, const hn::TFromD<D>* in, std::int64_t step,
+template <bool close, int anchor, int U, int count, class D, class Load>
+HWY_INLINE void load_neighbours([[maybe_unused]] D d, Load load, std::int64_t step,
                                 hn::Vec<D> (&values)[U][count]) {
   constexpr std::int64_t lanes = lanes_of<D>;
   MULLION_UNROLL
   for (int u = 0; u < U; ++u) {
     MULLION_UNROLL
     for (int k = 0; k < count; ++k) {
-      values[u][k] = hn::LoadU(d, in + u * lanes + k * (close && HWY_TARGET == HWY_AVX2 ? 1 : step));
+      values[u][k] = load(u * lanes + k * (close && HWY_TARGET == HWY_AVX2 ? 1 : step), k);
     }
   }
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3

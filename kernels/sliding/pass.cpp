@@ -116,6 +116,11 @@ bool next_block(Intervals& block, const Box& tile, const Shape& extents) {
   return false;
 }
 
+// What is new in `next`, if it has moved on from `last`; otherwise all of it.
+Interval beyond(Interval last, Interval next) {
+  return {next.hi > last.hi ? std::max(next.lo, last.hi) : next.lo, next.hi};
+}
+
 std::int64_t count_of(std::span<const Interval> box) {
   std::int64_t count = 1;
   for (const Interval span : box) count *= span.hi - span.lo;
@@ -123,7 +128,7 @@ std::int64_t count_of(std::span<const Interval> box) {
 }
 
 // Computes into a buffer in L1, and streams from there.
-[[gnu::noinline]] void stream_through_buffer(const Pass& pass, PassCall call, const AnyView& out) {
+[[gnu::noinline]] void stream_through_buffer(const Pass& pass, PassCall& call, const AnyView& out) {
   alignas(cache_line) std::array<std::byte, block_bytes> buffer;
   AnyView to = out;
   ViewAccess::box(to) = Box(call.box);
@@ -142,6 +147,26 @@ bool streams_from_buffer(const PassCall& call, int element) {
     run *= call.box[axis].extent();
   }
   return run * element >= 12 * cache_line && count_of(call.box) * element <= block_bytes;
+}
+
+// Copying a PassCall that was just written stalls the processor, so these two are inlined.
+[[gnu::always_inline]] inline PassCall whole_tile(const Call& call) {
+  return {{call.tile.begin(), call.tile.end()},  ViewAccess::bytes(call.inputs.front()),
+          call.inputs.front().strides().begin(), ViewAccess::bytes(call.outputs[0]),
+          call.outputs[0].strides().begin(),     call.scratch.data(),
+          ViewAccess::bytes(call.inputs.back()), call.inputs.back().strides().begin()};
+}
+
+[[gnu::always_inline]] inline void run_last(const Pass& pass, const Call& call, PassCall& part,
+                                            int element) {
+  const TileLoops loops(part, pass.steps, pass.row_axis);
+  if (call.streaming != 0) {
+    part.stream = loops.writes_whole_lines(part, element);
+    if (!part.stream && streams_from_buffer(part, element)) {
+      return stream_through_buffer(pass, part, call.outputs[0]);
+    }
+  }
+  pass.run(part, loops);
 }
 
 class PassChain {
@@ -168,16 +193,14 @@ class PassChain {
     return own_bytes_ + buffer_bytes_ * std::min<std::int64_t>(std::ssize(passes_) - 1, 2);
   }
 
+  const std::vector<Pass>& passes() const { return passes_; }
+  int element() const { return element_; }
+
   void operator()(const Call& call) const {
-    const PassCall whole{{call.tile.begin(), call.tile.end()},
-                         ViewAccess::bytes(call.inputs[0]),
-                         call.inputs[0].strides().begin(),
-                         ViewAccess::bytes(call.outputs[0]),
-                         call.outputs[0].strides().begin(),
-                         call.scratch.data()};
+    PassCall whole = whole_tile(call);
     // A tile this small is likely to be one of a fused group, and in the cache already.
-    if (passes_.size() == 1 && count_of(whole.box) * element_ <= 4 * block_bytes) {
-      return run_last(call, whole);
+    if (passes_.size() == 1 && count_of(whole.box) * element_ <= 8 * block_bytes) {
+      return run_last(passes_[0], call, whole, element_);
     }
     run_blocks(call, whole);
   }
@@ -193,22 +216,27 @@ class PassChain {
       const Interval span = whole.box[axis];
       next[axis] = {span.lo, span.lo + std::min(block_[axis], span.extent())};
     }
-    const std::byte* in = whole.in;
+    Intervals read;
+    find_box_read(window_, next.data(), read.data());
+    const auto address = [&](const Intervals& box) {
+      return whole.in + offset_of({box.data(), rank}, origin.data(), whole.in_strides);
+    };
     for (bool more = true; more;) {
       const Intervals block = next;
       PassCall part = whole;
       part.box = {block.data(), rank};
-      part.in = in;
+      part.in = part.factor = address(read);
       part.out += offset_of(part.box, whole.box.data(), whole.out_strides);
-      std::optional<Lookahead> lookahead;
       more = next_block(next, call.tile, block_);
-      if (more) {
-        Intervals read;
-        find_box_read(window_, next.data(), read.data());
-        const std::span<const Interval> box(read.data(), rank);
-        in = whole.in + offset_of(box, origin.data(), whole.in_strides);
-        const double work = work_ * static_cast<double>(count_of(part.box));
-        if (fetches_) part.lookahead = &lookahead.emplace(in, box, whole.in_strides, element_, work);
+      Intervals fresh = read;
+      find_box_read(window_, next.data(), read.data());
+      std::optional<Lookahead> lookahead;
+      if (more && fetches_) {
+        for (std::size_t axis = 0; axis < rank; ++axis)
+          fresh[axis] = beyond(fresh[axis], read[axis]);
+        part.lookahead =
+            &lookahead.emplace(address(fresh), std::span(fresh).first(rank), whole.in_strides,
+                               element_, work_ * static_cast<double>(count_of(part.box)));
       }
       run_pass(call, passes_.size() - 1, part);
     }
@@ -222,7 +250,7 @@ class PassChain {
   }
 
   // Runs the passes up to k, from the input of `part` to its output.
-  void run_pass(const Call& call, std::size_t k, PassCall part) const {
+  void run_pass(const Call& call, std::size_t k, PassCall& part) const {
     Intervals box;
     Strides strides;
     if (k > 0) {
@@ -230,24 +258,12 @@ class PassChain {
       PassCall before = part;
       before.box = {box.data(), part.box.size()};
       lay_out_intermediate(before.box, element_, strides);
-      part.in = before.out = part.scratch + own_bytes_ + (k - 1) % 2 * buffer_bytes_;
-      part.in_strides = before.out_strides = strides.data();
+      part.in = part.factor = before.out = part.scratch + own_bytes_ + (k - 1) % 2 * buffer_bytes_;
+      part.in_strides = part.factor_strides = before.out_strides = strides.data();
       run_pass(call, k - 1, before);
     }
-    if (k + 1 == passes_.size()) return run_last(call, part);
+    if (k + 1 == passes_.size()) return run_last(passes_[k], call, part, element_);
     passes_[k].run(part, TileLoops(part, passes_[k].steps, passes_[k].row_axis));
-  }
-
-  [[gnu::always_inline]] void run_last(const Call& call, PassCall part) const {
-    const Pass& pass = passes_.back();
-    const TileLoops loops(part, pass.steps, pass.row_axis);
-    if (call.streaming != 0) {
-      part.stream = loops.writes_whole_lines(part, element_);
-      if (!part.stream && streams_from_buffer(part, element_)) {
-        return stream_through_buffer(pass, part, call.outputs[0]);
-      }
-    }
-    pass.run(part, loops);
   }
 
   std::vector<Pass> passes_;
@@ -262,8 +278,9 @@ class PassChain {
 
 }  // namespace
 
-Kernel chain_passes(std::vector<Pass> passes, Read read, const Type& type, const Shape& shape) {
-  Kernel kernel{.reads = {std::move(read)}, .writes = {{.type = type, .shape = shape}}};
+Kernel chain_passes(std::vector<Pass> passes, const Read& read, const Type& type,
+                    const Shape& shape) {
+  Kernel kernel{.reads = {read}, .writes = {{.type = type, .shape = shape}}};
   const int element = size_of(type.dtype);
   if (volume(shape) == 0) {
     kernel.run = [](const Call& /*call*/) {};  // It is never called.
@@ -277,6 +294,21 @@ Kernel chain_passes(std::vector<Pass> passes, Read read, const Type& type, const
   kernel.options.scratch_bytes = chain.scratch_bytes();
   kernel.run = std::move(chain);
   return kernel;
+}
+
+std::optional<Kernel> kernel_on_product(const Kernel& kernel) {
+  const auto* chain = kernel.run.target<PassChain>();
+  if (chain == nullptr || chain->passes().size() > 1 || !chain->passes()[0].run_on_product)
+    return {};
+  Pass pass = chain->passes()[0];
+  pass.run = std::move(pass.run_on_product);
+  Kernel result = kernel;
+  result.options.cost *= 1.3;
+  result.run = [pass = std::move(pass), element = chain->element()](const Call& call) {
+    PassCall whole = whole_tile(call);
+    run_last(pass, call, whole, element);
+  };
+  return result;
 }
 
 }  // namespace mullion::detail

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,25 +15,32 @@
 
 namespace mullion::detail {
 
+using PassFunction = std::function<void(const PassCall&, const TileLoops&)>;
+
 struct Pass {
   AccessWindow window;  // Relative, on every axis.
   Index steps;          // These two are for TileLoops.
   int row_axis = -1;
-  double cost = 0;      // Nanoseconds per byte of output.
+  double cost = 0;  // Nanoseconds per byte of output.
   std::int64_t scratch_bytes = 0;
-  std::function<void(const PassCall&, const TileLoops&)> run;
+  PassFunction run;
+  PassFunction run_on_product;  // If it has one: the same sums, of the input times the factor.
 };
 
-// Gives the pass a function that computes one band of elements T from `setup`.
+// A function that computes each band of elements T from `setup`.
 template <class T, class Setup>
-Pass with_bands(Pass pass, Setup setup, void (*run_band)(const Setup&, const Band&)) {
-  pass.run = [setup = std::move(setup), run_band](const PassCall& call, const TileLoops& loops) {
+PassFunction by_bands(Setup setup, void (*run_band)(const Setup&, const Band&)) {
+  return [run_band, setup = std::move(setup)](const PassCall& call, const TileLoops& loops) {
     loops.for_each_band<T>(call, [&](const Band& band) { run_band(setup, band); });
   };
-  return pass;
 }
 
 // The kernel that runs at least one pass, in order. `read` covers what their windows do together.
-Kernel chain_passes(std::vector<Pass> passes, Read read, const Type& type, const Shape& shape);
+Kernel chain_passes(std::vector<Pass> passes, const Read& read, const Type& type,
+                    const Shape& shape);
+
+// If `kernel` is one pass that can read a product: the same kernel, of its first input times its
+// last.
+std::optional<Kernel> kernel_on_product(const Kernel& kernel);
 
 }  // namespace mullion::detail

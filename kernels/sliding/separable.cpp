@@ -82,24 +82,37 @@ template <class T>
 struct LinePair {
   int across_axis;
   std::int64_t dilation;  // Across.
-  std::array<T, 5> down;
-  std::array<T, 5> across;
+  std::array<T, 7> down;
+  std::array<T, 7> across;
 };
 
-template <class Element, class Down, class Across, bool close>
+// What is summed: the input, its square, or its product with the factor.
+enum class Summand : std::uint8_t { input, square, product };
+
+template <class Element, class Down, class Across, Summand summand>
 struct Rolling {
   using T = Element;
   static constexpr int vectors = 2;
+  static constexpr int stride = 1;
 
   const LinePair<T>* lines;
-  std::int64_t step;  // Between the taps across.
+  const Band* band;
+  std::int64_t step;  // Between the taps across, in the input and in the factor.
+  std::int64_t factor_step;
 
   // Moves each column's sums up, and adds that of one more row.
-  template <int U, class D>
-  HWY_INLINE void roll(D d, const T* in, const hn::Vec<D>* weights,
+  template <bool close, int U, class D>
+  HWY_INLINE void roll(D d, const T* in, const T* factor, const hn::Vec<D>* weights,
                        hn::Vec<D> (&sums)[U][Down::size]) const {
+    const auto load = [&](std::int64_t at, int tap) HWY_ATTR {
+      const auto value = close ? load_once(d, in + at) : hn::LoadU(d, in + at);
+      if constexpr (summand == Summand::product) {
+        return hn::Mul(value, hn::LoadU(d, factor + at + (close ? 0 : tap * (factor_step - step))));
+      }
+      return summand == Summand::square ? hn::Mul(value, value) : value;
+    };
     hn::Vec<D> values[U][Across::size];
-    load_neighbours<close, 0>(d, in, step, values);
+    load_neighbours<close, 0>(d, load, step, values);
     MULLION_UNROLL
     for (int u = 0; u < U; ++u) {
       MULLION_UNROLL
@@ -108,37 +121,56 @@ struct Rolling {
     }
   }
 
-  template <int U, class D>
-  HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
+  template <bool close, int U, class D>
+  HWY_INLINE void roll_down(D d, const T* in, T* out, Loop rows, bool stream) const {
     hn::Vec<D> across[Across::size];
     hn::Vec<D> down[Down::size];
     MULLION_UNROLL
     for (int k = 0; k < Across::size; ++k) across[k] = hn::Set(d, lines->across[k]);
     MULLION_UNROLL
     for (int k = 0; k < Down::size; ++k) down[k] = hn::Set(d, lines->down[k]);
+    const std::int64_t pitch = band->rows.factor;
+    const T* factor = static_cast<const T*>(band->factor) + (in - static_cast<const T*>(band->in));
     hn::Vec<D> sums[U][Down::size] = {};
     MULLION_UNROLL
-    for (int k = 1; k < Down::size; ++k, in += rows.in) roll(d, in, across, sums);
+    for (int k = 1; k < Down::size; ++k, in += rows.in, factor += pitch) {
+      roll<close>(d, in, factor, across, sums);
+    }
+    HWY_UNROLL(1)
     for (std::int64_t y = 0; y < rows.count; ++y) {
-      roll(d, in + y * rows.in, across, sums);
+      roll<close>(d, in + y * rows.in, factor + y * pitch, across, sums);
       hn::Vec<D> results[U];
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) results[u] = Down::sum(sums[u], down);
       store_row(d, results, out + y * rows.out, stream);
     }
   }
+
+  template <int U, class D>
+  HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
+    if constexpr (U > 1 && shuffles_neighbours<T> && Across::size > 1) {
+      if (are_close<T>(Across::size, step) && step == factor_step) {
+        return roll_down<true, U>(d, in, out, rows, stream);
+      }
+    }
+    roll_down<false, U>(d, in, out, rows, stream);
+  }
 };
 
-template <class T, class Down, class Across>
+template <class T, class Down, class Across, Summand summand = Summand::input>
 void run_separable(const LinePair<T>& lines, const Band& band) {
-  const std::int64_t step =
-      Across::size == 1 ? 0 : lines.dilation * band.call.in_strides[lines.across_axis];
-  if constexpr (shuffles_neighbours<T> && Across::size > 1) {
-    if (are_close<T>(Across::size, step)) {
-      return sweep_band(Rolling<T, Down, Across, true>{&lines, step}, band);
+  const auto step_in = [&](const std::int64_t* strides) {
+    return Across::size == 1 ? 0 : lines.dilation * strides[lines.across_axis];
+  };
+  const std::int64_t step = step_in(band.call.in_strides);
+  if constexpr (summand == Summand::product) {
+    if (band.call.factor == band.call.in && band.call.factor_strides == band.call.in_strides) {
+      return run_separable<T, Down, Across, Summand::square>(lines, band);
     }
   }
-  sweep_band(Rolling<T, Down, Across, false>{&lines, step}, band);
+  const std::int64_t factor_step =
+      summand == Summand::product ? step_in(band.call.factor_strides) : step;
+  sweep_band(Rolling<T, Down, Across, summand>{&lines, &band, step, factor_step}, band);
 }
 
 template <class T>
@@ -146,27 +178,38 @@ struct SeparableForm {
   bool (*fits_down)(const Weights&);
   bool (*fits_across)(const Weights&);
   void (*run)(const LinePair<T>&, const Band&);
+  void (*run_on_product)(const LinePair<T>&, const Band&) = nullptr;
 };
 
 template <class T, class Down, class Across>
 constexpr SeparableForm<T> form = {Down::fits, Across::fits, run_separable<T, Down, Across>};
+
+// Local variances, correlations and structure tensors are such sums over products of f32.
+template <class T, class Down, class Across>
+constexpr SeparableForm<T> smoothing_form = form<T, Down, Across>;
+template <class Down, class Across>
+constexpr SeparableForm<float> smoothing_form<float, Down, Across> = {
+    Down::fits, Across::fits, run_separable<float, Down, Across>,
+    run_separable<float, Down, Across, Summand::product>};
 
 // Cheapest first. Each is compiled code, so only the pairs that are in common use are here.
 template <class T>
 constexpr SeparableForm<T> forms[] = {
     form<T, One, Difference<>>,
     form<T, One, Full<3>>,
-    form<T, One, Symmetric<5>>,
+    smoothing_form<T, One, Symmetric<5>>,
+    form<T, One, Symmetric<7>>,
     form<T, Difference<>, One>,
     form<T, Full<3>, One>,
     form<T, Symmetric<5>, One>,
+    form<T, Symmetric<7>, One>,
     form<T, Symmetric<3>, Difference<true>>,
     form<T, Difference<>, Symmetric<3, true>>,
-    form<T, Symmetric<3, true>, Symmetric<3, true>>,
-    form<T, Symmetric<3>, Symmetric<3, true>>,
+    smoothing_form<T, Symmetric<3, true>, Symmetric<3, true>>,
+    smoothing_form<T, Symmetric<3>, Symmetric<3, true>>,
     form<T, Difference<>, Full<3>>,
     form<T, Full<3>, Full<3>>,
-    form<T, Symmetric<5>, Symmetric<5>>,
+    smoothing_form<T, Symmetric<5>, Symmetric<5>>,
 };
 
 template <class T>
@@ -177,8 +220,10 @@ std::optional<Pass> make_separable_of(const Slides& slides, const Lines& lines) 
     LinePair<T> pair{lines.across_axis, dilation, {}, {}};
     std::copy(lines.down.begin(), lines.down.end(), pair.down.begin());
     std::copy(lines.across.begin(), lines.across.end(), pair.across.begin());
-    const double cost = 0.004 * static_cast<double>(lines.down.size() + lines.across.size());
-    return with_bands<T>(sliding_pass(slides, lines.down_axis, cost), pair, candidate.run);
+    const double cost = 0.0035 * static_cast<double>(lines.down.size() + lines.across.size());
+    Pass pass = sliding_pass(slides, lines.down_axis, cost, by_bands<T>(pair, candidate.run));
+    if (candidate.run_on_product) pass.run_on_product = by_bands<T>(pair, candidate.run_on_product);
+    return pass;
   }
   return {};
 }

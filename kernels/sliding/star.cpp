@@ -32,10 +32,11 @@ struct Star {
   std::array<Arm<T>, 3> arms;  // Across, down and, in three dimensions, deep.
 };
 
-template <class Element, bool deep, bool close>
+template <class Element, bool deep>
 struct StarColumns {
   using T = Element;
   static constexpr int vectors = 2;
+  static constexpr int stride = 1;
 
   const Star<T>* star;
   std::int64_t step;   // Between the taps across.
@@ -43,6 +44,20 @@ struct StarColumns {
 
   template <int U, class D>
   HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
+    if constexpr (U > 1 && shuffles_neighbours<T>) {
+      if (are_close<T>(3, step)) return roll_down<true, U>(d, in, out, rows, stream);
+    }
+    roll_down<false, U>(d, in, out, rows, stream);
+  }
+
+  template <bool close, int U, class D>
+  HWY_INLINE void load_line(D d, const T* in, hn::Vec<D> (&line)[U][3]) const {
+    const auto load = [&](std::int64_t at, int /*tap*/) HWY_ATTR { return load_once(d, in + at); };
+    load_neighbours<close, 1>(d, load, step, line);
+  }
+
+  template <bool close, int U, class D>
+  HWY_INLINE void roll_down(D d, const T* in, T* out, Loop rows, bool stream) const {
     const auto centre_weight = hn::Set(d, star->centre);
     hn::Vec<D> weights[3];
     MULLION_UNROLL
@@ -52,7 +67,7 @@ struct StarColumns {
     hn::Vec<D> line[U][3];
     MULLION_UNROLL
     for (int u = 0; u < U; ++u) above[u] = hn::LoadU(d, in + step + u * lanes_of<D>);
-    load_neighbours<close, 1>(d, in + rows.in, step, line);
+    load_line<close>(d, in + rows.in, line);
     for (std::int64_t y = 0; y < rows.count; ++y) {
       const T* row = in + (y + 1) * rows.in;
       hn::Vec<D> centres[U];
@@ -68,7 +83,7 @@ struct StarColumns {
           sums[u] = hn::MulAdd(pair, weights[2], sums[u]);
         }
       }
-      load_neighbours<close, 1>(d, row + rows.in, step, line);
+      load_line<close>(d, row + rows.in, line);
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) {
         sums[u] = hn::MulAdd(hn::Add(above[u], line[u][1]), weights[1], sums[u]);
@@ -84,12 +99,7 @@ void run_star(const Star<T>& star, const Band& band) {
   const std::int64_t* strides = band.call.in_strides;
   const std::int64_t step = star.arms[0].dilation * strides[star.arms[0].axis];
   const std::int64_t plane = deep ? star.arms[2].dilation * strides[star.arms[2].axis] : 0;
-  if constexpr (shuffles_neighbours<T>) {
-    if (are_close<T>(3, step)) {
-      return sweep_band(StarColumns<T, deep, true>{&star, step, plane}, band);
-    }
-  }
-  sweep_band(StarColumns<T, deep, false>{&star, step, plane}, band);
+  sweep_band(StarColumns<T, deep>{&star, step, plane}, band);
 }
 
 template <class T>
@@ -108,8 +118,8 @@ std::optional<Pass> make_star_of(const Slides& slides, const Weights& weights) {
     if (weight == 0 || weight != weights[centre + apart]) return {};
     star.arms[k] = {axis, slides[axis].dilation, static_cast<T>(weight)};
   }
-  return with_bands<T>(sliding_pass(slides, star.arms[1].axis, 0.011 * rank), star,
-                       rank == 3 ? run_star<T, true> : run_star<T, false>);
+  return sliding_pass(slides, star.arms[1].axis, 0.011 * rank,
+                      by_bands<T>(star, rank == 3 ? run_star<T, true> : run_star<T, false>));
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Lines {
   Weights down = {1};
   Weights across = {1};
 };
-// Nothing, unless the lines have 3 or 5 taps, in one of the usual forms.
+// Nothing, unless the lines have 3, 5 or 7 taps, in one of the usual forms.
 std::optional<Pass> separable_pass(DType dtype, const Slides& slides, const Lines& lines);
 
 // Nothing, unless the weights are a centre and an equal pair beside it on each of 2 or 3 axes.

@@ -4,6 +4,7 @@
 //   struct Body {
 //     using T = float;
 //     static constexpr int vectors = 2;  // Side by side in the widest column.
+//     static constexpr int stride = 1;   // In the input, from one lane to the next.
 //     template <int U, class D>
 //     void column(D d, const T* in, T* out, Loop rows, bool stream) const;
 //   };
@@ -38,6 +39,16 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class D>
 inline constexpr std::int64_t lanes_of = hn::MaxLanes(D());
 
+// Left alone, GCC loads a vector again for each of its uses, and loads are what limits these loops.
+template <class D>
+HWY_INLINE hn::Vec<D> load_once(D d, const hn::TFromD<D>* in) {
+  hn::Vec<D> value = hn::LoadU(d, in);
+#if HWY_ARCH_X86 && !defined(__clang__) && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
 // Stores one row of a column.
 template <int U, class D>
 HWY_INLINE void store_row(D d, const hn::Vec<D> (&values)[U], hn::TFromD<D>* out, bool stream) {
@@ -59,11 +70,11 @@ HWY_INLINE void sweep_narrow(const Body& body, const T* in, T* out, std::int64_t
                              Loop rows, bool stream) {
   constexpr int quadword = 16 / sizeof(T);
   constexpr int fewer = lanes > quadword ? quadword : lanes > 4 ? 4 : 1;
-  if (lanes == 1 || (columns.in == 1 && columns.count >= lanes)) {
+  if (lanes == 1 || (columns.in == Body::stride && columns.count >= lanes)) {
     for (; columns.count - x > (lanes > quadword ? fewer : 0); x += lanes) {
       const std::int64_t at = std::min(x, columns.count - lanes);
-      body.template column<1>(hn::CappedTag<T, lanes>(), in + (lanes == 1 ? at * columns.in : at),
-                              out + at, rows, stream);
+      body.template column<1>(hn::CappedTag<T, lanes>(), in + at * columns.in, out + at, rows,
+                              stream);
     }
   }
   if constexpr (lanes > 1) {
@@ -77,18 +88,19 @@ HWY_INLINE void sweep_band(const Body body, const Band& band) {
   constexpr std::int64_t lanes = lanes_of<hn::ScalableTag<T>>;
   constexpr std::int64_t wide = lanes * Body::vectors;
   // Copies, which no store can alias, stay in registers.
-  const Loop columns = band.columns;
-  const Loop rows = band.rows;
+  const Loop columns{band.columns.count, band.columns.in};
+  const Loop rows{band.height, band.rows.in, band.rows.out};
   const auto* in = static_cast<const T*>(band.in);
   auto* out = static_cast<T*>(band.out);
   // Streaming pays only where one row of a column fills its lines.
   const bool stream = wide * sizeof(T) >= cache_line && band.call.stream;
   std::int64_t x = 0;
-  if (columns.in == 1 && columns.count >= wide) {
+  if (columns.in == Body::stride && columns.count >= wide) {
     for (; columns.count - x > wide / 2; x += wide) {
       x = std::min(x, columns.count - wide);
       if (Lookahead* ahead = band.call.lookahead) ahead->advance(rows.count * wide * sizeof(T));
-      body.template column<Body::vectors>(hn::ScalableTag<T>(), in + x, out + x, rows, stream);
+      body.template column<Body::vectors>(hn::ScalableTag<T>(), in + x * Body::stride, out + x,
+                                          rows, stream);
     }
   }
   if (x == columns.count) return;

@@ -40,6 +40,7 @@ template <class Element>
 struct TapBlocks {
   using T = Element;
   static constexpr int vectors = 2;
+  static constexpr int stride = 1;
 
   std::span<const Run> runs;
   const T* weights;
@@ -54,7 +55,7 @@ struct TapBlocks {
     for (int row = 0; row < block_rows + length - 1; ++row) {
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) {
-        const auto value = hn::LoadU(d, in + row * pitch + u * lanes_of<D>);
+        const auto value = load_once(d, in + row * pitch + u * lanes_of<D>);
         MULLION_UNROLL
         for (int y = 0; y < block_rows; ++y) {
           const int tap = row - y;
@@ -103,6 +104,7 @@ template <class Element>
 struct TapRows {
   using T = Element;
   static constexpr int vectors = 8;
+  static constexpr int stride = 1;
 
   std::span<const Run> runs;
   const T* weights;
@@ -140,7 +142,7 @@ void run_taps(const TapList<T>& taps, const Band& band) {
     }
     runs[k] = {offset, taps.lengths[k]};
   }
-  if (band.rows.count >= block_rows) {
+  if (band.height >= block_rows) {
     sweep_band(TapBlocks<T>{runs, taps.weights.data()}, band);
   } else {
     sweep_band(TapRows<T>{runs, taps.weights.data()}, band);
@@ -181,9 +183,10 @@ template <class T>
 Pass make_taps_of(const Slides& slides, const Weights& weights, int row_axis) {
   TapList<T> taps = list_taps<T>(slides, weights, row_axis);
   const double cost = 0.006 + (row_axis < 0 ? 0.008 : 0.0048) * taps.weights.size();
-  Pass pass = sliding_pass(slides, row_axis, cost);
-  pass.scratch_bytes = static_cast<std::int64_t>(taps.lengths.size() * sizeof(Run));
-  return with_bands<T>(std::move(pass), std::move(taps), run_taps<T>);
+  const auto scratch = static_cast<std::int64_t>(taps.lengths.size() * sizeof(Run));
+  Pass pass = sliding_pass(slides, row_axis, cost, by_bands<T>(std::move(taps), run_taps<T>));
+  pass.scratch_bytes = scratch;
+  return pass;
 }
 
 }  // namespace

@@ -20,25 +20,31 @@ struct PassCall {
   std::byte* out;
   const std::int64_t* out_strides;
   std::byte* scratch;
+  // What multiplies the input, element by element, in a pass over a product. Otherwise the input.
+  const std::byte* factor = in;
+  const std::int64_t* factor_strides = in_strides;
   Lookahead* lookahead = nullptr;
   bool stream = false;  // If so, the columns are whole cache lines.
 };
 
-// How often a loop runs, and how many elements each turn advances in the input and in the output.
+// How often a loop runs, and how many elements each turn advances in each view.
 struct Loop {
   std::int64_t count;
   std::int64_t in;
   std::int64_t out;
+  std::int64_t factor;
 };
 
 // A few rows of one plane, which are computed column by column.
 struct Band {
   const PassCall& call;
+  const Loop& columns;
+  const Loop& rows;        // All of the block's.
+  std::int64_t first_row;  // Among those.
+  std::int64_t height;
   const void* in;
   void* out;
-  Loop columns;
-  Loop rows;
-  std::int64_t first_row;  // Among the block's.
+  const void* factor;
 };
 
 inline constexpr std::int64_t max_band_rows = 31;
@@ -48,19 +54,22 @@ class TileLoops {
   // One step of the block is `steps` elements of the input. `row_axis`, unless it is -1, becomes
   // the rows and merges with no other axis.
   TileLoops(const PassCall& call, const Index& steps, int row_axis) : depth_(row_axis < 0 ? 1 : 2) {
-    loops_[0] = {1, 1, 1};
-    loops_[1] = loops_[2] = {1, 0, 0};
+    loops_[0] = {1, 1, 1, 1};
+    loops_[1] = {1, 0, 0, 0};
+    loops_[2] = {1, 0, 0, 0};
     int last = 0;
     for (int axis = static_cast<int>(call.box.size()) - 1; axis >= 0; --axis) {
       const std::int64_t count = call.box[axis].hi - call.box[axis].lo;
       if (count == 1 && axis != row_axis) continue;
-      const Loop loop{count, call.in_strides[axis] * steps[axis], call.out_strides[axis]};
+      const Loop loop{count, call.in_strides[axis] * steps[axis], call.out_strides[axis],
+                      call.factor_strides[axis] * steps[axis]};
       Loop& inner = loops_[last];
       if (axis == row_axis) {
         loops_[1] = loop;
-      } else if (inner.count == 1 && loop.out == 1) {
+      } else if (inner.count == 1 && loop.out == 1 && loop.in == loop.factor) {
         inner = loop;
-      } else if (loop.in == inner.in * inner.count && loop.out == inner.out * inner.count) {
+      } else if (loop.in == inner.in * inner.count && loop.out == inner.out * inner.count &&
+                 loop.factor == inner.factor * inner.count) {
         inner.count *= count;
       } else {
         last = depth_++;
@@ -79,24 +88,26 @@ class TileLoops {
     return edges % cache_line == 0;
   }
 
-  // Calls visit(in, out) for each turn of all but the `inner` innermost loops.
+  // Calls visit(in, out, factor) for each turn of the loops outside the planes.
   template <class T, class Visit>
-  void for_each(int inner, const PassCall& call, Visit visit) const {
+  [[gnu::always_inline]] void for_each_stack(const PassCall& call, Visit visit) const {
     const auto* in = reinterpret_cast<const T*>(call.in);
+    const auto* factor = reinterpret_cast<const T*>(call.factor);
     auto* out = reinterpret_cast<T*>(call.out);
-    if (depth_ <= inner) return visit(in, out);
-    std::array<std::int64_t, max_loops> turns{};
-    for (;;) {
-      visit(in, out);
-      int level = inner;
-      for (; level < depth_ && ++turns[level] == loops_[level].count; ++level) {
-        in -= loops_[level].in * (turns[level] - 1);
-        out -= loops_[level].out * (turns[level] - 1);
-        turns[level] = 0;
+    std::array<std::int64_t, max_loops> turns;
+    for (int level = 3; level < depth_; ++level) turns[level] = loops_[level].count;
+    for (int level = 0; level < depth_;) {
+      visit(in, out, factor);
+      for (level = 3; level < depth_; ++level) {
+        const Loop& loop = loops_[level];
+        const bool wraps = --turns[level] == 0;
+        const std::int64_t steps = wraps ? 1 - loop.count : 1;
+        in += steps * loop.in;
+        out += steps * loop.out;
+        factor += steps * loop.factor;
+        if (!wraps) break;
+        turns[level] = loop.count;
       }
-      if (level >= depth_) return;
-      in += loops_[level].in;
-      out += loops_[level].out;
     }
   }
 
@@ -104,13 +115,15 @@ class TileLoops {
   void for_each_band(const PassCall& call, Visit visit) const {
     // A taller band shares more loads, but walks more streams of memory at once.
     const bool long_rows = columns().count * std::int64_t{sizeof(T)} > 8 * cache_line;
-    const std::int64_t height = !long_rows ? (max_band_rows + 1) / 2 : 8;
-    const Loop& all = rows();
-    for_each<T>(2, call, [&](const T* in, T* out) {
-      for (std::int64_t y = 0; y < all.count;) {
-        const Loop some{all.count - y < 2 * height ? all.count - y : height, all.in, all.out};
-        visit(Band{call, in + y * all.in, out + y * all.out, columns(), some, y});
-        y += some.count;
+    const std::int64_t height = long_rows ? 8 : (max_band_rows + 1) / 2;
+    for_each_stack<T>(call, [&](const T* in, T* out, const T* factor) {
+      for (std::int64_t z = 0; z < planes().count; ++z) {
+        for (std::int64_t y = 0, some = 0; y < rows().count; y += some) {
+          some = rows().count - y < 2 * height ? rows().count - y : height;
+          visit(Band{call, columns(), rows(), y, some, in + z * planes().in + y * rows().in,
+                     out + z * planes().out + y * rows().out,
+                     factor + z * planes().factor + y * rows().factor});
+        }
       }
     });
   }
