@@ -14,17 +14,20 @@ namespace {
 
 constexpr int max_threads = 4096;
 
+// The kernel lists the L1 data cache, the L1 code cache, L2 and L3, in KiB. The C library is no
+// help: on some processors it adds up the L3 caches of all dies, and on Arm it knows none.
+std::int64_t listed_cache(char index, std::int64_t otherwise) {
+  std::int64_t kibibytes = 0;
+  std::ifstream(std::string("/sys/devices/system/cpu/cpu0/cache/index") + index + "/size") >>
+      kibibytes;
+  return kibibytes > 0 ? kibibytes << 10 : otherwise;
+}
+
 Caches system_caches() {
-  Caches caches{32 << 10, 512 << 10, 8 << 20};  // Where the system does not say.
-#ifdef _SC_LEVEL1_DCACHE_SIZE
-  const auto ask = [](int name, std::int64_t& size) {
-    if (const std::int64_t answer = sysconf(name); answer > 0) size = answer;
-  };
-  ask(_SC_LEVEL1_DCACHE_SIZE, caches.l1);
-  ask(_SC_LEVEL2_CACHE_SIZE, caches.l2);
-  ask(_SC_LEVEL3_CACHE_SIZE, caches.l3);
-#endif
-  return caches;
+  // A virtual machine is told of all of an L3 cache that it shares with many others.
+  const std::int64_t share = std::max<std::int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 8) * (4 << 20);
+  return {listed_cache('0', 32 << 10), listed_cache('2', 512 << 10),
+          std::min(listed_cache('3', 8 << 20), share)};
 }
 
 std::int64_t cache_size(std::int64_t given, std::int64_t system) {
