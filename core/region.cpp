@@ -69,10 +69,7 @@ Region Region::of(const Shape& shape, const Box& box) {
   const Box inside = intersect(box, box_of(shape));
   if (mullion::is_empty(inside)) return none(shape);
   if (inside == box_of(shape)) return all(shape);
-  detail::Cuts cuts;
-  for (Interval span : inside) cuts.push_back({span.lo, span.hi});
-  return RegionAccess::sample(shape, std::move(cuts),
-                              [&](const Box& cell) { return mullion::contains(inside, cell); });
+  return RegionAccess::of_box(shape, inside);
 }
 
 bool Region::is_empty() const { return !grid_ && (!all_ || mullion::volume(shape_) == 0); }

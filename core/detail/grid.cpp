@@ -101,6 +101,30 @@ std::span<const std::int64_t> RegionAccess::cuts(const Region& region, int axis)
   return {cuts.data() + 1, cuts.size() - 2};
 }
 
+std::optional<Box> RegionAccess::only_box(const Region& region) {
+  if (region.is_empty()) return std::nullopt;
+  if (region.all_) return box_of(region.shape_);
+  const auto& [cuts, cells] = *region.grid_;
+  if (std::count(cells.begin(), cells.end(), 1) != 1) return std::nullopt;
+  const std::int64_t position = std::find(cells.begin(), cells.end(), 1) - cells.begin();
+  return elements_of(cuts, box_at(index_at(position, slab_counts(cuts))));
+}
+
+Region RegionAccess::of_box(const Shape& shape, const Box& box) {
+  Grid grid{Cuts(shape.rank()), {}};
+  Index cell;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    std::vector<std::int64_t>& cuts = grid.cuts[axis];
+    cuts = {0, box[axis].lo, box[axis].hi, shape[axis]};
+    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+    cell.push_back(box[axis].lo > 0 ? 1 : 0);
+  }
+  const Shape counts = slab_counts(grid.cuts);
+  grid.cells.resize(volume(counts));
+  grid.cells[position_of(cell, counts)] = 1;
+  return from_grid(shape, std::move(grid));
+}
+
 Region RegionAccess::exact_if(bool exact, Region region) {
   region.exact_ = region.all_ || (region.exact_ && exact);
   return region;

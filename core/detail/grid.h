@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,10 @@ struct Grid {
 struct RegionAccess {
   // The cuts strictly inside an axis, rising.
   static std::span<const std::int64_t> cuts(const Region& region, int axis);
+  // The box, if the region is exactly one, and not empty.
+  static std::optional<Box> only_box(const Region& region);
+  // A box that lies inside the shape and is not empty.
+  static Region of_box(const Shape& shape, const Box& box);
   // Marks a region as a subset of the true one, unless `exact` or it holds everything.
   static Region exact_if(bool exact, Region region);
 

@@ -62,6 +62,13 @@ TEST(Region, HasOneFormHoweverItWasMade) {
   EXPECT_EQ(Region::of(shape, {{-3, 7}, {0, 100}}), Region::all(shape));
 }
 
+TEST(Region, OfOneBoxIsExactAtTheHighestRank) {
+  const Box centre = Box::filled(max_rank, {1, 2});
+  const Region region = Region::of(Shape::filled(max_rank, 3), centre);
+  EXPECT_TRUE(region.exact());
+  EXPECT_EQ(region.boxes(), std::vector<Box>{centre});
+}
+
 TEST(Region, HoldsNothingOutsideItsShape) {
   const Region all = Region::all({2, 3});
   EXPECT_FALSE(all.contains({2, 0}));

@@ -66,6 +66,24 @@ bool covers_through_border(const Region& input, Box box, const PerAxis<Mode>& mo
   return input.covers(box);
 }
 
+// The usual case of a partly valid input needs no search: one box and no border give one box.
+std::optional<Region> valid_without_border(const Region& input, const Access& access,
+                                           const Shape& domain) {
+  const auto is_defined = [](Mode mode) { return mode != Mode::undefined; };
+  if (!input.exact() || std::any_of(access.modes.begin(), access.modes.end(), is_defined)) {
+    return std::nullopt;
+  }
+  const std::optional<Box> box = RegionAccess::only_box(input);
+  if (!box) return std::nullopt;
+  Box indices = box_of(domain);
+  for (int a = 0; a < box->rank(); ++a) {
+    if (!keep_inside(indices, access.axes[a], (*box)[a].lo, (*box)[a].hi)) {
+      return Region::none(domain);
+    }
+  }
+  return Region::of(domain, indices);
+}
+
 }  // namespace
 
 Region valid_indices(const Region& input, const Access& access, const Shape& domain) {
@@ -74,6 +92,7 @@ Region valid_indices(const Region& input, const Access& access, const Shape& dom
   const bool reads_nothing = std::any_of(access.axes.begin(), access.axes.end(),
                                          [](const Axis& axis) { return axis.size == 0; });
   if (reads_nothing || is_empty(indices)) return Region::all(domain);
+  if (const auto valid = valid_without_border(input, access, domain)) return *valid;
   Box defined = indices;
   for (int a = 0; a < access.axes.rank(); ++a) {
     if (access.modes[a] != Mode::undefined) continue;
