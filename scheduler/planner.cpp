@@ -19,7 +19,7 @@ constexpr Pass passes[] = {
     {"move before widening", move_before_widening},
     {"separate outputs", separate_outputs},
     {"prune", prune},
-    {"fold products", fold_products},
+    {"fold into stencils", fold_into_stencils},
     {"share borders", share_borders},
     {"form groups", form_groups},
     {"join runs", join_runs},

@@ -18,8 +18,13 @@ inline constexpr int max_joined = 32;
 Node join_elementwise(std::span<const Node* const> nodes, std::span<const int> outputs,
                       std::span<const TensorInfo> tensors);
 
-// One node that computes what `reader` does, bit for bit, from the operands of `producer`, which
-// makes its input. Nothing, unless they are a product and a stencil that can multiply as it loads.
+// These give one node that computes what `reader` does, bit for bit, from the operands of
+// `producer`, which makes its input; or nothing, if they are not such a pair.
+
+// A stencil along the rows, and one down the columns.
+std::optional<Node> join_lines(const Node& producer, const Node& reader,
+                               std::span<const TensorInfo> tensors);
+// A product, and a stencil that can multiply as it loads.
 std::optional<Node> join_product(const Node& producer, const Node& reader,
                                  std::span<const TensorInfo> tensors);
 

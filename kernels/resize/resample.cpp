@@ -15,7 +15,7 @@
 #include <hwy/foreach_target.h>  // Before highway.h.
 #include <hwy/highway.h>
 
-#include "mullion/kernels/sliding/lookup-inl.h"
+#include "mullion/kernels/resize/lookup-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {

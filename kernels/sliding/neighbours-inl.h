@@ -13,89 +13,73 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "mullion/kernels/sliding/lookup-inl.h"
 #include "mullion/kernels/sliding/sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 
+// How many columns of vectors can keep a few rows in registers: AVX-512 has twice as many.
+inline constexpr int rolling_vectors = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+
+// A load that crosses a cache line costs two. Where taps are adjacent elements, most can instead be
+// shuffled out of the vectors beside them.
+template <class T>
+inline constexpr bool shuffles_neighbours =
+    HWY_ARCH_X86&& HWY_TARGET <= HWY_AVX2&& std::is_same_v<T, float>;
+
+// On AVX-512, replaces the taps from `at` on that lie between the anchors of two vectors.
+template <int anchor, int at = 0, int U, int count, class V>
+HWY_INLINE void shift_between_anchors([[maybe_unused]] V (&values)[U][count]) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-template <class T>
-inline constexpr bool shuffles_neighbours = true;
-
-// Whether `count` taps, `step` apart, are close enough to be shuffled.
-template <class T>
-bool are_close(int count, std::int64_t step) {
-  return step > 0 && (count - 1) * step <= lanes_of<hn::ScalableTag<T>>;
-}
-
-// The vector that starts `shift` lanes into `low`, where `high` starts `apart` lanes after `low`.
-template <class D>
-HWY_INLINE hn::Vec<D> vector_between(D /*d*/, hn::Vec<D> low, hn::Vec<D> high, std::int64_t apart,
-                                     std::int64_t shift) {
-  const hn::RebindToSigned<D> di;
-  const auto set = [di](std::int64_t value) HWY_ATTR {
-    return hn::Set(di, static_cast<hn::TFromD<decltype(di)>>(value));
-  };
-  const auto lane = hn::Add(hn::Load(di, lane_numbers<hn::TFromD<decltype(di)>>), set(shift));
-  const auto in_high = hn::Gt(lane, set(lanes_of<D> - 1));
-  const auto index = hn::Add(lane, hn::IfThenElseZero(in_high, set(lanes_of<D> - apart)));
-  return lookup_in_pair(low, high, index);
-}
-#else
-template <class T>
-inline constexpr bool shuffles_neighbours = HWY_TARGET == HWY_AVX2&& std::is_same_v<T, float>;
-
-template <class T>
-bool are_close(int /*count*/, std::int64_t step) {
-  return step == 1;
-}
+  if constexpr (at < U * count) {
+    constexpr int u = at / count;
+    constexpr int k = at % count;
+    constexpr int low = k < anchor ? u - 1 : u;
+    if constexpr (k != anchor && low >= 0 && low + 1 < U) {
+      values[u][k].raw = _mm512_castsi512_ps(_mm512_alignr_epi32(
+          _mm512_castps_si512(values[low + 1][anchor].raw),
+          _mm512_castps_si512(values[low][anchor].raw), (k - anchor + 16) % 16));
+    }
+    shift_between_anchors<anchor, at + 1>(values);
+  }
 #endif
+}
+
+// The vector that starts one element after `before`, and one before `after`.
+template <class V>
+HWY_INLINE V vector_between(V before, [[maybe_unused]] V after) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  before.raw = _mm512_shuffle_ps(before.raw, after.raw, _MM_SHUFFLE(2, 1, 2, 1));
+#elif HWY_TARGET == HWY_AVX2
+  before.raw = _mm256_shuffle_ps(before.raw, after.raw, _MM_SHUFFLE(2, 1, 2, 1));
+#endif
+  return before;
+}
 
 // For each of U vectors side by side, `count` taps that are `step` elements apart, as `load` gives
-// them for an offset and a tap. A load that
-// crosses a cache line costs two, so `close` taps are shuffled out of others where that is cheaper.
-// The tap that is likeliest to be aligned is the `anchor`.
-template <bool close, int anchor, int U, int count, class D, class Load>
-HWY_INLINE void load_neighbours([[maybe_unused]] D d, Load load, std::int64_t step,
+// them for an offset and a tap. `adjacent` is for full vectors where `shuffles_neighbours` holds
+// and the step is 1. The `anchor` is the tap that is likeliest to be aligned.
+template <bool adjacent, int anchor, int U, int count, class D, class Load>
+HWY_INLINE void load_neighbours(D /*d*/, Load load, std::int64_t step,
                                 hn::Vec<D> (&values)[U][count]) {
-  constexpr std::int64_t lanes = lanes_of<D>;
   MULLION_UNROLL
   for (int u = 0; u < U; ++u) {
     MULLION_UNROLL
     for (int k = 0; k < count; ++k) {
-      values[u][k] = load(u * lanes + k * (close && HWY_TARGET == HWY_AVX2 ? 1 : step), k);
+      values[u][k] = load(u * lanes_of<D> + k * (adjacent ? 1 : step), k);
     }
   }
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  if constexpr (close && sizeof(values[0][0]) == 64) {
-    HWY_UNROLL(32)
-    for (int at = 0; at < U * count; ++at) {
-      const int u = at / count;
-      const int k = at % count;
-      if (k == anchor || at == 0 || at == U * count - 1) continue;
-      // Between two anchors, or between an anchor and the first or the last tap of all.
-      const bool first = k < anchor && u == 0;
-      const bool last = k > anchor && u == U - 1;
-      const int before = k < anchor && !first ? u - 1 : u;
-      const auto low = first ? values[0][0] : values[before][anchor];
-      const auto high = last ? values[u][count - 1] : values[first ? 0 : before + 1][anchor];
-      const std::int64_t apart = first ? anchor * step : last ? (count - 1 - anchor) * step : lanes;
-      const std::int64_t shift = first ? k * step : (u - before) * lanes + (k - anchor) * step;
-      values[u][k] = vector_between(d, low, high, apart, shift);
-    }
-  }
-#elif HWY_TARGET == HWY_AVX2
-  if constexpr (close && std::is_same_v<hn::Vec<D>, hn::Vec256<float>>) {
+  if constexpr (adjacent) {
+    shift_between_anchors<anchor>(values);
     MULLION_UNROLL
     for (auto& line : values) {
       MULLION_UNROLL
       for (int k = 1; k + 1 < count; k += 2) {
-        line[k].raw = _mm256_shuffle_ps(line[k - 1].raw, line[k + 1].raw, _MM_SHUFFLE(2, 1, 2, 1));
+        if (k != anchor || HWY_TARGET == HWY_AVX2)
+          line[k] = vector_between(line[k - 1], line[k + 1]);
       }
     }
   }
-#endif
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE

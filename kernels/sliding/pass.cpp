@@ -194,7 +194,6 @@ class PassChain {
   }
 
   const std::vector<Pass>& passes() const { return passes_; }
-  int element() const { return element_; }
 
   void operator()(const Call& call) const {
     PassCall whole = whole_tile(call);
@@ -296,19 +295,17 @@ Kernel chain_passes(std::vector<Pass> passes, const Read& read, const Type& type
   return kernel;
 }
 
-std::optional<Kernel> kernel_on_product(const Kernel& kernel) {
+const Pass* only_pass(const Kernel& kernel) {
   const auto* chain = kernel.run.target<PassChain>();
-  if (chain == nullptr || chain->passes().size() > 1 || !chain->passes()[0].run_on_product)
-    return {};
-  Pass pass = chain->passes()[0];
+  return chain != nullptr && chain->passes().size() == 1 ? chain->passes().data() : nullptr;
+}
+
+std::function<void(const Call&)> run_on_product(Pass pass, int element) {
   pass.run = std::move(pass.run_on_product);
-  Kernel result = kernel;
-  result.options.cost *= 1.3;
-  result.run = [pass = std::move(pass), element = chain->element()](const Call& call) {
+  return [pass = std::move(pass), element](const Call& call) {
     PassCall whole = whole_tile(call);
     run_last(pass, call, whole, element);
   };
-  return result;
 }
 
 }  // namespace mullion::detail

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -17,6 +18,8 @@ namespace mullion::detail {
 
 using PassFunction = std::function<void(const PassCall&, const TileLoops&)>;
 
+struct SeparableSpec;
+
 struct Pass {
   AccessWindow window;  // Relative, on every axis.
   Index steps;          // These two are for TileLoops.
@@ -25,6 +28,7 @@ struct Pass {
   std::int64_t scratch_bytes = 0;
   PassFunction run;
   PassFunction run_on_product;  // If it has one: the same sums, of the input times the factor.
+  std::shared_ptr<const SeparableSpec> separable;
 };
 
 // A function that computes each band of elements T from `setup`.
@@ -39,8 +43,9 @@ PassFunction by_bands(Setup setup, void (*run_band)(const Setup&, const Band&)) 
 Kernel chain_passes(std::vector<Pass> passes, const Read& read, const Type& type,
                     const Shape& shape);
 
-// If `kernel` is one pass that can read a product: the same kernel, of its first input times its
-// last.
-std::optional<Kernel> kernel_on_product(const Kernel& kernel);
+// The kernel's pass, if it is a chain of just one; otherwise null.
+const Pass* only_pass(const Kernel& kernel);
+// A kernel's function that runs the pass on its first input times its last.
+std::function<void(const Call&)> run_on_product(Pass pass, int element);
 
 }  // namespace mullion::detail

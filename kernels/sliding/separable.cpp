@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "mullion/kernels/sliding/stencil_passes.h"
@@ -92,7 +93,7 @@ enum class Summand : std::uint8_t { input, square, product };
 template <class Element, class Down, class Across, Summand summand>
 struct Rolling {
   using T = Element;
-  static constexpr int vectors = 2;
+  static constexpr int vectors = Down::size <= 5 ? rolling_vectors : 2;
   static constexpr int stride = 1;
 
   const LinePair<T>* lines;
@@ -101,18 +102,20 @@ struct Rolling {
   std::int64_t factor_step;
 
   // Moves each column's sums up, and adds that of one more row.
-  template <bool close, int U, class D>
+  template <bool adjacent, int U, class D>
   HWY_INLINE void roll(D d, const T* in, const T* factor, const hn::Vec<D>* weights,
                        hn::Vec<D> (&sums)[U][Down::size]) const {
     const auto load = [&](std::int64_t at, int tap) HWY_ATTR {
-      const auto value = close ? load_once(d, in + at) : hn::LoadU(d, in + at);
+      const auto value = adjacent ? load_once(d, in + at) : hn::LoadU(d, in + at);
       if constexpr (summand == Summand::product) {
-        return hn::Mul(value, hn::LoadU(d, factor + at + (close ? 0 : tap * (factor_step - step))));
+        return hn::Mul(value,
+                       hn::LoadU(d, factor + at + (adjacent ? 0 : tap * (factor_step - step))));
       }
       return summand == Summand::square ? hn::Mul(value, value) : value;
     };
     hn::Vec<D> values[U][Across::size];
-    load_neighbours<close, 0>(d, load, step, values);
+    // A short line is likely to read what a stage before wrote, from its own corner on.
+    load_neighbours<adjacent, Across::size == 3 ? 0 : Across::size / 2>(d, load, step, values);
     MULLION_UNROLL
     for (int u = 0; u < U; ++u) {
       MULLION_UNROLL
@@ -121,7 +124,7 @@ struct Rolling {
     }
   }
 
-  template <bool close, int U, class D>
+  template <bool adjacent, int U, class D>
   HWY_INLINE void roll_down(D d, const T* in, T* out, Loop rows, bool stream) const {
     hn::Vec<D> across[Across::size];
     hn::Vec<D> down[Down::size];
@@ -134,11 +137,11 @@ struct Rolling {
     hn::Vec<D> sums[U][Down::size] = {};
     MULLION_UNROLL
     for (int k = 1; k < Down::size; ++k, in += rows.in, factor += pitch) {
-      roll<close>(d, in, factor, across, sums);
+      roll<adjacent>(d, in, factor, across, sums);
     }
     HWY_UNROLL(1)
     for (std::int64_t y = 0; y < rows.count; ++y) {
-      roll<close>(d, in + y * rows.in, factor + y * pitch, across, sums);
+      roll<adjacent>(d, in + y * rows.in, factor + y * pitch, across, sums);
       hn::Vec<D> results[U];
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) results[u] = Down::sum(sums[u], down);
@@ -149,7 +152,7 @@ struct Rolling {
   template <int U, class D>
   HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
     if constexpr (U > 1 && shuffles_neighbours<T> && Across::size > 1) {
-      if (are_close<T>(Across::size, step) && step == factor_step) {
+      if (step == 1 && factor_step == 1) {
         return roll_down<true, U>(d, in, out, rows, stream);
       }
     }
@@ -213,9 +216,18 @@ constexpr SeparableForm<T> forms[] = {
 };
 
 template <class T>
-std::optional<Pass> make_separable_of(const Slides& slides, const Lines& lines) {
+std::optional<Pass> make_separable_of(const SeparableSpec& spec) {
+  const Slides& slides = spec.slides;
+  const Lines& lines = spec.lines;
+  const auto suits = [](SeparableSpec::Form offered, SeparableSpec::Form wanted,
+                        const Weights& weights) {
+    return wanted ? offered == wanted : offered(weights);
+  };
   for (const SeparableForm<T>& candidate : forms<T>) {
-    if (!candidate.fits_down(lines.down) || !candidate.fits_across(lines.across)) continue;
+    if (!suits(candidate.fits_down, spec.down_form, lines.down) ||
+        !suits(candidate.fits_across, spec.across_form, lines.across)) {
+      continue;
+    }
     const std::int64_t dilation = lines.across_axis < 0 ? 1 : slides[lines.across_axis].dilation;
     LinePair<T> pair{lines.across_axis, dilation, {}, {}};
     std::copy(lines.down.begin(), lines.down.end(), pair.down.begin());
@@ -223,6 +235,8 @@ std::optional<Pass> make_separable_of(const Slides& slides, const Lines& lines) 
     const double cost = 0.0035 * static_cast<double>(lines.down.size() + lines.across.size());
     Pass pass = sliding_pass(slides, lines.down_axis, cost, by_bands<T>(pair, candidate.run));
     if (candidate.run_on_product) pass.run_on_product = by_bands<T>(pair, candidate.run_on_product);
+    pass.separable = std::make_shared<const SeparableSpec>(
+        SeparableSpec{slides, lines, candidate.fits_down, candidate.fits_across});
     return pass;
   }
   return {};
@@ -230,9 +244,8 @@ std::optional<Pass> make_separable_of(const Slides& slides, const Lines& lines) 
 
 }  // namespace
 
-std::optional<Pass> make_separable(DType dtype, const Slides& slides, const Lines& lines) {
-  return dtype == DType::f32 ? make_separable_of<float>(slides, lines)
-                             : make_separable_of<double>(slides, lines);
+std::optional<Pass> make_separable(DType dtype, const SeparableSpec& spec) {
+  return dtype == DType::f32 ? make_separable_of<float>(spec) : make_separable_of<double>(spec);
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE
@@ -243,8 +256,8 @@ namespace mullion::detail {
 
 HWY_EXPORT(make_separable);
 
-std::optional<Pass> separable_pass(DType dtype, const Slides& slides, const Lines& lines) {
-  return HWY_DYNAMIC_DISPATCH(make_separable)(dtype, slides, lines);
+std::optional<Pass> separable_pass(DType dtype, const SeparableSpec& spec) {
+  return HWY_DYNAMIC_DISPATCH(make_separable)(dtype, spec);
 }
 
 }  // namespace mullion::detail

@@ -35,7 +35,7 @@ struct Star {
 template <class Element, bool deep>
 struct StarColumns {
   using T = Element;
-  static constexpr int vectors = 2;
+  static constexpr int vectors = rolling_vectors;
   static constexpr int stride = 1;
 
   const Star<T>* star;
@@ -45,18 +45,18 @@ struct StarColumns {
   template <int U, class D>
   HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
     if constexpr (U > 1 && shuffles_neighbours<T>) {
-      if (are_close<T>(3, step)) return roll_down<true, U>(d, in, out, rows, stream);
+      if (step == 1) return roll_down<true, U>(d, in, out, rows, stream);
     }
     roll_down<false, U>(d, in, out, rows, stream);
   }
 
-  template <bool close, int U, class D>
+  template <bool adjacent, int U, class D>
   HWY_INLINE void load_line(D d, const T* in, hn::Vec<D> (&line)[U][3]) const {
     const auto load = [&](std::int64_t at, int /*tap*/) HWY_ATTR { return load_once(d, in + at); };
-    load_neighbours<close, 1>(d, load, step, line);
+    load_neighbours<adjacent, 1>(d, load, step, line);
   }
 
-  template <bool close, int U, class D>
+  template <bool adjacent, int U, class D>
   HWY_INLINE void roll_down(D d, const T* in, T* out, Loop rows, bool stream) const {
     const auto centre_weight = hn::Set(d, star->centre);
     hn::Vec<D> weights[3];
@@ -67,7 +67,7 @@ struct StarColumns {
     hn::Vec<D> line[U][3];
     MULLION_UNROLL
     for (int u = 0; u < U; ++u) above[u] = hn::LoadU(d, in + step + u * lanes_of<D>);
-    load_line<close>(d, in + rows.in, line);
+    load_line<adjacent>(d, in + rows.in, line);
     for (std::int64_t y = 0; y < rows.count; ++y) {
       const T* row = in + (y + 1) * rows.in;
       hn::Vec<D> centres[U];
@@ -83,7 +83,7 @@ struct StarColumns {
           sums[u] = hn::MulAdd(pair, weights[2], sums[u]);
         }
       }
-      load_line<close>(d, row + rows.in, line);
+      load_line<adjacent>(d, row + rows.in, line);
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) {
         sums[u] = hn::MulAdd(hn::Add(above[u], line[u][1]), weights[1], sums[u]);

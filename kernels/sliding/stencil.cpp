@@ -35,13 +35,13 @@ std::optional<Pass> special_pass(DType dtype, const Slides& slides, const Weight
   }
   const PerAxis<int> axes = tapped_axes(slides);
   if (axes.rank() == 1) {
-    return separable_pass(dtype, slides,
-                          axes[0] == row_axis ? Lines{.down_axis = axes[0], .down = weights}
-                                              : Lines{.across_axis = axes[0], .across = weights});
+    return separable_pass(
+        dtype, {slides, axes[0] == row_axis ? Lines{.down_axis = axes[0], .down = weights}
+                                            : Lines{.across_axis = axes[0], .across = weights}});
   }
   if (axes.rank() == 2 && slides[axes[0]].rolls()) {
     if (const auto factors = factorise(weights, slides[axes[0]].size, dtype)) {
-      return separable_pass(dtype, slides, {axes[0], axes[1], factors->outer, factors->inner});
+      return separable_pass(dtype, {slides, {axes[0], axes[1], factors->outer, factors->inner}});
     }
   }
   return star_pass(dtype, slides, weights);

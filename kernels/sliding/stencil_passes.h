@@ -17,8 +17,18 @@ struct Lines {
   Weights down = {1};
   Weights across = {1};
 };
+// What a separable pass was made from. A form fixes the order of a line's sum, and is known by the
+// function that says which weights it fits. A form that is null is left open.
+struct SeparableSpec {
+  using Form = bool (*)(const Weights&);
+
+  Slides slides;
+  Lines lines;
+  Form down_form = nullptr;
+  Form across_form = nullptr;
+};
 // Nothing, unless the lines have 3, 5 or 7 taps, in one of the usual forms.
-std::optional<Pass> separable_pass(DType dtype, const Slides& slides, const Lines& lines);
+std::optional<Pass> separable_pass(DType dtype, const SeparableSpec& spec);
 
 // Nothing, unless the weights are a centre and an equal pair beside it on each of 2 or 3 axes.
 std::optional<Pass> star_pass(DType dtype, const Slides& slides, const Weights& weights);

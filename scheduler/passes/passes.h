@@ -19,8 +19,8 @@ void move_before_widening(Program& program);
 void separate_outputs(Program& program);
 // Finds what the lowered graph needs of each tensor, and drops the ops that nothing needs.
 void prune(Program& program);
-// Lets a stencil over a product multiply the operands as it loads them.
-void fold_products(Program& program);
+// Lets a stencil compute its input as it loads it, where that is a product or a line of taps.
+void fold_into_stencils(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);
 // Forms groups, from the outputs backwards, and sends producers into the slots of stored moves.

@@ -1,11 +1,11 @@
 // Lookups in two vectors, and partial stores, which Highway 1.0 lacks. Include this after
 // hwy/highway.h: it is compiled once for each instruction set.
 
-#if defined(MULLION_KERNELS_SLIDING_LOOKUP_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef MULLION_KERNELS_SLIDING_LOOKUP_INL_H
-#undef MULLION_KERNELS_SLIDING_LOOKUP_INL_H
+#if defined(MULLION_KERNELS_RESIZE_LOOKUP_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef MULLION_KERNELS_RESIZE_LOOKUP_INL_H
+#undef MULLION_KERNELS_RESIZE_LOOKUP_INL_H
 #else
-#define MULLION_KERNELS_SLIDING_LOOKUP_INL_H
+#define MULLION_KERNELS_RESIZE_LOOKUP_INL_H
 #endif
 
 #include <hwy/highway.h>
@@ -17,10 +17,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
-
-template <class T>
-alignas(64) inline constexpr T lane_numbers[] = {0, 1, 2,  3,  4,  5,  6,  7,
-                                                 8, 9, 10, 11, 12, 13, 14, 15};
 
 // Indices count through `low` and on into `high`. Lanes are of 4 or 8 bytes, or are 16 bytes.
 template <class V, class Indices>
