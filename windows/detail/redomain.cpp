@@ -5,20 +5,12 @@
 #include <optional>
 #include <utility>
 
+#include "mullion/core/view.h"
 #include "mullion/windows/detail/reshape_map.h"
 #include "mullion/windows/detail/runs.h"
 
 namespace mullion::detail {
 namespace {
-
-Index element_strides(const Shape& shape) {
-  Index strides = shape;
-  std::int64_t stride = 1;
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    strides[axis] = std::exchange(stride, stride * shape[axis]);
-  }
-  return strides;
-}
 
 // One axis for two neighbours, the lower of which has `extent` indices, if no run needs to repeat
 // for it that did not before.
@@ -79,8 +71,8 @@ void restore_unit_axes(Product& product) {
 // The origin becomes digits of `to`, and each axis adds to the highest digit that its steps allow.
 // The sum on a digit may still pass its extent.
 Product as_digits(Product product, const Shape& from, const Shape& to) {
-  const Index from_strides = element_strides(from);
-  const Index to_strides = element_strides(to);
+  const Index from_strides = dense_strides(from);
+  const Index to_strides = dense_strides(to);
   std::int64_t position = 0;
   for (int a = 0; a < from.rank(); ++a) position += product.origin[a] * from_strides[a];
   product.origin = to;
@@ -136,8 +128,8 @@ bool is_reshape(const IndexMap& map, const Shape& source) {
       volume(map.domain) != volume(source)) {
     return false;
   }
-  const Index domain_strides = element_strides(map.domain);
-  const Index source_strides = element_strides(source);
+  const Index domain_strides = dense_strides(map.domain);
+  const Index source_strides = dense_strides(source);
   for (int d = 0; d < map.domain.rank(); ++d) {
     if (map.domain[d] == 1) continue;
     const MapAxis& axis = map.products[0].axes[d];
@@ -163,9 +155,9 @@ void settle_domain(IndexMap& map, const Shape& shape) {
   if (!refines(shape, map.domain)) {
     refine_domain(map, squeezed(map.domain));
     if (map.domain != squeezed(map.domain)) return;
-    const Index cuts = element_strides(shape);
+    const Index cuts = dense_strides(shape);
     for (int d = map.domain.rank() - 2; d >= 0; --d) {
-      const std::int64_t cut = element_strides(map.domain)[d];
+      const std::int64_t cut = dense_strides(map.domain)[d];
       if (std::find(cuts.begin(), cuts.end(), cut) == cuts.end()) fuse_axes(map, d);
     }
   }
@@ -176,9 +168,9 @@ void settle_domain(IndexMap& map, const Shape& shape) {
 
 void add_address_cuts(const Product& product, const Shape& domain, const Shape& from,
                       const Shape& to, Shape& fine) {
-  const Index domain_strides = element_strides(domain);
-  const Index from_strides = element_strides(from);
-  const Index to_strides = element_strides(to);
+  const Index domain_strides = dense_strides(domain);
+  const Index from_strides = dense_strides(from);
+  const Index to_strides = dense_strides(to);
   for (int d = 0; d < domain.rank(); ++d) {
     for (const Run& run : product.axes[d].runs) {
       if (run.step == 0) continue;
