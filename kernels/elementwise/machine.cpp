@@ -5,6 +5,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "mullion/core/detail/math.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "mullion/kernels/elementwise/machine.cpp"
 #include <hwy/foreach_target.h>
@@ -181,12 +183,29 @@ HWY_INLINE void finish_row(const Program& program, Frame& frame, std::int64_t x,
   if (x < width) overlap<Single<T>>(program, frame, x, width);
 }
 
+constexpr std::int64_t fetch_distance = 1024;  // In elements.
+
+// The jumps between handlers keep the processor from running far enough ahead of memory by itself.
+HWY_INLINE void fetch_ahead(const Program& program, const Frame& frame, std::int64_t x,
+                            std::int64_t count) {
+  for (int slot = 0; slot < program.inputs; ++slot) {
+    const std::int64_t size = program.sizes[slot];
+    for (std::int64_t at = 0; at < count * size; at += cache_line) {
+      __builtin_prefetch(frame.at<char>(slot, x + fetch_distance, size) + at);
+    }
+  }
+}
+
 template <class T>
 void sweep(const Program& program, Frame& frame, std::int64_t rows, std::int64_t width) {
   const ProgramStep* steps = program.steps.data();
   const std::int64_t whole = width & -Whole<T>::width;
+  const bool fetches = frame.streaming != 0 && width >= 4 * fetch_distance;
   while (true) {
-    for (std::int64_t x = 0; x < whole; x += Whole<T>::width) Whole<T>::start(steps, frame, x);
+    for (std::int64_t x = 0; x < whole; x += Whole<T>::width) {
+      if (fetches) fetch_ahead(program, frame, x, Whole<T>::width);
+      Whole<T>::start(steps, frame, x);
+    }
     if (whole < width) finish_row<T>(program, frame, whole, width);
     if (--rows == 0) break;
     next_row(program, frame);

@@ -20,6 +20,12 @@ bool same_box(const MovingBox& a, const MovingBox& b) {
                     [](const Span& x, const Span& y) { return x.at == y.at; });
 }
 
+// Shifts a view of scratch by less than a cache line, so that its n-th element starts one.
+void align_element(AnyView& view, std::int64_t n) {
+  ViewAccess::data(view) =
+      ViewAccess::bytes(view) + floor_mod(-n * size_of(view.dtype()), cache_line);
+}
+
 void move_bytes(const Nest& nest, std::byte* to, const std::byte* from) {
   std::memmove(to, from, nest.width);
 }
@@ -188,8 +194,7 @@ void Recorder::hold_in_scratch(int stage, int output) {
   for (int axis = step_->stages[stage].slides ? view.rank() - 1 : 0; axis < view.rank(); ++axis) {
     lead += (written[axis].at.lo - held.box[axis].at.lo) * view.strides()[axis];
   }
-  ViewAccess::data(view) =
-      ViewAccess::bytes(view) + floor_mod(-lead * size_of(view.dtype()), cache_line);
+  align_element(view, lead);
 }
 
 // Moves what the tile before has computed to where this one expects it.
@@ -262,6 +267,13 @@ Recorder::Memory Recorder::read(int stage, int input, const Compute& compute) {
     return from;
   }
   Memory staged = in_scratch(operand.staging, operand.value, all.box);
+  if (compute.kernel.options.alignment == 0) {
+    std::int64_t lead = 0;  // To the first element inside the tensor.
+    for (int axis = 0; axis < live.rank(); ++axis) {
+      lead -= std::min<std::int64_t>(all.box[axis].at.lo, 0) * staged.view.strides()[axis];
+    }
+    align_element(staged.view, lead);
+  }
   if (operand.border && !inside) {
     copy_border(*operand.border, box_at(live), staged, from);
   } else {

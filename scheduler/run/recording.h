@@ -53,6 +53,7 @@ struct Recording {
         const auto start = reinterpret_cast<std::uintptr_t>(first) + row * pitch;
         for (std::int64_t at = 0; at < width; at += cache_line) {
           __builtin_prefetch(reinterpret_cast<const void*>(start + at));
+          asm volatile("");  // Otherwise GCC takes the loop for one without effect, and drops it.
         }
       }
     }
