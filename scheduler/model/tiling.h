@@ -1,12 +1,11 @@
-// How a group's execution window is cut into tiles, and the cost model that chooses it.
+// How a group's execution window is cut into tiles, and the search for the cheapest way.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "mullion/scheduler/model/footprint.h"
-#include "mullion/scheduler/model/machine.h"
+#include "mullion/scheduler/model/cost.h"
 
 namespace mullion::detail {
 
@@ -21,23 +20,6 @@ struct TileSpace {
 
 // Fixes the last axes at the allowed extents nearest to `extents`.
 TileSpace restricted(TileSpace space, const Shape& extents);
-
-// One part of the work of a tile.
-struct Load {
-  enum class Kind : std::uint8_t {
-    compute,  // A stage's indices.
-    scratch,  // A tensor that stays in the group.
-    stored,   // A read or write of a stored tensor.
-  };
-
-  Kind kind = Kind::compute;
-  Footprint footprint;
-  int element_size = 1;
-  double ns = 0;        // For each index.
-  int accesses = 1;     // How many stages touch a scratch tensor.
-  bool at_peak = true;  // In use when the most tensors are.
-  bool staged_at_edges = false;
-};
 
 struct Tiling {
   Shape tile;
@@ -58,14 +40,5 @@ Tiling choose_tiling(const TilingRequest& request, const Machine& machine);
 std::optional<double> recomputation(const Footprint& indices, const Footprint& result,
                                     int element_size, const TileSpace& space,
                                     const Machine& machine);
-
-// The time for one pass over a tensor of this size, from wherever such a tensor would be cached.
-double traffic_ns(double bytes, const Machine& machine);
-// How many threads it pays to wake for this much work.
-int threads_for(double ns, const Machine& machine);
-// Whether each tile of a step that touches this much should ask the cache for the next one's data.
-bool prefetch_pays(double bytes, std::int64_t tiles, const Machine& machine);
-// Whether a step that touches this much should write past the cache.
-bool outgrows_cache(double bytes, const Machine& machine);
 
 }  // namespace mullion::detail

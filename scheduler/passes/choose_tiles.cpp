@@ -5,12 +5,6 @@
 namespace mullion::detail {
 namespace {
 
-double bytes_of(const Load& load) {
-  double bytes = load.element_size;
-  for (const Track& track : load.footprint) bytes *= static_cast<double>(track.limit.extent());
-  return bytes;
-}
-
 // The stage at which the most tensors are in use.
 int busiest_stage(const GroupModel& model) {
   std::vector<int> in_use(model.stages.size());
@@ -18,6 +12,11 @@ int busiest_stage(const GroupModel& model) {
     for (int stage = value.first_use; stage <= value.last_use; ++stage) ++in_use[stage];
   }
   return static_cast<int>(std::max_element(in_use.begin(), in_use.end()) - in_use.begin());
+}
+
+bool reduces(const Access& read) {
+  return std::any_of(read.axes.begin(), read.axes.end(),
+                     [](const Axis& axis) { return axis.domain_axis < 0 && axis.size > 1; });
 }
 
 class LoadLister {
@@ -46,12 +45,17 @@ class LoadLister {
     if (!need) return;
     const Compute* compute = kernel_of(node);
     const Footprint read = compute != nullptr ? touched(compute->reads[input], s.indices) : *need;
-    loads_.push_back(
-        {.kind = Load::Kind::stored,
-         .footprint = in_memory(value.tensor, *need).value_or(read),
-         .element_size = program_.element_size(value.tensor),
-         .at_peak = stage == peak_,
-         .staged_at_edges = !contains(*program_.demand[value.tensor], limit_of(read))});
+    const auto under = in_memory(value.tensor, *need);
+    const bool leaves = !contains(*program_.demand[value.tensor], limit_of(read));
+    const bool staged = leaves || compute == nullptr || compute->kernel.options.alignment > 0 ||
+                        (compute->kernel.options.unit_stride &&
+                         (under || program_.tensors[value.tensor].layout == Layout::any));
+    loads_.push_back({.kind = Load::Kind::stored,
+                      .footprint = under.value_or(read),
+                      .element_size = program_.element_size(value.tensor),
+                      .at_peak = stage == peak_,
+                      .staged_at_edges = leaves,
+                      .read_once = !staged && value.reads == 1 && reduces(compute->reads[input])});
   }
 
   // For a view, what is read of the tensor under it, whose rows may run another way.

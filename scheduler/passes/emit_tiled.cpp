@@ -22,8 +22,7 @@ ScratchBuffer scratch_buffer(const Shape& extents, int element_size, std::int64_
     if (padded || (alignment == 0 && buffer.bytes < least_padded_row)) continue;
     buffer.bytes = round_down(checked_add(buffer.bytes, buffer.alignment - 1), buffer.alignment);
     // An odd number of lines spreads the rows over all cache sets.
-    if (alignment == 0 && buffer.bytes % (2 * cache_line) == 0)
-      buffer.bytes += cache_line;
+    if (alignment == 0 && buffer.bytes % (2 * cache_line) == 0) buffer.bytes += cache_line;
     padded = true;
   }
   buffer.bytes = checked_add(buffer.bytes, buffer.alignment);
@@ -44,7 +43,8 @@ class TiledEmitter {
       tiled_.counts.push_back(ceil_div(tiled_.window[axis].extent(), tiled_.tile[axis]));
     }
     step.tiles = volume(tiled_.counts);
-    tiled_.prefetches = prefetch_pays(group.bytes, step.tiles, program.plan.machine);
+    tiled_.prefetches =
+        prefetch_pays(group.bytes, static_cast<double>(step.tiles), program.plan.machine);
   }
 
   void emit() {

@@ -1,0 +1,161 @@
+#include "mullion/scheduler/model/cost.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "mullion/core/detail/math.h"
+
+namespace mullion::detail {
+namespace {
+
+// Rough prices, in nanoseconds. Only their ratios matter.
+constexpr double call_ns = 35;
+constexpr double record_ns = 300;  // For a stage whose calls cannot be replayed.
+constexpr double row_ns = 1;
+// For each contiguous stretch of a stored tensor: if it is near or asked for ahead, and if not.
+constexpr double warm_start_ns = 8;
+constexpr double cold_start_ns = 40;
+constexpr double l1_byte_ns = 0.006;
+constexpr double l2_byte_ns = 0.009;
+constexpr double l3_byte_ns = 0.02;
+constexpr double memory_byte_ns = 0.06;
+
+constexpr double kept_accesses = 0.7;  // Moving a kept row is cheaper than a kernel's access.
+constexpr double lanes = 16;  // A row takes as long as the next multiple of this many elements.
+
+double byte_ns(double bytes, const Caches& caches) {
+  if (bytes <= static_cast<double>(caches.l1)) return l1_byte_ns;
+  const double excess = bytes / static_cast<double>(caches.l2) - 0.6;
+  if (excess < 1) return std::lerp(l2_byte_ns, l3_byte_ns, std::max(excess, 0.0));
+  return bytes <= 0.25 * static_cast<double>(caches.l3) ? l3_byte_ns : memory_byte_ns;
+}
+
+struct Size {
+  double elements = 1;
+  double row = 1;  // The trailing axes that are whole, and the one before them.
+};
+
+Size size_of(const Footprint& footprint, const Shape& tile) {
+  Size size;
+  bool whole = true;
+  for (int axis = footprint.rank() - 1; axis >= 0; --axis) {
+    const std::int64_t extent = extent_of(footprint[axis], tile);
+    size.elements *= static_cast<double>(extent);
+    if (whole) size.row = size.elements;
+    whole = whole && extent == footprint[axis].limit.extent();
+  }
+  size.row = std::max(size.row, 1.0);
+  return size;
+}
+
+// The part of a footprint that is new in each tile, as tiles slide along an axis.
+double fresh_share(const Footprint& footprint, const Shape& tile, int slide_axis) {
+  for (const Track& track : footprint) {
+    if (slide_axis < 0 || track.tile_axis != slide_axis) continue;
+    return std::min(1.0, std::abs(track.slope) * static_cast<double>(tile[slide_axis]) /
+                             static_cast<double>(extent_of(track, tile)));
+  }
+  return 1;
+}
+
+// The part of all tiles in which a footprint with a halo crosses its tensor's edge.
+double edge_share(const Footprint& footprint, const Box& window, const Shape& tile) {
+  double inside = 1;
+  for (const Track& track : footprint) {
+    if (track.tile_axis < 0 || track.lo == track.hi) continue;
+    const auto count = ceil_div(window[track.tile_axis].extent(), tile[track.tile_axis]);
+    inside *= std::max(0.0, 1 - 2 / static_cast<double>(count));
+  }
+  return 1 - inside;
+}
+
+bool replays(const Footprint& footprint) {
+  return std::all_of(footprint.begin(), footprint.end(), [](const Track& track) {
+    return track.slope * 64 == std::floor(track.slope * 64);
+  });
+}
+
+// What one tile does.
+struct Tally {
+  double ns = 0;
+  double resident = 0;  // Bytes, like the next two.
+  double accessed = 0;
+  double stored = 0;
+  double stretches = 0;
+};
+
+void add_load(const Load& load, const Box& window, const Shape& tile, int slide_axis,
+              Tally& tally) {
+  const auto [elements, row] = size_of(load.footprint, tile);
+  const double fresh = fresh_share(load.footprint, tile, slide_axis);
+  const double bytes = elements * load.element_size;
+  if (load.kind == Load::Kind::compute) {
+    tally.ns +=
+        call_ns + fresh * elements / row * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
+    return;
+  }
+  if (!replays(load.footprint)) tally.ns += record_ns;
+  if (load.kind == Load::Kind::scratch) {
+    if (load.at_peak || slide_axis >= 0) tally.resident += bytes;
+    tally.accessed += bytes * (fresh * load.accesses + kept_accesses * (1 - fresh));
+    return;
+  }
+  const bool passes = load.read_once && bytes * tile_count(window, tile) < 1.01 * bytes_of(load);
+  if (load.at_peak) tally.resident += passes ? std::min(row, 4096.0) * load.element_size : bytes;
+  tally.ns += bytes * l2_byte_ns;
+  tally.stored += bytes;
+  tally.stretches += fresh * elements / row;
+  if (load.staged_at_edges) tally.accessed += 2 * bytes * edge_share(load.footprint, window, tile);
+}
+
+}  // namespace
+
+Price price(std::span<const Load> loads, const Box& window, const Shape& tile, int slide_axis,
+            const Machine& machine) {
+  Tally tally;
+  for (const Load& load : loads) add_load(load, window, tile, slide_axis, tally);
+  const double tiles = tile_count(window, tile);
+  const double bytes = tally.stored * tiles;
+  const bool warm = bytes <= static_cast<double>(machine.caches.l2) ||
+                    (slide_axis < 0 && prefetch_pays(bytes, tiles, machine));
+  const double ns = tally.ns + tally.accessed * byte_ns(tally.resident, machine.caches) +
+                    tally.stretches * (warm ? warm_start_ns : cold_start_ns);
+  return {ns * tiles, tally.resident};
+}
+
+double tile_count(const Box& window, const Shape& tile) {
+  double count = 1;
+  for (int axis = 0; axis < tile.rank(); ++axis) {
+    count *= static_cast<double>(window[axis].extent()) / static_cast<double>(tile[axis]);
+  }
+  return count;
+}
+
+double elements_of(const Footprint& footprint, const Shape& tile) {
+  return size_of(footprint, tile).elements;
+}
+
+double bytes_of(const Load& load) {
+  double bytes = load.element_size;
+  for (const Track& track : load.footprint) bytes *= static_cast<double>(track.limit.extent());
+  return bytes;
+}
+
+double traffic_ns(double bytes, const Machine& machine) {
+  return bytes * byte_ns(bytes, machine.caches);
+}
+
+int threads_for(double ns, const Machine& machine) {
+  return static_cast<int>(std::clamp(ns / wake_ns, 1.0, static_cast<double>(machine.threads)));
+}
+
+bool prefetch_pays(double bytes, double tiles, const Machine& machine) {
+  return bytes > static_cast<double>(machine.caches.l2) &&
+         bytes / tiles <= static_cast<double>(machine.caches.l1);
+}
+
+bool outgrows_cache(double bytes, const Machine& machine) {
+  return bytes > 0.6 * static_cast<double>(machine.caches.l3);
+}
+
+}  // namespace mullion::detail

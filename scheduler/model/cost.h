@@ -1,0 +1,56 @@
+// The cost model: rough times for tiles, memory traffic and threads, from the machine's cache
+// sizes.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "mullion/scheduler/model/footprint.h"
+#include "mullion/scheduler/model/machine.h"
+
+namespace mullion::detail {
+
+// Work that takes less than this is not worth another thread.
+inline constexpr double wake_ns = 12000;
+
+// One part of the work of a tile.
+struct Load {
+  enum class Kind : std::uint8_t {
+    compute,  // A stage's indices.
+    scratch,  // A tensor that stays in the group.
+    stored,   // A read or write of a stored tensor.
+  };
+
+  Kind kind = Kind::compute;
+  Footprint footprint;
+  int element_size = 1;
+  double ns = 0;        // For each index.
+  int accesses = 1;     // How many stages touch a scratch tensor.
+  bool at_peak = true;  // In use when the most tensors are.
+  bool staged_at_edges = false;
+  bool read_once = false;  // Where it lies, so that no more than a row needs to stay in the cache.
+};
+
+struct Price {
+  double ns = 0;  // For the whole window on one thread, compulsory memory traffic aside.
+  double resident_bytes = 0;
+};
+
+Price price(std::span<const Load> loads, const Box& window, const Shape& tile, int slide_axis,
+            const Machine& machine);
+
+double tile_count(const Box& window, const Shape& tile);
+double elements_of(const Footprint& footprint, const Shape& tile);
+// Of all tiles together, each element counted once.
+double bytes_of(const Load& load);
+
+// The time for one pass over a tensor of this size, from wherever such a tensor would be cached.
+double traffic_ns(double bytes, const Machine& machine);
+// How many threads it pays to wake for this much work.
+int threads_for(double ns, const Machine& machine);
+// Whether each tile of a step that touches this much should ask the cache for the next one's data.
+bool prefetch_pays(double bytes, double tiles, const Machine& machine);
+// Whether a step that touches this much should write past the cache.
+bool outgrows_cache(double bytes, const Machine& machine);
+
+}  // namespace mullion::detail
