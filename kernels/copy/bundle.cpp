@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/kernels/copy/stage.h"
 
 namespace mullion::detail {
 namespace {
@@ -64,72 +63,76 @@ class Cursor {
 void run_pattern(const Bundle& bundle, const Box& box) {
   Cursor cursor(bundle, box);
   do {
-    bundle.pattern->run(cursor.to[0], cursor.from.data(), box[0].extent());
+    bundle.pattern->run(cursor.to[0], cursor.from.data(), box[0].extent(),
+                        bundle.members[0].nest.streaming);
   } while (cursor.next_rows());
 }
 
 // The members of a band, each prepared to write the same few rows.
 class Turn {
  public:
-  Turn(const Bundle& bundle, std::int64_t rows, bool staged) : members_(bundle.members) {
+  Turn(std::span<const Member> members, std::int64_t rows) {
     if (rows == 0) return;
-    parts_.reserve(members_.size());
-    for (const Member& member : members_) {
-      Nest& part = parts_.emplace_back(member.nest);
-      part.rank = member.row + 1;
-      part.loops[member.row].count = rows;
-      part.streaming = part.streaming && !staged;
-      prepare(part);
+    parts_.reserve(members.size());
+    std::size_t patterns = 0;
+    for (std::size_t m = 0; m < members.size(); ++m) {
+      const Nest& whole = members[m].nest;
+      Nest nest = whole;
+      nest.rank = members[m].row + 1;
+      nest.loops[members[m].row].count = rows;
+      prepare(nest);
+      if (patterns < patterns_.size() && keep_pattern(nest, patterns_[patterns])) ++patterns;
+      parts_.push_back(
+          {nest, m, whole.loops[members[m].row], nest.to - whole.to, nest.from - whole.from});
     }
+    // The largest goes first. It reads memory in order, and leaves in the cache what borders need.
+    const auto largest = std::max_element(parts_.begin(), parts_.end(), [](auto& a, auto& b) {
+      return bytes_of(a.nest) < bytes_of(b.nest);
+    });
+    std::rotate(parts_.begin(), largest, largest + 1);
   }
 
-  // Writes from `row` rows after the cursor; into `staged`, if that is given.
-  void run(const Cursor& cursor, std::int64_t row, std::byte* staged) const {
-    for (std::size_t m = 0; m < parts_.size(); ++m) {
-      const Nest& part = parts_[m];
-      const Nest& whole = members_[m].nest;
-      const Nest::Loop& step = whole.loops[members_[m].row];
-      std::byte* to = staged != nullptr ? staged + (whole.to - members_[0].nest.to)
-                                        : cursor.to[m] + row * step.to;
-      part.loop(part, to + (part.to - whole.to),
-                cursor.from[m] + row * step.from + (part.from - whole.from));
+  // Writes from `row` rows after the cursor.
+  void run(const Cursor& cursor, std::int64_t row) const {
+    for (const Part& part : parts_) {
+      part.nest.loop(part.nest, cursor.to[part.member] + (row * part.step.to + part.to_offset),
+                     cursor.from[part.member] + (row * part.step.from + part.from_offset));
     }
   }
 
  private:
-  std::span<const Member> members_;
-  alignas(Nest) std::array<std::byte, Bundle::max_members * sizeof(Nest)> memory_;
+  struct Part {
+    Nest nest;
+    std::size_t member;
+    Nest::Loop step;
+    // How far preparing has moved its pointers.
+    std::int64_t to_offset;
+    std::int64_t from_offset;
+  };
+
+  std::array<Pattern, 4> patterns_;
+  alignas(Part) std::array<std::byte, Bundle::max_members * sizeof(Part)> memory_;
   std::pmr::monotonic_buffer_resource arena_{memory_.data(), memory_.size()};
-  std::pmr::vector<Nest> parts_{&arena_};
+  std::pmr::vector<Part> parts_{&arena_};
 };
 
-std::int64_t rows_in_turn(const Bundle& bundle, std::int64_t pitch, bool staged) {
-  std::int64_t turn_bytes = 4096;
-  if (staged) return std::max<std::int64_t>(2048 / pitch, 1);
-  // Members that must gather their elements take a while to start.
-  if (bundle.side == Side::source && pitch <= cache_line) turn_bytes = 128 << 10;
-  const std::int64_t member_bytes = 256;
-  return std::max<std::int64_t>(
-      std::max(turn_bytes, member_bytes * std::ssize(bundle.members)) / pitch, 1);
+// Enough rows to repay starting each member, and few enough to stay in the cache.
+std::int64_t rows_in_turn(const Bundle& bundle) {
+  const std::int64_t pitch = std::abs(stride_on(bundle.side, bundle.shared_loop(0)));
+  const std::int64_t bytes = std::max<std::int64_t>(8192, 256 * std::ssize(bundle.members));
+  // With two rows, a member that streams knows where its next one lies.
+  return std::max<std::int64_t>(bytes / pitch, bundle.side == Side::target ? 2 : 1);
 }
 
-void run_band(const Bundle& bundle, const Box& box, std::byte* scratch) {
-  const std::int64_t pitch = std::abs(stride_on(bundle.side, bundle.shared_loop(0)));
+void run_band(const Bundle& bundle, const Box& box) {
   const std::int64_t rows = box[0].extent();
-  const bool staged =
-      bundle.solid && bundle.members[0].nest.streaming && pitch <= 4096 && rows * pitch >= 1024;
-  const std::int64_t height = std::min(rows_in_turn(bundle, pitch, staged), rows);
-  const Turn full(bundle, height, staged);
-  const Turn last(bundle, rows % height, staged);
+  const std::int64_t height = std::min(rows_in_turn(bundle), rows);
+  const Turn full(bundle.members, height);
+  const Turn last(bundle.members, rows % height);
   Cursor cursor(bundle, box);
   do {
-    Stage stage(cursor.to[0], scratch);
-    for (std::int64_t row = 0; row < rows; row += height) {
-      const std::int64_t count = std::min(height, rows - row);
-      (count == height ? full : last).run(cursor, row, staged ? stage.end() : nullptr);
-      if (staged) stage.grow(count * pitch);
-    }
-    if (staged) stage.finish();
+    for (std::int64_t row = 0; row < rows; row += height)
+      (row + height <= rows ? full : last).run(cursor, row);
   } while (cursor.next_rows());
 }
 
@@ -156,19 +159,21 @@ bool join_lanes(const Bundle& bundle, Nest& first, std::int64_t* lines) {
   return choose_transposition(first);
 }
 
-void run_bundle(const Bundle& bundle, const Box& box, std::byte* scratch) {
+void run_bundle(const Bundle& bundle, const Box& box) {
   if (bundle.kind == Bundle::Kind::single) {
     Nest nest = crop_member(bundle.members[0], box);
     prepare(nest);
     return nest.run();
   }
-  if (bundle.kind == Bundle::Kind::pattern) return run_pattern(bundle, box);
+  if (bundle.kind == Bundle::Kind::pattern && box[0].extent() >= bundle.pattern->least_count()) {
+    return run_pattern(bundle, box);
+  }
   if (bundle.kind == Bundle::Kind::lanes) {
     std::array<std::int64_t, Bundle::max_members> lines;
     Nest nest = crop_member(bundle.members[0], box);
     if (join_lanes(bundle, nest, lines.data())) return nest.run();
   }
-  run_band(bundle, box, scratch);
+  run_band(bundle, box);
 }
 
 }  // namespace mullion::detail

@@ -47,7 +47,6 @@ struct Bundle {
 
   Kind kind = Kind::single;
   Side side = Side::target;
-  bool solid = false;  // The members write every byte of each row, and rows touch.
   std::span<Member> members;
   const Pattern* pattern = nullptr;
   std::int64_t bytes = 0;
@@ -62,11 +61,8 @@ struct Bundle {
   const Nest::Loop& shared_loop(int k) const { return members[0].nest.loops[members[0].row + k]; }
 };
 
-inline constexpr std::int64_t bundle_scratch_bytes = 16 << 10;
-
-// Runs a box of the shared loops, which are listed from the innermost. Only a bundle that streams
-// uses the scratch.
-void run_bundle(const Bundle& bundle, const Box& box, std::byte* scratch);
+// Runs a box of the shared loops, which are listed from the innermost.
+void run_bundle(const Bundle& bundle, const Box& box);
 
 // The members as one prepared transposition, if they make one. `first` is the part of the first
 // member to write. `lines` has room for every member, and must outlive the nest.

@@ -7,6 +7,8 @@
 #include <functional>
 #include <tuple>
 
+#include "mullion/core/detail/math.h"
+
 namespace mullion::detail {
 namespace {
 
@@ -18,15 +20,22 @@ constexpr std::int64_t least_bundled_bytes = 2048;
 void find_row(Member& member, Side side, std::int64_t longest_row) {
   Nest& nest = member.nest;
   const auto pace = [&](const Nest::Loop& loop) { return std::abs(stride_on(side, loop)); };
-  for (int k = 1; k < nest.rank; ++k) {
-    for (int at = k; at > 0 && pace(nest.loops[at]) < pace(nest.loops[at - 1]); --at) {
-      std::swap(nest.loops[at], nest.loops[at - 1]);
-    }
-  }
+  sort_loops_by(nest, 0, pace);
   member.row = no_row;
   for (int k = 0; k < nest.rank && pace(nest.loops[k]) <= longest_row; ++k) {
     if (pace(nest.loops[k]) > 0) member.row = k;
   }
+  if (member.row == no_row) return;
+  // A transposition must keep together the loops that share lines on the other side.
+  const auto stays_in_line = [&](const Nest::Loop& loop) {
+    const std::int64_t other = std::abs(side == Side::target ? loop.from : loop.to);
+    return other > 0 && other < cache_line;
+  };
+  const Nest::Loop* row = &nest.loops[member.row];
+  const Nest::Loop* end = nest.loops.data() + nest.rank;
+  if (!stays_in_line(*row) && std::any_of(row, end, stays_in_line) &&
+      longest_row > Pattern::max_period)
+    member.row = no_row;
 }
 
 // Members compare equal if they have one view and the same shared loops, but for the row count.
@@ -73,6 +82,7 @@ void merge_shared(std::span<Member> group) {
   }
 }
 
+// Whether the members write every byte of each row, and rows touch.
 bool is_solid(std::span<const Member> group) {
   const std::int64_t pitch = group[0].nest.loops[group[0].row].to;
   std::int64_t written = 0;
@@ -89,20 +99,38 @@ bool is_solid(std::span<const Member> group) {
   return written == pitch;
 }
 
+bool same_loops(const Nest& a, const Nest& b) {
+  const auto same = [](const Nest::Loop& x, const Nest::Loop& y) {
+    return x.count == y.count && x.to == y.to && x.from == y.from;
+  };
+  return std::equal(a.loops.begin(), a.loops.begin() + a.rank, b.loops.begin(),
+                    b.loops.begin() + b.rank, same);
+}
+
+// The loop that steps through each group of `count` members alike, for the largest such count.
+Nest::Loop common_spacing(std::span<const Member> members) {
+  const auto follows = [&](std::size_t k, const Nest::Loop& loop) {
+    return members[k].nest.to - members[k - 1].nest.to == loop.to &&
+           members[k].nest.from - members[k - 1].nest.from == loop.from;
+  };
+  Nest::Loop loop{2, members[1].nest.to - members[0].nest.to,
+                  members[1].nest.from - members[0].nest.from};
+  while (loop.count < std::ssize(members) && follows(loop.count, loop)) ++loop.count;
+  bool regular = std::ssize(members) % loop.count == 0;
+  for (std::size_t k = 0; k < members.size(); ++k)
+    regular = regular && (k % loop.count == 0 || follows(k, loop));
+  return regular ? loop : Nest::Loop{1, 0, 0};
+}
+
 bool are_lanes(const Bundle& bundle) {
   const Nest& first = bundle.members[0].nest;
   Nest joined = first;
   std::array<std::int64_t, Bundle::max_members> lines;
   if (!join_lanes(bundle, joined, lines.data())) return false;
-  const auto same = [](const Nest::Loop& a, const Nest::Loop& b) {
-    return a.count == b.count && a.to == b.to && a.from == b.from;
-  };
   const std::byte* next = address_on(bundle.side, first);
   for (const Member& member : bundle.members) {
     const Nest& nest = member.nest;
-    if (address_on(bundle.side, nest) != next || nest.rank != first.rank || is_fill(nest) ||
-        !std::equal(nest.loops.begin(), nest.loops.begin() + nest.rank, first.loops.begin(),
-                    same)) {
+    if (address_on(bundle.side, nest) != next || is_fill(nest) || !same_loops(nest, first)) {
       return false;
     }
     next += joined.width;
@@ -138,7 +166,34 @@ void Bundler::add(const Nest& nest, int target) {
   sort_loops(members_.back().nest);
 }
 
+// Pieces of one shape between two views, evenly spaced, are one piece with more loops. The slices
+// that move space to depth are such.
+void Bundler::fold_alike() {
+  const auto is_alike = [&](const Member& m) {
+    const Member& first = members_[0];
+    return m.target == first.target && m.nest.source == first.nest.source &&
+           same_loops(m.nest, first.nest);
+  };
+  if (members_.size() < 2 || is_fill(members_[0].nest) ||
+      !std::all_of(members_.begin(), members_.end(), is_alike))
+    return;
+  std::sort(members_.begin(), members_.end(),
+            [](const Member& a, const Member& b) { return a.nest.to < b.nest.to; });
+  while (members_.size() > 1 && members_[0].nest.rank < max_rank) {
+    const Nest::Loop loop = common_spacing(members_);
+    if (loop.count == 1) return;
+    const std::size_t kept = members_.size() / loop.count;
+    for (std::size_t k = 0; k < kept; ++k) {
+      Nest& nest = members_[k].nest = members_[k * loop.count].nest;
+      nest.loops[nest.rank++] = loop;
+      sort_loops(nest);
+    }
+    members_.resize(kept);
+  }
+}
+
 void Bundler::bundle() {
+  fold_alike();
   constexpr std::int64_t longest_band_row = 16 << 10;
   if (members_.size() > 1 && bytes_of(members_) >= least_bundled_bytes) {
     search({Side::target, Pattern::max_period, false});
@@ -183,7 +238,6 @@ bool Bundler::take(std::span<Member> group, const Search& search) {
   if (longer == 0) merge_shared(group);
 
   Bundle bundle{.side = search.side, .members = group};
-  bundle.solid = search.side == Side::target && is_solid(group);
   if (!classify(bundle, search)) return false;
   bundle.members = std::span(members_).subspan(bundled_, group.size());
   for (Member& member : group) {
@@ -201,7 +255,8 @@ bool Bundler::take(std::span<Member> group, const Search& search) {
 bool Bundler::classify(Bundle& bundle, const Search& search) {
   if (are_lanes(bundle)) {
     bundle.kind = Bundle::Kind::lanes;
-  } else if (!search.takes_bands && bundle.solid && compile_pattern(bundle)) {
+  } else if (!search.takes_bands && search.side == Side::target && is_solid(bundle.members) &&
+             compile_pattern(bundle)) {
     bundle.kind = Bundle::Kind::pattern;
   } else {
     bundle.kind = Bundle::Kind::band;

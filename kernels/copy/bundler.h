@@ -31,6 +31,7 @@ class Bundler {
     bool takes_bands;
   };
 
+  void fold_alike();
   void search(const Search& search);
   bool take(std::span<Member> group, const Search& search);
   bool classify(Bundle& bundle, const Search& search);

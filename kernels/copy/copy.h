@@ -13,6 +13,8 @@
 
 namespace mullion::detail {
 
+class Pattern;
+
 // A strided loop nest with its axes merged and its inner loop chosen. It can be kept, and run again
 // after `to` and `from` have moved by any number of elements.
 struct Nest {
@@ -38,6 +40,7 @@ struct Nest {
   // In a transposition whose lines are not evenly spaced, their offsets on one side.
   const std::int64_t* to_lines = nullptr;
   const std::int64_t* from_lines = nullptr;
+  const Pattern* pattern = nullptr;  // If its shuffles were compiled beforehand.
   std::array<Loop, max_rank> loops;  // Innermost first.
 
   void run() const { loop(*this, to, from); }

@@ -52,7 +52,7 @@ class CopyJob {
   // The same, when only the views' data pointers differ from the last `bind`. Takes nanoseconds.
   void move(State& state, std::span<const AnyView> targets, std::span<const AnyView> sources) const;
   // Runs one tile. Many threads may call it at once. Streaming needs a `store_fence` afterwards.
-  void run(const State& state, std::int64_t tile, std::byte* scratch) const;
+  void run(const State& state, std::int64_t tile, std::byte* scratch = nullptr) const;
 
  private:
   // A product of a transfer. Its pieces are kept in the state, unless they are too many or the

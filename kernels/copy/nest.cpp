@@ -46,33 +46,61 @@ int loop_along_source(const Nest& nest) {
   return 0;
 }
 
-// The outermost loop whose steps each write a short block that touches the next, or -1.
+// The outermost loop that has many steps, each of which writes a short block that touches the
+// next, or -1.
 int periodic_loop(const Nest& nest) {
-  constexpr std::int64_t longest_period = 64;
+  constexpr std::int64_t longest_period = 256;
   int found = -1;
   std::int64_t block = nest.width;
   for (int k = 0; k < nest.rank && nest.loops[k].to == block && block <= longest_period; ++k) {
     block *= nest.loops[k].count;
-    if (block >= 32 && nest.loops[k].from != 0) found = k;
+    if (block >= 96 && nest.loops[k].count >= 8 && nest.loops[k].from != 0) found = k;
   }
   return found;
 }
 
+bool compile_for(const Nest& nest, Pattern& pattern) {
+  const Strand strand{&nest, periodic_loop(nest)};
+  return pattern.compile({&strand, 1});
+}
+
+void run_kept_pattern(const Nest& nest, std::byte* to, const std::byte* from) {
+  const int row = periodic_loop(nest);
+  const Nest::Loop& periods = nest.loops[row];
+  const std::int64_t ahead =
+      nest.streaming && row + 1 < nest.rank
+          ? rows_ahead(periods.count * std::abs(periods.from)) * nest.loops[row + 1].from
+          : 0;
+  for_each_position(nest, row + 1, to, from, [&](std::byte* t, const std::byte* f) {
+    nest.pattern->run(t, &f, periods.count, nest.streaming, ahead);
+  });
+}
+
 // A nest has no room for a pattern, so it is compiled for each run.
 void run_shuffled(const Nest& nest, std::byte* to, const std::byte* from) {
-  const int row = periodic_loop(nest);
-  const Strand strand{&nest, row};
+  Nest kept = nest;
   Pattern pattern;
-  if (!pattern.compile({&strand, 1})) return run_planes(nest, to, from);
-  for_each_position(nest, row + 1, to, from, [&](std::byte* t, const std::byte* f) {
-    pattern.run(t, &f, nest.loops[row].count);
-  });
+  keep_pattern(kept, pattern);
+  kept.loop(kept, to, from);
 }
 
 bool may_shuffle(const Nest& nest) {
   constexpr std::int64_t moves_that_repay_compiling = 256;
-  return nest.width < 16 && nest.width != 8 && !is_fill(nest) &&
-         bytes_of(nest) >= moves_that_repay_compiling * nest.width && periodic_loop(nest) >= 0;
+  if (nest.width >= 16 || is_fill(nest) ||
+      bytes_of(nest) < moves_that_repay_compiling * nest.width) {
+    return false;
+  }
+  const int row = periodic_loop(nest);
+  // Rows have a loop of their own for long reversals.
+  const bool reverses = nest.loops[0].from == -nest.width && std::has_single_bit(0ULL + nest.width);
+  return row >= 0 && !(reverses && (row == 0 || nest.loops[0].count * nest.width >= 64));
+}
+
+// An inner loop of very few steps costs more to start than to run.
+bool is_stubby(const Nest& nest) {
+  const Nest::Loop& inner = nest.loops[0];
+  return inner.count <= 4 && inner.count * nest.width < 16 &&
+         nest.loops[1].count >= 4 * inner.count;
 }
 
 }  // namespace
@@ -140,28 +168,45 @@ bool choose_transposition(Nest& nest) {
   Nest::Loop columns = nest.loops[across];
   const bool backwards = columns.from < 0;
   if (backwards) columns = {columns.count, -columns.to, width};
-  const Nest::Function plane = transpose_function(width, nest.loops[0], columns);
-  if (plane == nullptr) return false;
+  if (!has_patch_loop(width, nest.loops[0], columns)) return false;
   if (backwards) {
     nest.to -= (columns.count - 1) * columns.to;
     nest.from -= (columns.count - 1) * width;
   }
   nest.loops[across] = columns;
   pull_loop(nest, across, 1);
-  nest.plane = plane;
-  nest.loop = nest.rank > 2 ? run_planes : plane;
+  // Planes that lie close on either side follow each other.
+  sort_loops_by(nest, 2,
+                [](const Nest::Loop& loop) { return std::min(loop.to, std::abs(loop.from)); });
+  nest.loop = run_transposition;
   return true;
 }
 
+bool keep_pattern(Nest& nest, Pattern& room) {
+  if (nest.loop != run_shuffled) return false;
+  const bool compiled = compile_for(nest, room);
+  nest.pattern = compiled ? &room : nullptr;
+  nest.loop = compiled ? run_kept_pattern : run_planes;
+  return compiled;
+}
+
 void choose_functions(Nest& nest) {
-  if (choose_transposition(nest)) return;
+  if (nest.streaming && is_lined(nest, nest.to)) {
+    // Whole lines stream as fast in any order, so the source's order decides.
+    sort_loops_by(nest, 0, [](const Nest::Loop& loop) { return std::abs(loop.from); });
+  } else if (choose_transposition(nest)) {
+    return;
+  }
   for (int k = nest.rank; k < 2; ++k) nest.loops[k] = {1, 0, 0};
   const int along_source = nest.loops[0].count > 8 ? loop_along_source(nest) : 0;
+  const bool shuffles = along_source == 0 && may_shuffle(nest);
+  const bool swaps = along_source == 0 && !shuffles && is_stubby(nest);
   if (along_source > 0) pull_loop(nest, along_source, 1);
+  if (swaps) std::swap(nest.loops[0], nest.loops[1]);
   nest.plane = row_function(nest);
-  if (along_source > 0) {
+  if (along_source > 0 || (swaps && nest.loops[0].count > 64)) {
     nest.loop = run_strips;
-  } else if (may_shuffle(nest)) {
+  } else if (shuffles) {
     nest.loop = run_shuffled;
   } else {
     nest.loop = nest.rank > 2 ? run_planes : nest.plane;

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "mullion/kernels/copy/copy.h"
 
@@ -34,6 +35,16 @@ inline bool continues(const Nest::Loop& inner, const Nest::Loop& outer) {
   return outer.to == inner.to * inner.count && outer.from == inner.from * inner.count;
 }
 
+// Orders the loops from `first` outwards by a key. Equal ones keep their order.
+template <class Key>
+void sort_loops_by(Nest& nest, int first, const Key& key) {
+  for (int k = first + 1; k < nest.rank; ++k) {
+    for (int at = k; at > first && key(nest.loops[at]) < key(nest.loops[at - 1]); --at) {
+      std::swap(nest.loops[at], nest.loops[at - 1]);
+    }
+  }
+}
+
 // Also drops loops of one step.
 void sort_loops(Nest& nest);
 // Of a sorted nest: folds contiguous loops into the width, and joins loops that continue another.
@@ -42,6 +53,9 @@ void merge_loops(Nest& nest);
 void choose_functions(Nest& nest);
 // The same, if the nest is a transposition that has a vector loop. Otherwise it is left alone.
 bool choose_transposition(Nest& nest);
+
+// Spares a prepared nest that shuffles from compiling at each run. True if it now uses `room`.
+bool keep_pattern(Nest& nest, Pattern& room);
 
 inline void prepare(Nest& nest) {
   sort_loops(nest);
@@ -53,6 +67,20 @@ inline void prepare(Nest& nest) {
 inline std::int64_t bytes_to_boundary(const std::byte* p, std::int64_t alignment) {
   return static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(p) % alignment);
 }
+
+// An address to prefetch, which need not be memory at all.
+inline const std::byte* beyond(const std::byte* base, std::int64_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave an array.
+  return reinterpret_cast<const std::byte*>(reinterpret_cast<std::uintptr_t>(base) + offset);
+}
+
+inline void prefetch(const std::byte* base, std::int64_t offset) {
+  __builtin_prefetch(beyond(base, offset));
+  asm volatile("");  // Or GCC may drop a loop of these as having no effect.
+}
+
+// How many rows of this length to fetch ahead, so that main memory has time to answer.
+inline std::int64_t rows_ahead(std::int64_t row_bytes) { return 2048 / row_bytes + 1; }
 
 // Highway's view of bytes.
 template <class Lane = std::uint8_t>

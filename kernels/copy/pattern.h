@@ -1,8 +1,8 @@
 // Byte shuffles for targets that repeat a short pattern: steps, flips, and narrow padded rows.
 //
 // Each *period* of the target is written by one or more strands. A *step* writes as many periods as
-// fit in 16 bytes, or else one period as several 16-byte *slots*. A slot is its fill bytes, ored
-// with a few *terms*, each of which loads 16 source bytes and shuffles them.
+// fit in 32 bytes, or else one period as several 32-byte *slots*. A slot is its fill bytes, ored
+// with a few *terms*, each of which loads 16 source bytes for each half and shuffles them.
 #pragma once
 
 #include <array>
@@ -23,18 +23,22 @@ struct Strand {
 // Its arrays have no initialisers, because patterns are made on the stack and mostly stay empty.
 class Pattern {
  public:
-  static constexpr int vector_bytes = 16;
+  static constexpr int load_bytes = 16;
+  static constexpr int slot_bytes = 32;
   static constexpr int max_period = 512;
-  static constexpr int max_slot_terms = 8;
+  static constexpr int max_slot_terms = 6;
 
-  using Bytes = std::array<std::uint8_t, vector_bytes>;
+  using Bytes = std::array<std::uint8_t, slot_bytes>;
   static constexpr std::uint8_t no_byte = 0x80;  // In a shuffle, gives 0.
 
+  struct Load {
+    std::int64_t offset;  // From the strand's source.
+    std::int32_t stride;  // For each period.
+    int strand;
+  };
   struct Term {
     Bytes shuffle;
-    std::int64_t offset;  // From the strand's source.
-    std::int64_t stride;  // For each period.
-    int strand;
+    std::array<Load, 2> loads;
   };
   struct Slot {
     Bytes fill;
@@ -42,7 +46,7 @@ class Pattern {
     int first_term;
     int terms;
   };
-  // Writes a slot of `steps` steps, each `periods` periods and `pitch` bytes after the last.
+  // Writes slots of `steps` steps, each `periods` periods and `pitch` bytes after the last.
   struct Pass {
     std::byte* to;
     const std::byte* const* from;  // For each strand.
@@ -50,44 +54,45 @@ class Pattern {
     std::int64_t steps;
     std::int64_t periods;
     std::int64_t pitch;
+    bool streaming = false;  // The slots are aligned, and make whole cache lines.
+    std::int64_t ahead = 0;  // As for `run`.
   };
-  using SlotFunction = void (*)(const Slot& slot, const Term* terms, const Pass& pass);
+  using SlotFunction = void (*)(std::span<const Slot> slots, const Term* terms, const Pass& pass);
 
   // The strands write each byte of the period once, and the first starts it. False if shuffles
   // would load what they may not, or be no faster than moving each strand's rows.
   bool compile(std::span<const Strand> strands);
 
-  // Writes `count` periods. `from` has each strand's source for the first.
-  void run(std::byte* to, const std::byte* const* from, std::int64_t count) const;
+  std::int64_t least_count() const { return reach_ + periods_ + late_reach_; }
+  // Writes at least `least_count` periods. `from` has each strand's source for the first.
+  // Unless `ahead` is 0, it fetches the source that lies so many bytes on.
+  void run(std::byte* to, const std::byte* const* from, std::int64_t count, bool streaming,
+           std::int64_t ahead = 0) const;
 
  private:
-  static constexpr int max_terms = 96;
+  class Compiler;
+  static constexpr int max_slots = max_period / slot_bytes;
+  static constexpr int max_terms = 112;
 
-  // Where a byte of the period comes from. In a fill, `stride` is 0 and `offset` is its value.
-  struct Origin {
-    std::int64_t offset;
-    std::int32_t stride;
-    std::int32_t strand;
-  };
+  void run_slots(const Slot* slots, const Pass& pass) const;
 
-  bool trace(std::span<const Strand> strands);
-  bool add_slot(std::span<const Strand> strands, int offset);
-  void run_steps(std::byte* to, const std::byte* const* from, std::int64_t first,
-                 std::int64_t steps) const;
-  void run_bytes(std::byte* to, const std::byte* const* from, Interval periods) const;
-
-  int period_ = 0;   // In bytes.
-  int periods_ = 0;  // That a step writes.
-  int reach_ = 0;    // How many periods must be left for a step to stay inside source and target.
+  int period_ = 0;      // In bytes.
+  int periods_ = 0;     // That a step writes.
+  int reach_ = 0;       // The periods that must be left for a step to stay in source and target.
+  int late_reach_ = 0;  // The periods that must lie before a late step.
   int slot_count_ = 0;
-  int term_count_ = 0;
   const SlotFunction* functions_ = nullptr;
-  std::array<Origin, max_period> origins_;
-  std::array<Slot, max_period / vector_bytes> slots_;
+  SlotFunction whole_ = nullptr;  // If one function can write all of `slots_`.
+  std::array<Slot, max_slots> slots_;
+  // These write the last periods. They reach backwards, where the others reach forwards.
+  std::array<Slot, max_slots> late_slots_;
   std::array<Term, max_terms> terms_;
 };
 
-// One for each number of terms, from 0 to max_slot_terms.
+// Each writes one slot. There is one for each number of terms, from 0 to max_slot_terms.
 const Pattern::SlotFunction* slot_functions();
+// Writes slots that have `terms` terms each, at least one, all of which load from one source with
+// one stride. Null if there are too many.
+Pattern::SlotFunction period_function(int slots, int terms);
 
 }  // namespace mullion::detail

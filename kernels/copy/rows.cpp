@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 
 #include "mullion/core/detail/math.h"
@@ -12,114 +13,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "mullion/kernels/copy/moves-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-// Copying and filling differ only in where a row's bytes come from.
-struct Copier {
-  const std::byte* from;
-
-  static Copier of(const Nest& /*nest*/, const std::byte* from) { return {from}; }
-  Copier shifted(std::int64_t /*phase*/) const { return *this; }
-  void advance(std::int64_t bytes) { from += bytes; }
-  const void* address(std::int64_t at) const { return from + at; }
-  template <class D>
-  HWY_INLINE auto load(D d, std::int64_t at) const {
-    return hn::LoadU(d, lanes_at(from + at));
-  }
-};
-
-struct Filler {
-  std::uint64_t bits;
-
-  static Filler of(const Nest& nest, const std::byte* /*from*/) { return {nest.fill}; }
-  // For stores that start `phase` bytes into the row, which may be inside an element.
-  Filler shifted(std::int64_t phase) const {
-    return {std::rotr(bits, static_cast<int>(phase % 8) * 8)};
-  }
-  void advance(std::int64_t /*bytes*/) {}
-  const void* address(std::int64_t /*at*/) const { return &bits; }
-  template <class D>
-  HWY_INLINE auto load(D d, std::int64_t /*at*/) const {
-    return hn::BitCast(d, hn::Set(hn::Repartition<std::uint64_t, D>(), bits));
-  }
-};
-
-template <int size, class Source>
-HWY_INLINE void move_bytes(std::byte* to, const Source& source, std::int64_t at) {
-  if constexpr (size < 16) {
-    std::memcpy(to + at, source.address(at), size);
-  } else {
-    const hn::CappedTag<std::uint8_t, size> d;
-    for (int i = 0; i < size; i += hn::MaxLanes(d)) {
-      hn::StoreU(source.load(d, at + i), d, lanes_at(to + at + i));
-    }
-  }
-}
-
-// A row of exactly `size` bytes.
-template <int size>
-struct ExactRow {
-  template <class Source>
-  static HWY_INLINE void write(std::byte* to, const Source& source, std::int64_t /*width*/) {
-    move_bytes<size>(to, source, 0);
-  }
-};
-
-// A row of up to twice `size` bytes, as two moves that overlap.
-template <int size>
-struct ShortRow {
-  template <class Source>
-  static HWY_INLINE void write(std::byte* to, const Source& source, std::int64_t width) {
-    move_bytes<size>(to, source, 0);
-    move_bytes<size>(to, source, width - size);
-  }
-};
-
-// A row of more than 32 bytes. The stores between its ends are aligned.
-struct LongRow {
-  template <class Source>
-  static HWY_INLINE void write(std::byte* to, const Source& source, std::int64_t width) {
-    move_bytes<32>(to, source, 0);
-    std::int64_t at = 1 + bytes_to_boundary(to + 1, 32);
-    const Source body = source.shifted(at);
-    for (; at + 64 < width; at += 64) move_bytes<64>(to, body, at);
-    if (at + 32 < width) move_bytes<32>(to, body, at);
-    move_bytes<32>(to, source, width - 32);
-  }
-};
-
-// A row of at least a line. Whole lines are streamed, and only the rest is stored.
-struct StreamedRow {
-  template <class Source>
-  static HWY_INLINE void write(std::byte* to, const Source& source, std::int64_t width) {
-    const hn::CappedTag<std::uint8_t, cache_line> d;
-    std::int64_t at = bytes_to_boundary(to, cache_line);
-    write_part(to, source, 0, at);
-    const Source body = source.shifted(at);
-    for (; at + cache_line <= width; at += cache_line) {
-      for (int i = 0; i < cache_line; i += hn::MaxLanes(d)) {
-        hn::Stream(body.load(d, at + i), d, lanes_at(to + at + i));
-      }
-    }
-    write_part(to, source, at, width);
-  }
-
-  template <class Source>
-  static HWY_INLINE void write_part(std::byte* to, const Source& source, std::int64_t at,
-                                    std::int64_t end) {
-    if (end - at >= 16) {
-      for (; at + 16 < end; at += 16) move_bytes<16>(to, source.shifted(at), at);
-      move_bytes<16>(to, source.shifted(end - 16), end - 16);
-      return;
-    }
-    for (; at + 4 <= end; at += 4) move_bytes<4>(to, source.shifted(at), at);
-    for (; at < end; ++at) move_bytes<1>(to, source.shifted(at), at);
-  }
-};
 
 template <class Row, class Source>
 void write_rows(const Nest& nest, std::byte* to, const std::byte* from) {
@@ -142,6 +40,34 @@ void write_rows(const Nest& nest, std::byte* to, const std::byte* from) {
   }
 }
 
+// The processor fetches ahead only along a row, so this fetches the source of a row further on, and
+// the lines at that row's ends, which are stored and so must be read first.
+template <class Source>
+void stream_rows(const Nest& nest, std::byte* to, const std::byte* from) {
+  const std::int64_t width = nest.width;
+  const Nest::Loop inner = nest.loops[0];
+  const Nest::Loop outer = nest.loops[1];
+  const std::int64_t lead = std::min(rows_ahead(width), inner.count);
+  const bool ragged = !is_lined(nest, to);
+  const bool is_short = width <= 4096 && inner.count > 1;
+  for (std::int64_t j = 0; j < outer.count; ++j) {
+    for (std::int64_t i = 0; i < inner.count; ++i) {
+      std::byte* row = to + j * outer.to + i * inner.to;
+      const bool wraps = i + lead >= inner.count && outer.count > 1;
+      const std::int64_t steps = wraps ? lead - inner.count : lead;
+      if (ragged) {
+        const std::int64_t ahead = steps * inner.to + (wraps ? outer.to : 0);
+        prefetch(row, ahead - 1);
+        prefetch(row, ahead + width);
+      }
+      Source source = Source::of(nest, from);
+      source.advance(j * outer.from + i * inner.from);
+      StreamedRow::write(row, source, width,
+                         is_short ? steps * inner.from + (wraps ? outer.from : 0) : 0);
+    }
+  }
+}
+
 // Rows of at least 16 bytes, each of which repeats one element of `size` bytes.
 template <int size>
 void splat_rows(const Nest& nest, std::byte* to, const std::byte* from) {
@@ -153,42 +79,87 @@ void splat_rows(const Nest& nest, std::byte* to, const std::byte* from) {
     const Filler filler{element * repeat_element(1, size)};
     if (width <= 32) {
       ShortRow<16>::write(to + j * outer.to, filler, width);
+    } else if (width <= 64) {
+      ShortRow<32>::write(to + j * outer.to, filler, width);
     } else {
       LongRow::write(to + j * outer.to, filler, width);
     }
   }
 }
 
-// Long rows that repeat an element of any width. Each grows by copying its own start.
-void double_rows(const Nest& nest, std::byte* to, const std::byte* from) {
-  constexpr std::int64_t stays_cached = 4096;
-  const std::int64_t width = nest.loops[0].count * nest.width;
-  for (std::int64_t j = 0; j < nest.loops[1].count; ++j) {
-    std::byte* row = to + j * nest.loops[1].to;
-    std::memcpy(row, from + j * nest.loops[1].from, nest.width);
-    for (std::int64_t done = nest.width, step = done; done < width; done += step) {
-      if (done <= stays_cached) step = done;
-      std::memcpy(row + done, row, std::min(step, width - done));
+// Rows of at least 16 bytes that repeat an element of fewer, with 16 bytes of it in each store.
+void repeat_rows(const Nest& nest, std::byte* to, const std::byte* from) {
+  const hn::Full128<std::uint8_t> d;
+  const std::int64_t size = nest.width;
+  const std::int64_t last = nest.loops[0].count * size - 16;
+  const std::int64_t step = 16 / size * size;
+  const Nest::Loop outer = nest.loops[1];
+  // An element is loaded as its first and its last 8 bytes, or 4, or 2.
+  const int part = size > 8 ? 8 : size > 4 ? 4 : 2;
+  std::uint8_t order[32];
+  for (int i = 0, at = 0; i < 32; ++i, at = at + 1 == size ? 0 : at + 1) {
+    order[i] = at < part ? at : 8 + at - (size - part);
+  }
+  const auto body = hn::LoadU(d, order);
+  const auto tail = hn::LoadU(d, order + last % size);
+  const auto load = [&](const std::byte* p) {
+    std::uint64_t bits = 0;
+    part == 8   ? std::memcpy(&bits, p, 8)
+    : part == 4 ? std::memcpy(&bits, p, 4)
+                : std::memcpy(&bits, p, 2);
+    return bits;
+  };
+  for (std::int64_t j = 0; j < outer.count; ++j) {
+    const hn::Full128<std::uint64_t> words;
+    const std::byte* source = from + j * outer.from;
+    const auto element =
+        hn::BitCast(d, hn::InterleaveLower(words, hn::Set(words, load(source)),
+                                           hn::Set(words, load(source + size - part))));
+    std::uint8_t* row = lanes_at(to + j * outer.to);
+    const auto repeated = hn::TableLookupBytes(element, body);
+    for (std::int64_t at = 0; at < last; at += step) hn::StoreU(repeated, d, row + at);
+    hn::StoreU(hn::TableLookupBytes(element, tail), d, row + last);
+  }
+}
+
+// Rows of at least a vector, whose elements of 1, 2, 4 or 8 bytes come in the opposite order.
+template <class D>
+void reverse_rows(const Nest& nest, std::byte* to, const std::byte* from) {
+  const D d;
+  constexpr std::int64_t lanes = hn::MaxLanes(D());
+  const std::int64_t size = nest.width;
+  const std::int64_t last = nest.loops[0].count * size - lanes;
+  const Nest::Loop outer = nest.loops[1];
+  const std::int64_t ahead =
+      (nest.streaming ? rows_ahead(last + lanes) : 1) * outer.from - (last + lanes);
+  const auto order = hn::And(hn::Xor(hn::Iota(d, 0), hn::Set(d, 16 - size)), hn::Set(d, 15));
+  for (std::int64_t j = 0; j < outer.count; ++j) {
+    std::uint8_t* row = lanes_at(to + j * outer.to);
+    const std::byte* end = from + j * outer.from + size;
+    for (std::int64_t next = 0; next < last + lanes; next += lanes) {
+      const std::int64_t at = std::min(next, last);
+      // Going backwards in each row and forwards between them defeats the processor's own guesses.
+      prefetch(end, ahead + at);
+      const auto halves = load_halves(d, end - at - 16, end - at - lanes);
+      hn::StoreU(hn::TableLookupBytes(halves, order), d, row + at);
     }
   }
 }
 
-Nest::Function repeating_function(const Nest& nest) {
+// For rows whose small elements touch in the target, and repeat or run backwards in the source.
+Nest::Function element_function(const Nest& nest) {
   const Nest::Loop& inner = nest.loops[0];
-  if (inner.from != 0 || inner.to != nest.width || inner.count * nest.width < 16) return nullptr;
-  if (nest.width == 1) return splat_rows<1>;
-  if (nest.width == 2) return splat_rows<2>;
-  if (nest.width == 4) return splat_rows<4>;
-  if (nest.width == 8) return splat_rows<8>;
-  return nest.width < 32 && inner.count >= 64 ? double_rows : nullptr;
-}
-
-// A row's partial lines must be read before they are written, which short rows cannot repay.
-bool streams_well(const Nest& nest) {
-  constexpr std::int64_t long_enough = 1024;
-  const std::uintptr_t all =
-      reinterpret_cast<std::uintptr_t>(nest.to) | nest.width | nest.loops[0].to | nest.loops[1].to;
-  return nest.width >= long_enough || all % cache_line == 0;
+  const std::int64_t size = nest.width;
+  if (inner.to != size || size >= 16 || inner.count * size < 16) return nullptr;
+  if (inner.from == 0) {
+    if (size == 1) return splat_rows<1>;
+    if (size == 2) return splat_rows<2>;
+    if (size == 4) return splat_rows<4>;
+    return size == 8 ? splat_rows<8> : repeat_rows;
+  }
+  if (inner.from != -size || (size & (size - 1)) != 0) return nullptr;
+  return inner.count * size < 32 ? reverse_rows<hn::Full128<std::uint8_t>>
+                                 : reverse_rows<Wide<std::uint8_t>>;
 }
 
 template <class Source>
@@ -202,7 +173,10 @@ Nest::Function function_for(const Nest& nest) {
       write_rows<ShortRow<2>, Source>, write_rows<ShortRow<4>, Source>,
       write_rows<ShortRow<8>, Source>, write_rows<ShortRow<16>, Source>,
       write_rows<ShortRow<32>, Source>};
-  if (nest.streaming && streams_well(nest)) return write_rows<StreamedRow, Source>;
+  // A row's partial lines must be read before they are written, which short rows cannot repay.
+  constexpr std::int64_t long_enough = 384;
+  if (nest.streaming && (nest.width >= long_enough || is_lined(nest, nest.to)))
+    return stream_rows<Source>;
   if (nest.width > 64) return write_rows<LongRow, Source>;
   const auto width = static_cast<unsigned>(nest.width);
   const int log = 31 - std::countl_zero(width);
@@ -213,12 +187,8 @@ Nest::Function function_for(const Nest& nest) {
 
 Nest::Function pick_row_function(const Nest& nest) {
   if (is_fill(nest)) return function_for<Filler>(nest);
-  const Nest::Function repeating = repeating_function(nest);
-  return repeating != nullptr ? repeating : function_for<Copier>(nest);
-}
-
-void stream_whole_lines(std::byte* to, const std::byte* from, std::int64_t bytes) {
-  StreamedRow::write(to, Copier{from}, bytes);
+  const Nest::Function special = element_function(nest);
+  return special != nullptr ? special : function_for<Copier>(nest);
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE
@@ -228,14 +198,9 @@ HWY_AFTER_NAMESPACE();
 namespace mullion::detail {
 
 HWY_EXPORT(pick_row_function);
-HWY_EXPORT(stream_whole_lines);
 
 Nest::Function row_function(const Nest& nest) {
   return HWY_DYNAMIC_DISPATCH(pick_row_function)(nest);
-}
-
-void stream_lines(std::byte* to, const std::byte* from, std::int64_t bytes) {
-  HWY_DYNAMIC_DISPATCH(stream_whole_lines)(to, from, bytes);
 }
 
 }  // namespace mullion::detail

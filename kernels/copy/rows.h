@@ -4,14 +4,19 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "mullion/kernels/copy/copy.h"
+#include "mullion/core/detail/math.h"
+#include "mullion/kernels/copy/nest.h"
 
 namespace mullion::detail {
 
+// Whether all rows are whole cache lines, if the first starts at `to`.
+inline bool is_lined(const Nest& nest, const std::byte* to) {
+  std::int64_t all = bytes_to_boundary(to, cache_line) | nest.width;
+  for (int k = 0; k < nest.rank; ++k) all |= nest.loops[k].to;
+  return all % cache_line == 0;
+}
+
 // A plane function for any nest.
 Nest::Function row_function(const Nest& nest);
-
-// Copies whole cache lines to an aligned target, with streaming stores.
-void stream_lines(std::byte* to, const std::byte* from, std::int64_t bytes);
 
 }  // namespace mullion::detail

@@ -18,7 +18,9 @@ std::int64_t share_start(std::int64_t total, std::int64_t part, std::int64_t par
 std::int64_t pace_of(const Bundle& bundle, int k) {
   const Nest::Loop& loop = bundle.shared_loop(k);
   if (bundle.kind != Bundle::Kind::single) return std::abs(stride_on(bundle.side, loop));
-  return loop.from == 0 ? loop.to : std::min(loop.to, std::abs(loop.from));
+  // Reads suffer more than writes from short stretches.
+  const std::int64_t to = 4 * loop.to;
+  return loop.from == 0 ? to : std::min(to, std::abs(loop.from));
 }
 
 // Doubles the block along the loop on which it spans the least memory, until it holds `bytes`. That
@@ -54,8 +56,7 @@ void cut(Bundle& bundle) {
 }
 
 // Runs blocks from `first` on, as many of `most` as make one box, and returns how many.
-std::int64_t run_blocks(const Bundle& bundle, std::int64_t first, std::int64_t most,
-                        std::byte* scratch) {
+std::int64_t run_blocks(const Bundle& bundle, std::int64_t first, std::int64_t most) {
   Box box;
   std::int64_t taken = 0;
   for (int k = 0; k < bundle.block.rank(); ++k) {
@@ -67,7 +68,7 @@ std::int64_t run_blocks(const Bundle& bundle, std::int64_t first, std::int64_t m
     if (taken == 0 && across > 1) length = taken = std::min(most, across - index);
     box.push_back({index * bundle.block[k], std::min((index + length) * bundle.block[k], count)});
   }
-  run_bundle(bundle, box, scratch);
+  run_bundle(bundle, box);
   return std::max<std::int64_t>(taken, 1);
 }
 
@@ -89,7 +90,7 @@ void spread_over_tiles(std::span<Bundle> bundles, std::int64_t tiles) {
   }
 }
 
-void run_tile(std::span<const Bundle> bundles, std::int64_t tile, std::byte* scratch) {
+void run_tile(std::span<const Bundle> bundles, std::int64_t tile) {
   auto bundle = std::partition_point(bundles.begin(), bundles.end(), [&](const Bundle& b) {
     return b.first_tile + b.tiles <= tile;
   });
@@ -101,7 +102,7 @@ void run_tile(std::span<const Bundle> bundles, std::int64_t tile, std::byte* scr
     const std::int64_t part = tile - bundle->first_tile;
     const std::int64_t end = share_start(bundle->blocks, part + 1, bundle->tiles);
     for (std::int64_t at = share_start(bundle->blocks, part, bundle->tiles); at < end;) {
-      at += run_blocks(*bundle, at, end - at, scratch);
+      at += run_blocks(*bundle, at, end - at);
     }
   }
 }

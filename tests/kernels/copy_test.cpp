@@ -2,61 +2,42 @@
 #include "mullion/kernels/copy/copy.h"
 
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <memory>
-#include <numeric>
-#include <random>
 #include <vector>
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/kernels/copy/copy_job.h"
 #include "mullion/windows/detail/pad_map.h"
+#include "tests/support/random.h"
+#include "tests/support/targets.h"
 
 namespace mullion::detail::copy_test {
 namespace {
 
 using std::int64_t;
 
-class Dice {
- public:
-  explicit Dice(int seed) : engine_(seed) {}
-  int64_t between(int64_t lo, int64_t hi) {
-    return lo + static_cast<int64_t>(engine_() % (hi - lo + 1));
-  }
-  bool one_in(int n) { return between(1, n) == 1; }
-  int64_t among(std::initializer_list<int64_t> values) {
-    return values.begin()[between(0, std::ssize(values) - 1)];
-  }
-  std::uint64_t bits() { return engine_(); }
-  std::vector<int> order(int rank) {
-    std::vector<int> axes(rank);
-    std::iota(axes.begin(), axes.end(), 0);
-    std::shuffle(axes.begin(), axes.end(), engine_);
-    return axes;
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
+using test::Random;
 
 enum class Layout { dense, pitched, wild };
 
-Index strides_for(const Shape& shape, Layout layout, bool may_repeat, Dice& dice) {
-  std::vector<int> order = dice.order(shape.rank());
+Index strides_for(const Shape& shape, Layout layout, bool may_repeat, Random& random) {
+  std::vector<int> order = random.permutation(shape.rank());
   if (layout != Layout::wild) std::sort(order.rbegin(), order.rend());
   Index strides = shape;
-  int64_t next = layout == Layout::wild ? dice.among({1, 1, 2, 3}) : 1;
+  int64_t next = layout == Layout::wild ? random.pick<int64_t>({1, 1, 2, 3}) : 1;
   for (const int axis : order) {
     strides[axis] = next;
     next *= shape[axis];
-    if (layout != Layout::dense) next += dice.among({0, 0, 1, 5});
-    if (layout == Layout::wild) strides[axis] *= dice.among({1, 1, 1, -1, may_repeat ? 0 : 1});
+    if (layout != Layout::dense) next += random.pick<int64_t>({0, 0, 1, 5});
+    if (layout == Layout::wild)
+      strides[axis] *= random.pick<int64_t>({1, 1, 1, -1, may_repeat ? 0 : 1});
   }
   return strides;
 }
@@ -65,7 +46,7 @@ Index strides_for(const Shape& shape, Layout layout, bool may_repeat, Dice& dice
 // bytes of its pages are canaries.
 class Fenced {
  public:
-  Fenced(const Shape& shape, const Index& strides, int size, Dice& dice) {
+  Fenced(const Shape& shape, const Index& strides, int size, Random& random) {
     int64_t before = 0;
     int64_t span = size;
     for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -73,17 +54,17 @@ class Fenced {
       before += std::max<int64_t>(-reach, 0);
       span += std::abs(reach);
     }
-    const int64_t skew = dice.one_in(4) ? dice.between(1, 63) : 0;
+    const int64_t skew = random.percent(25) ? random.between(1, 63) : 0;
     bytes_ = round_up(span + skew, page_);
     void* pages = mmap(nullptr, bytes_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     base_ = static_cast<std::byte*>(pages) + page_;
     mprotect(base_, bytes_, PROT_READ | PROT_WRITE);
-    std::uint64_t noise = dice.bits() | 1;
+    std::uint64_t noise = random.bits() | 1;
     for (int64_t at = 0; at < bytes_; at += 8) {
       noise ^= noise << 13, noise ^= noise >> 7, noise ^= noise << 17;
       std::memcpy(base_ + at, &noise, 8);
     }
-    std::byte* first = base_ + (dice.one_in(2) ? skew : bytes_ - span - skew);
+    std::byte* first = base_ + (random.percent(50) ? skew : bytes_ - span - skew);
     const DType types[] = {DType::u8, DType::u16, DType::u32, DType::u64};
     view = AnyView(static_cast<void*>(base_), types[std::countr_zero(0U + size)], shape);
     ViewAccess::strides(view) = strides;
@@ -147,16 +128,16 @@ struct Problem {
 // A problem in memory, with what its targets must hold afterwards.
 class Trial {
  public:
-  Trial(const Problem& problem, int size, Layout from, Layout to, Dice& dice) {
+  Trial(const Problem& problem, int size, Layout from, Layout to, Random& random) {
     for (const Shape& shape : problem.sources) {
       inputs_.push_back(
-          std::make_unique<Fenced>(shape, strides_for(shape, from, true, dice), size, dice));
+          std::make_unique<Fenced>(shape, strides_for(shape, from, true, random), size, random));
       sources.push_back(inputs_.back()->view);
     }
     for (const Transfer& transfer : problem.transfers) {
       const Shape& shape = transfer.map.domain;
       outputs_.push_back(
-          std::make_unique<Fenced>(shape, strides_for(shape, to, false, dice), size, dice));
+          std::make_unique<Fenced>(shape, strides_for(shape, to, false, random), size, random));
       targets.push_back(outputs_.back()->view);
       before_.push_back(outputs_.back()->contents());
       expected_.push_back(expect(transfer, *outputs_.back()));
@@ -205,25 +186,25 @@ struct RunAtOnce final : NestSink {
   int nests = 0;
 };
 
-std::vector<AnyView> displaced(std::vector<AnyView> views, Dice& dice) {
-  for (AnyView& view : views) ViewAccess::data(view) = ViewAccess::bytes(view) + dice.between(0, 1);
+std::vector<AnyView> displaced(std::vector<AnyView> views, Random& random) {
+  for (AnyView& view : views)
+    ViewAccess::data(view) = ViewAccess::bytes(view) + random.between(0, 1);
   return views;
 }
 
 // Binds elsewhere first, so that `move` is tested too, and runs the tiles in any order.
 void run_job(const Problem& problem, const Trial& trial, const CopyJobOptions& options,
-             Dice& dice) {
+             Random& random) {
   const CopyJob job(problem.transfers, options);
   const CopyJob::StatePtr state = job.make_state();
-  if (dice.one_in(2)) {
+  if (random.percent(50)) {
     job.bind(*state, trial.targets, trial.sources);
   } else {
-    job.bind(*state, displaced(trial.targets, dice), displaced(trial.sources, dice));
+    job.bind(*state, displaced(trial.targets, random), displaced(trial.sources, random));
     job.move(*state, trial.targets, trial.sources);
   }
-  std::vector<std::byte> scratch(job.scratch_bytes());
-  for (const int tile : dice.order(static_cast<int>(job.tiles()))) {
-    job.run(*state, tile, scratch.data());
+  for (const int tile : random.permutation(static_cast<int>(job.tiles()))) {
+    job.run(*state, tile);
   }
 }
 
@@ -236,49 +217,50 @@ void run_nests(const Problem& problem, const Trial& trial, bool streaming) {
   }
 }
 
-void crop_at_random(Problem& problem, Dice& dice) {
+void crop_at_random(Problem& problem, Random& random) {
   for (Transfer& transfer : problem.transfers) {
     for (Interval& span : transfer.box) {
-      span.lo = dice.between(0, span.hi / 3);
-      span.hi -= dice.between(0, span.hi / 3);
+      span.lo = random.between(0, span.hi / 3);
+      span.hi -= random.between(0, span.hi / 3);
     }
   }
 }
 
-void check(const Problem& problem, Dice& dice) {
-  const auto layout = [&] { return static_cast<Layout>(dice.among({0, 0, 0, 0, 1, 2})); };
-  const int size = static_cast<int>(dice.among({1, 1, 2, 4, 8}));
+void check(const Problem& problem, Random& random) {
+  const auto layout = [&] { return static_cast<Layout>(random.pick<int64_t>({0, 0, 0, 0, 1, 2})); };
+  const int size = static_cast<int>(random.pick<int64_t>({1, 1, 2, 4, 8}));
   const Layout from = layout();
-  const Trial trial(problem, size, from, layout(), dice);
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+  const Trial trial(problem, size, from, layout(), random);
+  test::for_each_target([&] {
     // A small cache gives small problems many tiles.
-    CopyJobOptions options{size, dice.one_in(2), 32 << 10, dice.among({16 << 10, 512 << 10})};
-    if (dice.one_in(12)) options.tile = {dice.between(1, 9), dice.between(20, 70)};
-    run_job(problem, trial, options, dice);
-    EXPECT_TRUE(trial.is_right()) << "a job, on " << hwy::TargetName(target);
-    run_nests(problem, trial, dice.one_in(2));
-    EXPECT_TRUE(trial.is_right()) << "nests, on " << hwy::TargetName(target);
-  }
-  hwy::SetSupportedTargetsForTest(0);
+    CopyJobOptions options{.element_size = size,
+                           .streaming = random.percent(50),
+                           .l2_bytes = random.pick<int64_t>({16 << 10, 512 << 10})};
+    if (random.percent(8)) options.tile = {random.between(1, 9), random.between(20, 70)};
+    run_job(problem, trial, options, random);
+    EXPECT_TRUE(trial.is_right()) << "a job";
+    run_nests(problem, trial, random.percent(50));
+    EXPECT_TRUE(trial.is_right()) << "nests";
+  });
 }
 
-void check_many(int count, Problem (*make)(Dice&)) {
+void check_many(int count, Problem (*make)(Random&)) {
   for (int seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    Problem problem = make(dice);
-    if (dice.one_in(5)) crop_at_random(problem, dice);
-    check(problem, dice);
+    Random random(seed);
+    Problem problem = make(random);
+    if (random.percent(20)) crop_at_random(problem, random);
+    check(problem, random);
   }
 }
 
 // Short and long axes in any order, of about `budget` elements at most.
-Shape random_shape(int rank, int64_t budget, Dice& dice) {
+Shape random_shape(int rank, int64_t budget, Random& random) {
   Shape shape = Shape::filled(rank, 1);
-  for (const int axis : dice.order(rank)) {
-    const int64_t extent = dice.among({1, 2, 3, 3, 4, 5, 8, 17, 64, dice.between(6, 40),
-                                       dice.between(40, 300), dice.between(300, 3000)});
+  for (const int axis : random.permutation(rank)) {
+    const int64_t extent =
+        random.pick<int64_t>({1, 2, 3, 3, 4, 5, 8, 17, 64, random.between(6, 40),
+                              random.between(40, 300), random.between(300, 3000)});
     shape[axis] = std::min(extent, budget);
     budget /= shape[axis];
   }
@@ -293,9 +275,9 @@ Product whole(const Shape& shape, int source) {
   return product;
 }
 
-void permute(IndexMap& map, Dice& dice) {
+void permute(IndexMap& map, Random& random) {
   const IndexMap old = map;
-  const std::vector<int> order = dice.order(map.domain.rank());
+  const std::vector<int> order = random.permutation(map.domain.rank());
   for (int axis = 0; axis < map.domain.rank(); ++axis) {
     map.domain[axis] = old.domain[order[axis]];
     for (std::size_t k = 0; k < map.products.size(); ++k) {
@@ -304,33 +286,33 @@ void permute(IndexMap& map, Dice& dice) {
   }
 }
 
-Problem random_pad(Dice& dice) {
-  const Shape shape = random_shape(static_cast<int>(dice.between(1, 4)), 6000, dice);
-  const auto mode =
-      static_cast<Mode>(dice.among({int(Mode::constant), int(Mode::constant), int(Mode::edge),
-                                    int(Mode::reflect), int(Mode::symmetric), int(Mode::wrap)}));
-  const bool spread = mode == Mode::constant && dice.one_in(2);
+Problem random_pad(Random& random) {
+  const Shape shape = random_shape(static_cast<int>(random.between(1, 4)), 6000, random);
+  const auto mode = static_cast<Mode>(
+      random.pick<int64_t>({int(Mode::constant), int(Mode::constant), int(Mode::edge),
+                            int(Mode::reflect), int(Mode::symmetric), int(Mode::wrap)}));
+  const bool spread = mode == Mode::constant && random.percent(50);
   Padding pads;
   Index interior;
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    const int64_t most = dice.among({0, 0, 2, 2, shape.rank() < 3 ? 90 : 4});
-    pads.push_back({dice.between(0, most), dice.between(0, most)});
-    if (spread) interior.push_back(dice.among({0, 0, 1, 2}));
+    const int64_t most = random.pick<int64_t>({0, 0, 2, 2, shape.rank() < 3 ? 90 : 4});
+    pads.push_back({random.between(0, most), random.between(0, most)});
+    if (spread) interior.push_back(random.pick<int64_t>({0, 0, 1, 2}));
   }
   Problem problem{{shape}};
   problem.add(pad_map(shape, pads, PerAxis<Mode>::filled(shape.rank(), mode),
-                      dice.bits() >> dice.among({0, 56}), interior));
-  if (dice.one_in(6)) permute(problem.transfers[0].map, dice);
+                      random.bits() >> random.pick<int64_t>({0, 56}), interior));
+  if (random.percent(16)) permute(problem.transfers[0].map, random);
   problem.transfers[0].box = box_of(problem.transfers[0].map.domain);
   return problem;
 }
 
-Problem random_slice(Dice& dice) {
-  const Shape shape = random_shape(static_cast<int>(dice.between(1, 4)), 30000, dice);
+Problem random_slice(Random& random) {
+  const Shape shape = random_shape(static_cast<int>(random.between(1, 4)), 30000, random);
   IndexMap map{shape, {whole(shape, 0)}};
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    const int64_t step = dice.among({1, 1, 1, 2, 3, 4, 7, -1, -1, -2, 0});
-    const int64_t skipped = std::min(dice.among({0, 0, 1}), shape[axis] - 1);
+    const int64_t step = random.pick<int64_t>({1, 1, 1, 2, 3, 4, 7, -1, -1, -2, 0});
+    const int64_t skipped = std::min(random.pick<int64_t>({0, 0, 1}), shape[axis] - 1);
     map.domain[axis] = ceil_div(shape[axis] - skipped, std::max<int64_t>(std::abs(step), 1));
     map.products[0].axes[axis].runs = {
         {0, map.domain[axis], step < 0 ? shape[axis] - 1 - skipped : skipped, step}};
@@ -340,38 +322,76 @@ Problem random_slice(Dice& dice) {
   return problem;
 }
 
-Problem random_transpose(Dice& dice) {
-  const Shape shape = random_shape(static_cast<int>(dice.among({2, 2, 3, 3, 4, 8})), 40000, dice);
+Problem random_transpose(Random& random) {
+  const Shape shape =
+      random_shape(static_cast<int>(random.pick<int64_t>({2, 2, 3, 3, 4, 8})), 40000, random);
   IndexMap map{shape, {whole(shape, 0)}};
-  permute(map, dice);
+  permute(map, random);
   Problem problem{{shape}};
   problem.add(map);
   return problem;
 }
 
+// Planes of many strips, with elements of several numbers, and pitches that are odd or collide.
+Problem random_large_transpose(Random& random) {
+  const int64_t element = random.pick<int64_t>({1, 1, 1, 1, 3, 3, 5, 6, 7, 16});
+  const int64_t rows = random.pick<int64_t>({8, 17, 33, 64, 256, random.between(32, 700)});
+  const int64_t most = std::max<int64_t>(60000 / element / rows, 8);
+  const int64_t columns =
+      std::min(random.pick<int64_t>({9, 17, 64, 1024, random.between(8, 700)}), most);
+  const Shape shape = {rows, columns, element};
+  IndexMap map{{columns, rows, element}, {whole(shape, 0)}};
+  std::swap(map.products[0].axes[0], map.products[0].axes[1]);
+  Problem problem{{shape}};
+  if (random.percent(33) && element == 1) problem.sources[0][1] = round_up(columns, 1024);
+  problem.add(map);
+  return problem;
+}
+
+// Each phase of a grid's cells as a plane of its own, in an order that is regular or not.
+Problem random_space_to_depth(Random& random) {
+  const int cell = static_cast<int>(random.between(2, 3));
+  const int64_t rows = random.between(1, 20);
+  const int64_t columns = random.between(1, 150);
+  Problem problem{{{rows * cell, columns * cell}}};
+  IndexMap map{{cell * cell, rows, columns}};
+  std::vector<int> order = random.permutation(cell * cell);
+  if (!random.percent(33)) std::sort(order.begin(), order.end());
+  for (int k = 0; k < cell * cell; ++k) {
+    map.products.push_back({.source = 0,
+                            .origin = {order[k] % cell, order[k] / cell},
+                            .axes = {{-1, {{.at = k}}},
+                                     {0, {{.count = rows, .step = cell}}},
+                                     {1, {{.count = columns, .step = cell}}}}});
+  }
+  problem.add(map);
+  return problem;
+}
+
 // The shapes of the parts of a tensor that is cut along `axis`.
-std::vector<Shape> random_parts(int& axis, Dice& dice) {
-  const int64_t count = dice.among({2, 2, 3, 3, 4, 5, 9, 17, 64, 70});
-  const int64_t width = dice.among({1, 1, 1, 2, 3, 4, 17, 0});
+std::vector<Shape> random_parts(int& axis, Random& random) {
+  const int64_t count = random.pick<int64_t>({2, 2, 3, 3, 4, 5, 9, 17, 64, 70});
+  const int64_t width = random.pick<int64_t>({1, 1, 1, 2, 3, 4, 17, 0});
   Shape shape =
-      random_shape(static_cast<int>(dice.between(1, 2)), 16000 / count / (width + 1), dice);
+      random_shape(static_cast<int>(random.between(1, 2)), 16000 / count / (width + 1), random);
   shape.push_back(1);
-  axis = dice.one_in(4) ? static_cast<int>(dice.between(0, shape.rank() - 1)) : shape.rank() - 1;
+  axis =
+      random.percent(25) ? static_cast<int>(random.between(0, shape.rank() - 1)) : shape.rank() - 1;
   std::vector<Shape> parts(count, shape);
-  for (Shape& part : parts) part[axis] = width > 0 ? width : dice.between(1, 4);
+  for (Shape& part : parts) part[axis] = width > 0 ? width : random.between(1, 4);
   return parts;
 }
 
-Problem random_split(Dice& dice) {
+Problem random_split(Random& random) {
   int axis = 0;
   Problem problem;
-  const std::vector<Shape> parts = random_parts(axis, dice);
-  const bool drops_parts = dice.one_in(4);
+  const std::vector<Shape> parts = random_parts(axis, random);
+  const bool drops_parts = random.percent(25);
   int64_t at = 0;
   for (const Shape& part : parts) {
     IndexMap map{part, {whole(part, 0)}};
     map.products[0].origin[axis] = at;
-    if (at == 0 || !drops_parts || dice.one_in(2)) problem.add(map);
+    if (at == 0 || !drops_parts || random.percent(50)) problem.add(map);
     at += part[axis];
   }
   problem.sources = {parts[0]};
@@ -379,36 +399,36 @@ Problem random_split(Dice& dice) {
   return problem;
 }
 
-Problem random_concat(Dice& dice) {
+Problem random_concat(Random& random) {
   int axis = 0;
-  Problem problem{random_parts(axis, dice)};
-  const bool leaves_holes = dice.one_in(4);
+  Problem problem{random_parts(axis, random)};
+  const bool leaves_holes = random.percent(25);
   IndexMap map{problem.sources[0]};
   map.domain[axis] = 0;
   for (int k = 0; k < std::ssize(problem.sources); ++k) {
     Product product = whole(problem.sources[k], k);
     product.axes[axis].runs[0].at = map.domain[axis];
     map.domain[axis] += problem.sources[k][axis];
-    if (!leaves_holes || dice.one_in(2)) map.products.push_back(product);
+    if (!leaves_holes || random.percent(50)) map.products.push_back(product);
   }
   problem.add(map);
   return problem;
 }
 
 // Runs with any steps, repeats and drifts, with holes between them, on any source axes.
-Problem random_runs(Dice& dice) {
-  const int rank = static_cast<int>(dice.between(0, max_rank));
+Problem random_runs(Random& random) {
+  const int rank = static_cast<int>(random.between(0, max_rank));
   const int64_t most = rank < 3 ? 12 : 2;
-  Shape source = Shape::filled(static_cast<int>(dice.between(1, 3)), 1);
+  Shape source = Shape::filled(static_cast<int>(random.between(1, 3)), 1);
   IndexMap map{{}, {{.source = 0, .origin = Index::filled(source.rank(), 0)}}};
   for (int axis = 0; axis < rank; ++axis) {
-    MapAxis along{static_cast<int>(dice.between(-1, source.rank() - 1))};
+    MapAxis along{static_cast<int>(random.between(-1, source.rank() - 1))};
     int64_t at = 0;
     int64_t furthest = 0;
-    for (int64_t left = dice.between(1, rank < 5 ? 3 : 1); left > 0; --left) {
-      Run run{at, dice.between(1, most), 0, dice.between(-2, 2), dice.between(1, most)};
-      run.period = run.count + dice.among({0, 0, rank < 6 ? 1 : 0});
-      run.drift = dice.between(-2, 2);
+    for (int64_t left = random.between(1, rank < 5 ? 3 : 1); left > 0; --left) {
+      Run run{at, random.between(1, most), 0, random.between(-2, 2), random.between(1, most)};
+      run.period = run.count + random.pick<int64_t>({0, 0, rank < 6 ? 1 : 0});
+      run.drift = random.between(-2, 2);
       run.from = std::abs(run.step) * (run.count - 1) + std::abs(run.drift) * (run.repeats - 1);
       furthest = std::max(furthest, 2 * run.from);
       at = run.span().hi;
@@ -426,18 +446,20 @@ Problem random_runs(Dice& dice) {
 TEST(CopyEngine, PadsInEveryMode) { check_many(500, random_pad); }
 TEST(CopyEngine, SlicesWithAnyStep) { check_many(500, random_slice); }
 TEST(CopyEngine, Transposes) { check_many(500, random_transpose); }
+TEST(CopyEngine, TransposesLargePlanes) { check_many(300, random_large_transpose); }
+TEST(CopyEngine, MovesSpaceToDepth) { check_many(100, random_space_to_depth); }
 TEST(CopyEngine, SplitsIntoNarrowParts) { check_many(300, random_split); }
 TEST(CopyEngine, ConcatenatesNarrowParts) { check_many(300, random_concat); }
 TEST(CopyEngine, FollowsAnyRunsAtAnyRank) { check_many(300, random_runs); }
 
 TEST(CopyEngine, CopiesBetweenViewsOfAnyStrides) {
   for (int seed = 0; seed < 200; ++seed) {
-    Dice dice(seed);
-    const Shape shape = random_shape(seed % (max_rank + 1), 4000, dice);
+    Random random(seed);
+    const Shape shape = random_shape(seed % (max_rank + 1), 4000, random);
     Problem problem{{shape}};
     problem.add({shape, {whole(shape, 0)}});
-    const Trial trial(problem, 1 << seed % 4, Layout::wild, Layout::wild, dice);
-    plan_copy(trial.targets[0], trial.sources[0], {.streaming = dice.one_in(2)}).run();
+    const Trial trial(problem, 1 << seed % 4, Layout::wild, Layout::wild, random);
+    plan_copy(trial.targets[0], trial.sources[0], {.streaming = random.percent(50)}).run();
     ASSERT_TRUE(trial.is_right()) << seed;
   }
 }
