@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <iterator>
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "mullion/interop/json/document.h"
@@ -69,17 +70,16 @@ std::string_view syntax_problem(std::string_view message) {
   return message.substr(0, std::min<std::size_t>(message.find("; last read"), 160));
 }
 
-std::string_view syntax_advice(std::string_view before, std::string_view here) {
+std::string syntax_advice(std::string_view before, std::string_view here) {
   const std::size_t last = before.find_last_not_of(" \t\r\n");
   const bool after_comma = last != std::string_view::npos && before[last] == ',';
   if (after_comma && (here.starts_with(']') || here.starts_with('}'))) {
     return "; remove the comma before it";
   }
-  if (here.starts_with("NaN") || here.starts_with("Infinity")) {
-    return R"(; write "nan", "inf" or "-inf", in quotes)";
-  }
   if (here.starts_with('\'') || here.starts_with("“")) return "; use straight double quotes";
-  return "";
+  const std::string_view rest =
+      here.substr(0, std::min<std::size_t>(here.find_first_of("\r\n"), 20));
+  return rest.empty() ? "" : ", at " + quote(rest);
 }
 
 // The last byte of the string or comment that starts at `at`.
@@ -112,17 +112,41 @@ std::optional<std::size_t> surplus_object(std::string_view source) {
   return std::nullopt;
 }
 
+// Python writes NaN and Infinity without quotes, which the parser rejects. This copy has a zero of
+// the same length in the place of each, so positions stay. It is empty if the text has none.
+std::string with_stand_ins(std::string_view source) {
+  std::string result;
+  const auto is_one_of = [&](std::size_t at, std::string_view marks) {
+    return at < source.size() && marks.find(source[at]) != std::string_view::npos;
+  };
+  for (std::size_t at = 0; at < source.size(); ++at) {
+    if (source[at] == '"' || source[at] == '/') {
+      at = end_of_text(source, at);
+    } else if (source[at] == 'N' || source[at] == 'I') {
+      const std::string_view word = source[at] == 'N' ? "NaN" : "Infinity";
+      if (source.substr(at).starts_with(word) && is_one_of(at - 1, "-:[,/ \t\r\n") &&
+          is_one_of(at + word.size(), ",]}/ \t\r\n")) {
+        if (result.empty()) result = source;
+        result.replace(at, word.size(), "0.000000", word.size());
+      }
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 class JsonDocument::Builder {
  public:
   explicit Builder(JsonDocument& document)
-      : document_(document), reached_(document.source_.data()) {}
+      : document_(document),
+        copy_(with_stand_ins(document.source_)),
+        parsed_(copy_.empty() ? document.source_ : copy_),
+        reached_(parsed_.data()) {}
 
   void build() {
-    const std::string_view source = document_.source_;
-    const TrackingIterator begin{source.data(), &reached_};
-    const TrackingIterator end{source.data() + source.size(), &reached_};
+    const TrackingIterator begin{parsed_.data(), &reached_};
+    const TrackingIterator end{parsed_.data() + parsed_.size(), &reached_};
     nlohmann::json::sax_parse(begin, end, this, nlohmann::json::input_format_t::json,
                               /*strict=*/true, /*ignore_comments=*/true);
     // The parser takes a zero byte for the end.
@@ -141,6 +165,9 @@ class JsonDocument::Builder {
         refuse(ErrorCode::bad_file, literal + " does not fit 64 bits");
       }
     }
+    const std::string_view written = document_.source_.substr(0, position(1));
+    if (written.ends_with("NaN")) value = std::numeric_limits<double>::quiet_NaN();
+    if (written.ends_with("Infinity")) value = std::copysign(HUGE_VAL, value);
     return add_number(JsonKind::real, std::bit_cast<std::uint64_t>(value));
   }
   bool string(const std::string& value) {
@@ -173,7 +200,7 @@ class JsonDocument::Builder {
 
   // Where a token of this length, just read, began.
   std::size_t position(std::size_t length) const {
-    const std::size_t read = reached_ - document_.source_.data();
+    const std::size_t read = reached_ - parsed_.data();
     return read - std::min(read, length);
   }
 
@@ -191,7 +218,7 @@ class JsonDocument::Builder {
 
   // The parser has read one character past a number.
   bool add_number(JsonKind kind, std::uint64_t bits) {
-    const std::string_view before = document_.source_.substr(0, position(1));
+    const std::string_view before = parsed_.substr(0, position(1));
     const std::size_t start = before.find_last_not_of("0123456789+-.eE") + 1;
     return add(kind, bits, before.size() + 1 - start);
   }
@@ -223,6 +250,8 @@ class JsonDocument::Builder {
   }
 
   JsonDocument& document_;
+  std::string copy_;
+  std::string_view parsed_;  // The source, or the copy of it.
   const char* reached_;
   std::vector<std::uint32_t> open_;  // The lists and objects around the next value.
 };

@@ -73,7 +73,8 @@ TEST(GraphFile, ASyntaxErrorGivesLineAndColumn) {
                               {"line 2, column 58", "not valid JSON"}));
   }
   EXPECT_TRUE(graph_refused(edited("[3]", "[3,]"), {"line 2", "remove the comma"}));
-  EXPECT_TRUE(graph_refused(edited("0.5", "NaN"), {"line 3", "\"nan\""}));
+  EXPECT_TRUE(graph_refused(edited("0.5", "1NaN"), {"line 3", "not valid JSON"}));
+  EXPECT_TRUE(graph_refused(std::string("```json\n") + clean_graph, {"line 1", "```json"}));
   EXPECT_TRUE(graph_refused(edited("\"y\"", "'y'"), {"line 5", "double quotes"}));
   EXPECT_TRUE(graph_refused("", {"empty"}));
   EXPECT_TRUE(graph_refused(clean_graph + std::string("\0{}", 3), {"zero byte"}));
@@ -127,6 +128,17 @@ TEST(GraphFile, IntegersAreExactTo64Bits) {
       constant_graph("u64", "[2]", "[18446744073709551615, 9007199254740993.0]");
   EXPECT_EQ(run_graph<std::uint64_t>(parse_graph(to_json(parse_graph(json))), {}),
             (std::vector<std::uint64_t>{18446744073709551615U, 9007199254740993}));
+}
+
+TEST(GraphFile, ReadsNanAndInfinityAsPythonWritesThem) {
+  const auto saved = [](std::string_view values) {
+    const std::string json = constant_graph("f64", "[4]", values);
+    return to_json(
+        parse_graph(replaced(replaced(json, "\"c\"", "\" NaN \""), "\"c\"", "\" NaN \"")));
+  };
+  const std::string json = saved("[NaN, -Infinity,0.0,Infinity]");
+  EXPECT_EQ(json, saved(R"(["nan", "-inf", 0, "inf"])"));
+  EXPECT_EQ(occurrences(json, "\" NaN \""), 2);
 }
 
 TEST(GraphFile, ConstantsMayBeNested) {
