@@ -35,6 +35,7 @@ std::string run_schedules(const Settings& settings);     // `auto` beside the ot
 std::string run_scale(const Settings& settings);         // Each workload at ten times its size.
 std::string run_planning(const Settings& settings);      // Each workload, beside Halide's compiler.
 std::string run_large_graphs(const Settings& settings);  // Planning as graphs grow.
+std::string run_sweep(const Settings& settings);         // Many kinds of graph, beside the roof.
 std::string run_lambda(const Settings& settings);        // A user's kernel, beside tiling by hand.
 
 }  // namespace mullion::bench
