@@ -6,5 +6,5 @@ mullion_add_program(mullion_cli SOURCES ${sources}
 mullion_use_highway(mullion_cli)
 set_target_properties(mullion_cli PROPERTIES OUTPUT_NAME mullion)
 target_compile_definitions(mullion_cli PRIVATE MULLION_VERSION="${PROJECT_VERSION}")
-# CLI11 is large and runs once. Optimising it fully would only slow the build.
-set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# CLI11 is large and runs once. Optimising it would only slow the build.
+set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -17,6 +17,10 @@ function(mullion_set_options target)
   # GCC 12 reports these falsely inside std::string and std::vector, and notes old ABI changes.
   target_compile_options(${target} PRIVATE
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-psabi>)
+  # A preset may name targets that take longer to optimise than their tests take to run.
+  if(target IN_LIST MULLION_UNOPTIMISED)
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
   if(MULLION_STD_THREADS)
     target_compile_definitions(${target} PRIVATE MULLION_STD_THREADS)
   endif()
