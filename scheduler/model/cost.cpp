@@ -9,18 +9,20 @@ namespace mullion::detail {
 namespace {
 
 // Rough prices, in nanoseconds. Only their ratios matter.
-constexpr double call_ns = 35;
+constexpr double call_ns = 30;
 constexpr double record_ns = 300;  // For a stage whose calls cannot be replayed.
 constexpr double row_ns = 1;
 // For each contiguous stretch of a stored tensor: if it is near or asked for ahead, and if not.
-constexpr double warm_start_ns = 8;
+constexpr double warm_start_ns = 4;
 constexpr double cold_start_ns = 40;
-constexpr double l1_byte_ns = 0.006;
+constexpr double l1_byte_ns = 0.005;
 constexpr double l2_byte_ns = 0.009;
 constexpr double l3_byte_ns = 0.02;
 constexpr double memory_byte_ns = 0.06;
 
-constexpr double kept_accesses = 0.7;  // Moving a kept row is cheaper than a kernel's access.
+// What moving a kept row and staging a cold one cost, in accesses by a kernel.
+constexpr double kept_accesses = 0.5;
+constexpr double staged_accesses = 4;
 constexpr double lanes = 16;  // A row takes as long as the next multiple of this many elements.
 
 double byte_ns(double bytes, const Caches& caches) {
@@ -48,14 +50,22 @@ Size size_of(const Footprint& footprint, const Shape& tile) {
   return size;
 }
 
-// The part of a footprint that is new in each tile, as tiles slide along an axis.
-double fresh_share(const Footprint& footprint, const Shape& tile, int slide_axis) {
-  for (const Track& track : footprint) {
-    if (slide_axis < 0 || track.tile_axis != slide_axis) continue;
-    return std::min(1.0, std::abs(track.slope) * static_cast<double>(tile[slide_axis]) /
-                             static_cast<double>(extent_of(track, tile)));
+// As tiles slide along an axis: the parts of a footprint that are new in each tile, and in use.
+struct Shares {
+  double fresh = 1;
+  double used = 1;
+};
+
+Shares shares_of(const Load& load, const Shape& tile, int slide_axis) {
+  for (int axis = 0; slide_axis >= 0 && axis < load.footprint.rank(); ++axis) {
+    const Track& track = load.footprint[axis];
+    if (track.tile_axis != slide_axis) continue;
+    const auto extent = static_cast<double>(extent_of(track, tile));
+    const double fresh = std::abs(track.slope) * static_cast<double>(tile[slide_axis]);
+    const auto halo = static_cast<double>(axis < load.halo.rank() ? load.halo[axis] : 0);
+    return {std::min(1.0, fresh / extent), std::min(1.0, (fresh + halo) / extent)};
   }
-  return 1;
+  return {};
 }
 
 // The part of all tiles in which a footprint with a halo crosses its tensor's edge.
@@ -87,8 +97,8 @@ struct Tally {
 void add_load(const Load& load, const Box& window, const Shape& tile, int slide_axis,
               Tally& tally) {
   const auto [elements, row] = size_of(load.footprint, tile);
-  const double fresh = fresh_share(load.footprint, tile, slide_axis);
-  const double bytes = elements * load.element_size;
+  const auto [fresh, used] = shares_of(load, tile, slide_axis);
+  const double bytes = used * elements * load.element_size;
   if (load.kind == Load::Kind::compute) {
     tally.ns +=
         call_ns + fresh * elements / row * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
@@ -97,7 +107,7 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   if (!replays(load.footprint)) tally.ns += record_ns;
   if (load.kind == Load::Kind::scratch) {
     if (load.at_peak || slide_axis >= 0) tally.resident += bytes;
-    tally.accessed += bytes * (fresh * load.accesses + kept_accesses * (1 - fresh));
+    tally.accessed += bytes * (load.accesses - (1 - kept_accesses) * (1 - fresh / used));
     return;
   }
   const bool passes = load.read_once && bytes * tile_count(window, tile) < 1.01 * bytes_of(load);
@@ -105,7 +115,8 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   tally.ns += bytes * l2_byte_ns;
   tally.stored += bytes;
   tally.stretches += fresh * elements / row;
-  if (load.staged_at_edges) tally.accessed += 2 * bytes * edge_share(load.footprint, window, tile);
+  if (load.staged_at_edges)
+    tally.accessed += staged_accesses * bytes * edge_share(load.footprint, window, tile);
 }
 
 }  // namespace

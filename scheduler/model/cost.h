@@ -23,6 +23,7 @@ struct Load {
 
   Kind kind = Kind::compute;
   Footprint footprint;
+  Index halo = {};  // For each axis of a tensor, how far its readers' own windows overlap.
   int element_size = 1;
   double ns = 0;        // For each index.
   int accesses = 1;     // How many stages touch a scratch tensor.

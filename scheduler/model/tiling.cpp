@@ -45,15 +45,17 @@ std::pair<Shape, std::optional<double>> grow_tile(const TileSpace& space, Shape 
   }
 }
 
+bool has_halo(const Track& track) {
+  return track.tile_axis >= 0 && track.slope > 0 && track.hi > track.lo;
+}
+
 // Sliding pays along the outermost axis on which a stage has a halo, unless that is the last one.
 int slide_axis_of(const TilingRequest& request) {
   int axis = max_rank;
   for (const Load& load : request.loads) {
     if (load.kind != Load::Kind::compute) continue;
     for (const Track& track : load.footprint) {
-      if (track.tile_axis >= 0 && track.slope > 0 && track.hi > track.lo) {
-        axis = std::min(axis, track.tile_axis);
-      }
+      if (has_halo(track)) axis = std::min(axis, track.tile_axis);
     }
   }
   return axis < request.space.window.rank() - 1 ? axis : -1;
@@ -122,9 +124,12 @@ Tiling choose_tiling(const TilingRequest& request, const Machine& machine) {
   return sliding.ns < recomputing.ns ? sliding : recomputing;
 }
 
-std::optional<double> recomputation(const Footprint& indices, const Footprint& result,
-                                    int element_size, const TileSpace& space,
-                                    const Machine& machine) {
+std::optional<double> recomputation(Footprint indices, const Footprint& result, int element_size,
+                                    const TileSpace& space, const Machine& machine) {
+  // The outermost halo can be kept by sliding.
+  const auto slides = std::find_if(indices.begin(), indices.end(), has_halo);
+  if (slides != indices.end() && slides->tile_axis < space.window.rank() - 1)
+    slides->hi = slides->lo;
   const double once = static_cast<double>(volume(limit_of(indices)));
   const auto ratio = [&](const Shape& tile) -> std::optional<double> {
     const double bytes = elements_of(result, tile) * element_size;

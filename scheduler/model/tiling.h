@@ -37,8 +37,7 @@ Tiling choose_tiling(const TilingRequest& request, const Machine& machine);
 
 // How many times over each index of `indices` is computed, under the tile that suits it best among
 // those that fit the cache. Nothing if none fits.
-std::optional<double> recomputation(const Footprint& indices, const Footprint& result,
-                                    int element_size, const TileSpace& space,
-                                    const Machine& machine);
+std::optional<double> recomputation(Footprint indices, const Footprint& result, int element_size,
+                                    const TileSpace& space, const Machine& machine);
 
 }  // namespace mullion::detail

@@ -52,6 +52,7 @@ class LoadLister {
                          (under || program_.tensors[value.tensor].layout == Layout::any));
     loads_.push_back({.kind = Load::Kind::stored,
                       .footprint = under.value_or(read),
+                      .halo = under ? Index{} : halo_of(value.tensor),
                       .element_size = program_.element_size(value.tensor),
                       .at_peak = stage == peak_,
                       .staged_at_edges = leaves,
@@ -71,10 +72,24 @@ class LoadLister {
     return need_of(program_, node, 0, need);
   }
 
+  Index halo_of(int tensor) const {
+    Index halo = Index::filled(program_.graph.tensors[tensor].shape.rank(), 0);
+    for (const GroupModel::Stage& stage : model_.stages) {
+      const Node& node = program_.node(stage.node);
+      for (int k = 0; kernel_of(node) != nullptr && k < std::ssize(node.inputs); ++k) {
+        for (int axis = 0; node.inputs[k] == tensor && axis < halo.rank(); ++axis) {
+          halo[axis] = std::max(halo[axis], kernel_of(node)->reads[k].axes[axis].size - 1);
+        }
+      }
+    }
+    return halo;
+  }
+
   void add_write(const GroupModel::Value& value) {
     const bool stored = program_.tensors[value.tensor].stored;
     loads_.push_back({.kind = stored ? Load::Kind::stored : Load::Kind::scratch,
                       .footprint = *value.box,
+                      .halo = halo_of(value.tensor),
                       .element_size = program_.element_size(value.tensor),
                       .accesses = 1 + value.reads,
                       .at_peak = value.first_use <= peak_ && peak_ <= value.last_use});
@@ -114,7 +129,7 @@ bool tile_group(const Program& program, Group& group) {
   }
   group.ns = group.tiling.ns + traffic_ns(group.bytes, machine);
   if (group.nodes.size() == 1 || tile.rank() > 0) return true;
-  const double tolerance = program.at_least(Strategy::automatic) ? 1.5 : 4;
+  const double tolerance = program.at_least(Strategy::automatic) ? 2.5 : 4;
   return group.tiling.ns <= tolerance * unfused_ns(request.loads, machine);
 }
 
