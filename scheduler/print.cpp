@@ -33,6 +33,7 @@ Table tensor_table(const Plan& plan) {
 }
 
 std::string step_notes(const StepPlan& step) {
+  if (step.skipped_in_place) return "skipped when in place";
   return text(step.slide ? "slides" : "", step.slide && step.streaming ? ", " : "",
               step.streaming ? "streams" : "");
 }

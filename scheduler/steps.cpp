@@ -33,6 +33,7 @@ StepPlan step_plan(const PlanData& plan, const Step& step, int wave) {
   if (tiled == nullptr) {
     result.stages.push_back(stage_plan(plan, step.nodes));
     const auto* copy = std::get_if<CopyStep>(&step.work);
+    result.skipped_in_place = copy != nullptr && copy->skip_if_same;
     result.window = copy != nullptr ? copy->job.transfers()[0].box
                                     : plan.roots[std::get<OffsetStep>(step.work).root].box;
     return result;

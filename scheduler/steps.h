@@ -57,6 +57,7 @@ struct StepPlan {
   int threads = 1;
   bool slide = false;
   bool streaming = false;
+  bool skipped_in_place = false;  // It runs only if a donated input and its output are bound apart.
   std::int64_t scratch_bytes = 0;  // For each worker.
 };
 

@@ -115,8 +115,6 @@ const std::vector<Transfer>& CopyJob::transfers() const { return transfers_; }
 
 std::int64_t CopyJob::tiles() const { return kept_tiles_ + walked_tiles_; }
 
-std::int64_t CopyJob::scratch_bytes() const { return 0; }
-
 CopyJob::StatePtr CopyJob::make_state() const {
   StatePtr state(new State(kept_pieces_, kept_bytes_));
   int targets = 0;
@@ -164,7 +162,7 @@ void CopyJob::move(State& state, std::span<const AnyView> targets,
   std::copy_n(sources.begin(), state.sources.size(), state.sources.begin());
 }
 
-void CopyJob::run(const State& state, std::int64_t tile, std::byte* /*scratch*/) const {
+void CopyJob::run(const State& state, std::int64_t tile) const {
   if (tile < kept_tiles_) return run_tile(state.bundler.bundles(), tile);
   run_walked(state, tile - kept_tiles_);
 }

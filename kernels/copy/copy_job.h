@@ -21,7 +21,6 @@ struct Transfer {
 struct CopyJobOptions {
   int element_size = 1;
   bool streaming = false;  // The targets outgrow the cache.
-  std::int64_t l1_bytes = 32 << 10;
   std::int64_t l2_bytes = 512 << 10;
   Shape tile =
       {};  // If given, tile extents of the domains' last axes, instead of the engine's own.
@@ -42,7 +41,6 @@ class CopyJob {
   const std::vector<Transfer>& transfers() const;
   // At least 1. Each is worth a trip to a shared counter, and they write disjoint bytes.
   std::int64_t tiles() const;
-  std::int64_t scratch_bytes() const;  // For each worker; at most 32 KiB.
 
   StatePtr make_state() const;
   // Points the state at memory, without allocating. Target k is in the coordinates of transfer k's
@@ -52,7 +50,7 @@ class CopyJob {
   // The same, when only the views' data pointers differ from the last `bind`. Takes nanoseconds.
   void move(State& state, std::span<const AnyView> targets, std::span<const AnyView> sources) const;
   // Runs one tile. Many threads may call it at once. Streaming needs a `store_fence` afterwards.
-  void run(const State& state, std::int64_t tile, std::byte* scratch = nullptr) const;
+  void run(const State& state, std::int64_t tile) const;
 
  private:
   // A product of a transfer. Its pieces are kept in the state, unless they are too many or the

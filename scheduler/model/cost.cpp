@@ -25,10 +25,12 @@ constexpr double kept_accesses = 0.5;
 constexpr double staged_accesses = 4;
 constexpr double lanes = 16;  // A row takes as long as the next multiple of this many elements.
 
+// A cache does not stop helping at once when it is outgrown.
 double byte_ns(double bytes, const Caches& caches) {
-  if (bytes <= static_cast<double>(caches.l1)) return l1_byte_ns;
-  const double excess = bytes / static_cast<double>(caches.l2) - 0.6;
-  if (excess < 1) return std::lerp(l2_byte_ns, l3_byte_ns, std::max(excess, 0.0));
+  const double past_l1 = bytes / static_cast<double>(caches.l1) - 1;
+  if (past_l1 < 2) return std::lerp(l1_byte_ns, l2_byte_ns, std::max(past_l1 / 2, 0.0));
+  const double past_l2 = bytes / static_cast<double>(caches.l2) - 0.6;
+  if (past_l2 < 1) return std::lerp(l2_byte_ns, l3_byte_ns, std::max(past_l2, 0.0));
   return bytes <= 0.25 * static_cast<double>(caches.l3) ? l3_byte_ns : memory_byte_ns;
 }
 

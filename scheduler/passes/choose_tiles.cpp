@@ -44,7 +44,10 @@ class LoadLister {
     const auto need = need_of(program_, node, input, s.indices);
     if (!need) return;
     const Compute* compute = kernel_of(node);
-    const Footprint read = compute != nullptr ? touched(compute->reads[input], s.indices) : *need;
+    Footprint read = compute != nullptr ? touched(compute->reads[input], s.indices) : *need;
+    if (compute == nullptr) {  // A roll's pieces lie far apart, but it reads nothing between them.
+      for (Track& track : read) track.hi = track.lo;
+    }
     const auto under = in_memory(value.tensor, *need);
     const bool leaves = !contains(*program_.demand[value.tensor], limit_of(read));
     const bool staged = leaves || compute == nullptr || compute->kernel.options.alignment > 0 ||

@@ -26,18 +26,15 @@ Step& add_step(Program& program, const Group& group, double bytes) {
 void set_copy(const Program& program, const Group& group, std::vector<Transfer> transfers,
               Step& step) {
   const Shape& tile = choice_for(program, group).tile;
-  const Caches& caches = program.plan.machine.caches;
   const int targets = static_cast<int>(transfers.size());
   const CopyJobOptions options{.element_size = program.element_size(step.places[0].tensor),
                                .streaming = step.streaming,
-                               .l1_bytes = caches.l1,
-                               .l2_bytes = caches.l2,
+                               .l2_bytes = program.plan.machine.caches.l2,
                                .tile = tile.rank() > 0 ? tile : program.options.schedule.tile};
   const CopyStep& copy =
       step.work.emplace<CopyStep>(CopyStep{CopyJob(std::move(transfers), options), targets,
                                            static_cast<int>(step.places.size()) - targets});
   step.tiles = copy.job.tiles();
-  step.scratch_bytes = round_up(copy.job.scratch_bytes(), cache_line);
 }
 
 void emit_copy(Program& program, const Group& group) {
@@ -130,7 +127,7 @@ void emit_update(Program& program, const Group& group) {
   const Node& node = program.node(group.nodes[0]);
   const TensorState& state = program.tensors[node.outputs[0]];
   emit_whole_copy(program, group, node.inputs[0], state.takes_place ? nullptr : state.reason)
-      .skip_if_same = true;
+      .skip_if_same = state.takes_place;
   close_wave(program, 0);
   const int update = node.inputs[1];
   if (!program.demand[update]) return;

@@ -74,7 +74,7 @@ void Workspace::enter_step(const Step& step, const Wave& wave, int slot) const {
   const std::byte* start = scratch(wave, slot);
   set_usable(start, wave.slot_bytes, false);
   const auto* tiled = std::get_if<TiledStep>(&step.work);
-  if (tiled == nullptr) return set_usable(start, step.scratch_bytes, true);
+  if (tiled == nullptr) return;
   const auto use = [&](const ScratchBuffer& buffer) {
     if (buffer.reserved()) set_usable(start + buffer.offset, buffer.bytes, true);
   };
