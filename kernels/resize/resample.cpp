@@ -149,7 +149,9 @@ class Shuffler {
     } else if constexpr (bytes) {
       return hn::TableLookupBytes(low, hn::BitCast(d, group.indices));
     } else {
-      return hn::TableLookupLanes(low, hn::IndicesFromVec(d, group.indices));
+      // Lanes past the group's end may point anywhere, but Highway wants every index in range.
+      const auto last = hn::Set(hn::RebindToSigned<D>(), lanes - 1);
+      return hn::TableLookupLanes(low, hn::IndicesFromVec(d, hn::And(group.indices, last)));
     }
   }
 
