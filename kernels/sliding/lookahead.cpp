@@ -9,9 +9,9 @@ constexpr std::int64_t fetch_bytes = 4 * cache_line;
 
 }  // namespace
 
-Lookahead::Lookahead(const std::byte* corner, std::span<const Interval> box,
+Lookahead::Lookahead(std::span<const Interval> box,
                      const std::int64_t* strides, int element, double work)
-    : plane_(reinterpret_cast<std::uintptr_t>(corner)), row_(plane_), row_bytes_(element) {
+    : row_bytes_(element) {
   for (std::size_t axis = box.size(); axis-- > 0;) {
     const Level level{box[axis].extent(), strides[axis] * element};
     if (level.count == 1) continue;
@@ -28,7 +28,7 @@ Lookahead::Lookahead(const std::byte* corner, std::span<const Interval> box,
 }
 
 void Lookahead::advance(std::int64_t written) {
-  for (credit_ += written; credit_ > 0 && planes_.count > 0; credit_ -= work_per_step_) {
+  for (credit_ += written; credit_ > 0 && planes_left_ > 0; credit_ -= work_per_step_) {
 #pragma GCC unroll 4
     for (std::int64_t at = 0; at < fetch_bytes; at += cache_line) {
       __builtin_prefetch(reinterpret_cast<const void*>(row_ + x_ + at), 0, 2);
@@ -40,7 +40,7 @@ void Lookahead::advance(std::int64_t written) {
     if (++y_ < rows_.count) continue;
     y_ = 0;
     row_ = plane_ += planes_.stride;
-    --planes_.count;
+    --planes_left_;
   }
 }
 

@@ -6,17 +6,22 @@
 #include <cstdint>
 #include <span>
 
-#include "mullion/core/box.h"
+#include "mullion/windows/kernel.h"
 
 namespace mullion::detail {
 
 class Lookahead {
  public:
-  // Spreads the fetching of `box`, at `corner`, over the writing of `work` bytes. Strides count
-  // elements.
-  Lookahead(const std::byte* corner, std::span<const Interval> box, const std::int64_t* strides,
-            int element, double work);
+  Lookahead() = default;
+  // Spreads the fetching of `box` over the writing of `work` bytes. Strides count elements.
+  Lookahead(std::span<const Interval> box, const std::int64_t* strides, int element, double work);
 
+  // Begins again, with the box at `corner`.
+  void start(const std::byte* corner) {
+    plane_ = row_ = reinterpret_cast<std::uintptr_t>(corner);
+    planes_left_ = planes_.count;
+    x_ = y_ = credit_ = 0;
+  }
   // To be called as bytes are written.
   void advance(std::int64_t written);
 
@@ -27,15 +32,19 @@ class Lookahead {
   };
 
   // Addresses are numbers, as the last step may pass the end of the tensor.
-  std::uintptr_t plane_;
-  std::uintptr_t row_;
-  std::int64_t row_bytes_;
+  std::uintptr_t plane_ = 0;
+  std::uintptr_t row_ = 0;
+  std::int64_t row_bytes_ = 0;
   Level rows_;
   Level planes_;
+  std::int64_t planes_left_ = 0;
   std::int64_t x_ = 0;
   std::int64_t y_ = 0;
-  std::int64_t work_per_step_;
+  std::int64_t work_per_step_ = 0;
   std::int64_t credit_ = 0;
 };
+
+// Whether the kernel advances a Lookahead that it is given as its call's state.
+bool takes_lookahead(const Kernel& kernel);
 
 }  // namespace mullion::detail

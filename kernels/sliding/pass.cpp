@@ -154,7 +154,8 @@ bool streams_from_buffer(const PassCall& call, int element) {
   return {{call.tile.begin(), call.tile.end()},  ViewAccess::bytes(call.inputs.front()),
           call.inputs.front().strides().begin(), ViewAccess::bytes(call.outputs[0]),
           call.outputs[0].strides().begin(),     call.scratch.data(),
-          ViewAccess::bytes(call.inputs.back()), call.inputs.back().strides().begin()};
+          ViewAccess::bytes(call.inputs.back()), call.inputs.back().strides().begin(),
+ static_cast<Lookahead*>(call.state)};
 }
 
 [[gnu::always_inline]] inline void run_last(const Pass& pass, const Call& call, PassCall& part,
@@ -168,6 +169,16 @@ bool streams_from_buffer(const PassCall& call, int element) {
   }
   pass.run(part, loops);
 }
+
+struct ProductPass {
+  Pass pass;
+  int element;
+
+  void operator()(const Call& call) const {
+    PassCall whole = whole_tile(call);
+    run_last(pass, call, whole, element);
+  }
+};
 
 class PassChain {
  public:
@@ -193,6 +204,7 @@ class PassChain {
     return own_bytes_ + buffer_bytes_ * std::min<std::int64_t>(std::ssize(passes_) - 1, 2);
   }
 
+  bool fetches() const { return fetches_; }
   const std::vector<Pass>& passes() const { return passes_; }
 
   void operator()(const Call& call) const {
@@ -230,12 +242,12 @@ class PassChain {
       Intervals fresh = read;
       find_box_read(window_, next.data(), read.data());
       std::optional<Lookahead> lookahead;
-      if (more && fetches_) {
+      if (more && fetches_ && whole.lookahead == nullptr) {
         for (std::size_t axis = 0; axis < rank; ++axis)
           fresh[axis] = beyond(fresh[axis], read[axis]);
-        part.lookahead =
-            &lookahead.emplace(address(fresh), std::span(fresh).first(rank), whole.in_strides,
-                               element_, work_ * static_cast<double>(count_of(part.box)));
+        part.lookahead = &lookahead.emplace(std::span(fresh).first(rank), whole.in_strides, element_,
+                                            work_ * static_cast<double>(count_of(part.box)));
+        lookahead->start(address(fresh));
       }
       run_pass(call, passes_.size() - 1, part);
     }
@@ -302,10 +314,12 @@ const Pass* only_pass(const Kernel& kernel) {
 
 std::function<void(const Call&)> run_on_product(Pass pass, int element) {
   pass.run = std::move(pass.run_on_product);
-  return [pass = std::move(pass), element](const Call& call) {
-    PassCall whole = whole_tile(call);
-    run_last(pass, call, whole, element);
-  };
+  return ProductPass{std::move(pass), element};
+}
+
+bool takes_lookahead(const Kernel& kernel) {
+  const auto* chain = kernel.run.target<PassChain>();
+  return chain != nullptr ? chain->fetches() : kernel.run.target<ProductPass>() != nullptr;
 }
 
 }  // namespace mullion::detail

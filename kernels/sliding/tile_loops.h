@@ -53,7 +53,7 @@ class TileLoops {
  public:
   // One step of the block is `steps` elements of the input. `row_axis`, unless it is -1, becomes
   // the rows and merges with no other axis.
-  TileLoops(const PassCall& call, const Index& steps, int row_axis) : depth_(row_axis < 0 ? 1 : 2) {
+  [[gnu::always_inline]] TileLoops(const PassCall& call, const Index& steps, int row_axis) : depth_(row_axis < 0 ? 1 : 2) {
     loops_[0] = {1, 1, 1, 1};
     loops_[1] = {1, 0, 0, 0};
     loops_[2] = {1, 0, 0, 0};
