@@ -9,8 +9,8 @@ constexpr std::int64_t fetch_bytes = 4 * cache_line;
 
 }  // namespace
 
-Lookahead::Lookahead(std::span<const Interval> box,
-                     const std::int64_t* strides, int element, double work)
+Lookahead::Lookahead(std::span<const Interval> box, const std::int64_t* strides, int element,
+                     double work)
     : row_bytes_(element) {
   for (std::size_t axis = box.size(); axis-- > 0;) {
     const Level level{box[axis].extent(), strides[axis] * element};

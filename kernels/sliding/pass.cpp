@@ -155,7 +155,7 @@ bool streams_from_buffer(const PassCall& call, int element) {
           call.inputs.front().strides().begin(), ViewAccess::bytes(call.outputs[0]),
           call.outputs[0].strides().begin(),     call.scratch.data(),
           ViewAccess::bytes(call.inputs.back()), call.inputs.back().strides().begin(),
- static_cast<Lookahead*>(call.state)};
+          static_cast<Lookahead*>(call.state)};
 }
 
 [[gnu::always_inline]] inline void run_last(const Pass& pass, const Call& call, PassCall& part,
@@ -245,8 +245,9 @@ class PassChain {
       if (more && fetches_ && whole.lookahead == nullptr) {
         for (std::size_t axis = 0; axis < rank; ++axis)
           fresh[axis] = beyond(fresh[axis], read[axis]);
-        part.lookahead = &lookahead.emplace(std::span(fresh).first(rank), whole.in_strides, element_,
-                                            work_ * static_cast<double>(count_of(part.box)));
+        part.lookahead =
+            &lookahead.emplace(std::span(fresh).first(rank), whole.in_strides, element_,
+                               work_ * static_cast<double>(count_of(part.box)));
         lookahead->start(address(fresh));
       }
       run_pass(call, passes_.size() - 1, part);

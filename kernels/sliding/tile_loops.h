@@ -53,7 +53,8 @@ class TileLoops {
  public:
   // One step of the block is `steps` elements of the input. `row_axis`, unless it is -1, becomes
   // the rows and merges with no other axis.
-  [[gnu::always_inline]] TileLoops(const PassCall& call, const Index& steps, int row_axis) : depth_(row_axis < 0 ? 1 : 2) {
+  [[gnu::always_inline]] TileLoops(const PassCall& call, const Index& steps, int row_axis)
+      : depth_(row_axis < 0 ? 1 : 2) {
     loops_[0] = {1, 1, 1, 1};
     loops_[1] = {1, 0, 0, 0};
     loops_[2] = {1, 0, 0, 0};
@@ -113,9 +114,9 @@ class TileLoops {
 
   template <class T, class Visit>
   void for_each_band(const PassCall& call, Visit visit) const {
-    // A taller band shares more loads, but walks more streams of memory at once.
+    // A taller band shares more loads, but streams to more places in memory at once.
     const bool long_rows = columns().count * std::int64_t{sizeof(T)} > 8 * cache_line;
-    const std::int64_t height = long_rows ? 8 : (max_band_rows + 1) / 2;
+    const std::int64_t height = call.stream && long_rows ? 8 : (max_band_rows + 1) / 2;
     for_each_stack<T>(call, [&](const T* in, T* out, const T* factor) {
       for (std::int64_t z = 0; z < planes().count; ++z) {
         for (std::int64_t y = 0, some = 0; y < rows().count; y += some) {

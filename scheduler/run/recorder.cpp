@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
@@ -71,6 +72,7 @@ void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& ti
   }
   for (int value = 0; step_->prefetches && value < std::ssize(step_->values); ++value)
     look_ahead(value);
+  if (!step_->prefetches && !worker.plan.checked) look_ahead_gradually();
   recording.range = geometry_.range();
   if (complete_) recording.stamp = bound.stamp();
 }
@@ -404,6 +406,45 @@ void Recorder::look_ahead(int index) {
     rows.first = address(view, corner) + (overlaps ? run : advance) + cache_line - 1;
     track(&all.emplace_back(rows).first, rows.first, memory.anchor);
   });
+}
+
+// Of the largest tensor that the tile reads from memory, the part that is new in the next tile.
+void Recorder::look_ahead_gradually() {
+  const std::int64_t l2 = worker_->plan.machine.caches.l2;
+  int largest = -1;
+  std::int64_t most = 0;
+  for (int index = 0; index < std::ssize(step_->values); ++index) {
+    const TileValue& value = step_->values[index];
+    const Bounds& touched = geometry_.value(index).held;
+    if (value.place < 0 || value.producer >= 0 || !touched.any) continue;
+    const AnyView& stored = bound_->views()[value.place];
+    const std::int64_t bytes = volume(box_at(touched.box)) * size_of(stored.dtype());
+    if (bytes <= most || bytes > l2 / 2 || volume(stored.box()) <= l2 / size_of(stored.dtype()))
+      continue;
+    std::tie(largest, most) = std::pair(index, bytes);
+  }
+  if (largest < 0) return;
+
+  MovingBox box = geometry_.value(largest).held.box;
+  Memory memory = in_place(step_->values[largest].place, box);
+  if (memory.anchor.tile_bytes[step_->fastest_axis()] == 0) return;
+  for (Span& span : box) {
+    if (span.tile_axis != step_->fastest_axis() || span.shift <= 0) continue;
+    span.at = {std::max(span.at.hi, span.at.lo + span.shift), span.at.hi + span.shift};
+  }
+  AnyView& view = memory.view;
+  reframe(view, box_at(box));
+  double work = 0;
+  for (int stage = 0; stage < std::ssize(step_->stages); ++stage) {
+    Recording::Stage& recorded = recording_->stages[stage];
+    if (recorded.kernel == nullptr || !takes_lookahead(*recorded.kernel)) continue;
+    recorded.call.state = &recording_->gradual;
+    work +=
+        static_cast<double>(volume(recorded.call.tile) * size_of(recorded.call.outputs[0].dtype()));
+  }
+  recording_->gradual = Lookahead(view.box(), view.strides().begin(), size_of(view.dtype()), work);
+  recording_->gradual_corner = ViewAccess::bytes(view);
+  track(&recording_->gradual_corner, view.data(), memory.anchor);
 }
 
 }  // namespace mullion::detail

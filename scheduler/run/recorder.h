@@ -48,6 +48,7 @@ class Recorder final : private NestSink {
   bool view_piece(int stage, const IndexMap& map);
   void run_move(int stage, const IndexMap& map);
   void look_ahead(int value);
+  void look_ahead_gradually();
 
   const BoundStep* bound_ = nullptr;
   const TiledStep* step_ = nullptr;

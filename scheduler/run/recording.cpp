@@ -46,7 +46,7 @@ void Recording::reserve(const TiledStep& step) {
   views.resize(std::max<std::size_t>(views.size(), step.views));
   copies.reserve(count_copies(step));
   lookaheads.reserve(step.prefetches ? max_lookaheads : 0);
-  pointers.reserve(views.size() + 2 * copies.capacity() + lookaheads.capacity());
+  pointers.reserve(views.size() + 2 * copies.capacity() + lookaheads.capacity() + 1);
   intervals.reserve((views.size() + stages.size()) * max_rank);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mullion/kernels/copy/copy.h"
+#include "mullion/kernels/sliding/lookahead.h"
 #include "mullion/scheduler/run/motion.h"
 #include "mullion/scheduler/run/plan_data.h"
 
@@ -66,6 +67,9 @@ struct Recording {
   std::vector<AnyView> views;
   std::vector<Nest> copies;
   std::vector<Lookahead> lookaheads;
+  // The input of a next tile that is too large for L1. Stencils fetch it into L2 as they work.
+  detail::Lookahead gradual;
+  const std::byte* gradual_corner = nullptr;
   std::vector<MovingPointer> pointers;
   std::vector<MovingInterval> intervals;
 };

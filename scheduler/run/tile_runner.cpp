@@ -103,6 +103,7 @@ void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tile
     // A sliding tile's recording also counts on what the tile before left in scratch.
     if (holds(*recording) && (follows || step.slide_axis < 0)) {
       recording->move_to(tile, bound.views().data());
+      recording->gradual.start(recording->gradual_corner);
       replay(*recording, step, bound.index(), worker);
     } else {
       recorder_.run(bound, worker, tile, follows, *recording);
