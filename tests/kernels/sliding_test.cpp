@@ -203,7 +203,7 @@ TEST(Stencil, ZeroWeightsAreSkippedOnAnyAxesEvenOverNan) {
 TEST(Stencil, LongRowsAndManyBlocksMeetTheDefinition) {
   Random random(6);
   const TapWeights line = {1, 3, 4, 9, 4, 3, 1};
-  expect_stencil(DType::f32, {9, 1100}, plain_window({5}, {0}), {1, 4, 6, 4, 1}, random);
+  expect_stencil(DType::f32, {41, 1100}, plain_window({5}, {0}), {1, 4, 6, 4, 1}, random);
   expect_stencil(DType::f64, {11, 290}, plain_window({7, 7}, {0, 1}), outer_product(line, line),
                  random);
 }
