@@ -30,6 +30,8 @@ struct Load {
   bool at_peak = true;  // In use when the most tensors are.
   bool staged_at_edges = false;
   bool read_once = false;  // Where it lies, so that no more than a row needs to stay in the cache.
+
+  friend bool operator==(const Load&, const Load&) = default;
 };
 
 struct Price {

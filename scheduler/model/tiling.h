@@ -31,6 +31,8 @@ struct TilingRequest {
   TileSpace space;
   std::vector<Load> loads;
   std::optional<bool> slide;
+
+  friend bool operator==(const TilingRequest&, const TilingRequest&) = default;
 };
 
 Tiling choose_tiling(const TilingRequest& request, const Machine& machine);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <list>
 
 #include "mullion/scheduler/passes/passes.h"
 
@@ -117,15 +118,30 @@ double unfused_ns(const std::vector<Load>& loads, const Machine& machine) {
   return ns;
 }
 
+// Large graphs repeat themselves, and a search costs more than the rest of a group's planning.
+class RecentTilings {
+ public:
+  const Tiling& find(const TilingRequest& request, const Machine& machine) {
+    for (const auto& [known, tiling] : recent_) {
+      if (known == request) return tiling;
+    }
+    if (recent_.size() == 16) recent_.pop_back();
+    return recent_.emplace_front(request, choose_tiling(request, machine)).second;
+  }
+
+ private:
+  std::list<std::pair<TilingRequest, Tiling>> recent_;
+};
+
 // Returns whether the group is worth keeping.
-bool tile_group(const Program& program, Group& group) {
+bool tile_group(const Program& program, Group& group, RecentTilings& tilings) {
   const GroupSchedule& choice = choice_for(program, group);
   const Shape& tile = choice.tile.rank() > 0 ? choice.tile : program.options.schedule.tile;
   const GroupModel model = model_of(program, group);
   const TilingRequest request{restricted(group.space, tile), LoadLister(program, model).loads(),
                               choice.slide};
   const Machine& machine = program.plan.machine;
-  group.tiling = choose_tiling(request, machine);
+  group.tiling = tilings.find(request, machine);
   for (const GroupModel::Value& value : model.values) {
     if (value.producer >= 0 && !program.tensors[value.tensor].stored) continue;
     group.bytes += static_cast<double>(program.demanded_bytes(value.tensor));
@@ -148,10 +164,11 @@ void price_move(const Program& program, Group& group) {
 
 void choose_tiles(Program& program) {
   std::vector<Group>& groups = program.groups;
+  RecentTilings tilings;
   for (std::size_t index = 0; index < groups.size(); ++index) {
     if (groups[index].kind != Group::Kind::tiled) {
       price_move(program, groups[index]);
-    } else if (!tile_group(program, groups[index])) {
+    } else if (!tile_group(program, groups[index], tilings)) {
       // Each op chose to join under the tile that suited it, and no one tile suits them all.
       for (const int node : std::exchange(groups[index].nodes, {})) {
         groups.push_back(lone_group(program, node));
