@@ -19,7 +19,7 @@ Node join_elementwise(std::span<const Node* const> nodes, std::span<const int> o
                       std::span<const TensorInfo> tensors);
 
 // These give one node that computes what `reader` does, bit for bit, from the operands of
-// `producer`, which makes its input; or nothing, if they are not such a pair.
+// `producer`, which makes an input of it; or nothing, if they are not such a pair.
 
 // A stencil along the rows, and one down the columns.
 std::optional<Node> join_lines(const Node& producer, const Node& reader,
@@ -27,5 +27,9 @@ std::optional<Node> join_lines(const Node& producer, const Node& reader,
 // A product, and a stencil that can multiply as it loads.
 std::optional<Node> join_product(const Node& producer, const Node& reader,
                                  std::span<const TensorInfo> tensors);
+// A stencil, and a sum, difference or product with a scalar, or a sum or difference with the
+// stencil's own input.
+std::optional<Node> join_finish(const Node& producer, const Node& reader,
+                                std::span<const TensorInfo> tensors);
 
 }  // namespace mullion::detail

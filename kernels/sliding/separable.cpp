@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "mullion/kernels/sliding/stencil_passes.h"
 
@@ -85,12 +88,15 @@ struct LinePair {
   std::int64_t dilation;  // Across.
   std::array<T, 7> down;
   std::array<T, 7> across;
+  std::vector<FinishStep> finish;
+  std::int64_t down_anchor;
+  std::int64_t across_anchor;
 };
 
 // What is summed: the input, its square, or its product with the factor.
 enum class Summand : std::uint8_t { input, square, product };
 
-template <class Element, class Down, class Across, Summand summand>
+template <class Element, class Down, class Across, Summand summand, bool finishes>
 struct Rolling {
   using T = Element;
   static constexpr int vectors = Down::size <= 5 ? rolling_vectors : 2;
@@ -124,6 +130,26 @@ struct Rolling {
     }
   }
 
+  template <int U, class D>
+  static HWY_INLINE void finish(D d, std::span<const FinishStep> steps, const T* anchor,
+                                hn::Vec<D> (&results)[U]) {
+    HWY_UNROLL(1)
+    for (const FinishStep& next : steps) {
+      const auto scale = hn::Set(d, next.scale);
+      const auto term = hn::Set(d, next.term);
+      if (next.adds_input) {
+        MULLION_UNROLL
+        for (int u = 0; u < U; ++u) {
+          const auto input = hn::LoadU(d, anchor + u * lanes_of<D>);
+          results[u] = hn::MulAdd(results[u], scale, hn::Xor(input, term));
+        }
+      } else {
+        MULLION_UNROLL
+        for (auto& result : results) result = hn::MulAdd(result, scale, term);
+      }
+    }
+  }
+
   template <bool adjacent, int U, class D>
   HWY_INLINE void roll_down(D d, const T* in, T* out, Loop rows, bool stream) const {
     hn::Vec<D> across[Across::size];
@@ -134,6 +160,8 @@ struct Rolling {
     for (int k = 0; k < Down::size; ++k) down[k] = hn::Set(d, lines->down[k]);
     const std::int64_t pitch = band->rows.factor;
     const T* factor = static_cast<const T*>(band->factor) + (in - static_cast<const T*>(band->in));
+    const std::span<const FinishStep> steps = lines->finish;
+    const T* anchor = in + lines->down_anchor * rows.in + lines->across_anchor * step;
     hn::Vec<D> sums[U][Down::size] = {};
     MULLION_UNROLL
     for (int k = 1; k < Down::size; ++k, in += rows.in, factor += pitch) {
@@ -145,6 +173,7 @@ struct Rolling {
       hn::Vec<D> results[U];
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) results[u] = Down::sum(sums[u], down);
+      if constexpr (finishes) finish(d, steps, anchor + y * rows.in, results);
       store_row(d, results, out + y * rows.out, stream);
     }
   }
@@ -160,7 +189,8 @@ struct Rolling {
   }
 };
 
-template <class T, class Down, class Across, Summand summand = Summand::input>
+template <class T, class Down, class Across, Summand summand = Summand::input,
+          bool finishes = false>
 void run_separable(const LinePair<T>& lines, const Band& band) {
   const auto step_in = [&](const std::int64_t* strides) {
     return Across::size == 1 ? 0 : lines.dilation * strides[lines.across_axis];
@@ -173,7 +203,7 @@ void run_separable(const LinePair<T>& lines, const Band& band) {
   }
   const std::int64_t factor_step =
       summand == Summand::product ? step_in(band.call.factor_strides) : step;
-  sweep_band(Rolling<T, Down, Across, summand>{&lines, &band, step, factor_step}, band);
+  sweep_band(Rolling<T, Down, Across, summand, finishes>{&lines, &band, step, factor_step}, band);
 }
 
 template <class T>
@@ -182,18 +212,21 @@ struct SeparableForm {
   bool (*fits_across)(const Weights&);
   void (*run)(const LinePair<T>&, const Band&);
   void (*run_on_product)(const LinePair<T>&, const Band&) = nullptr;
+  void (*run_and_finish)(const LinePair<T>&, const Band&) = nullptr;
 };
 
 template <class T, class Down, class Across>
 constexpr SeparableForm<T> form = {Down::fits, Across::fits, run_separable<T, Down, Across>};
 
 // Local variances, correlations and structure tensors are such sums over products of f32.
+// Sharpening and high-pass filters finish them with the input.
 template <class T, class Down, class Across>
 constexpr SeparableForm<T> smoothing_form = form<T, Down, Across>;
 template <class Down, class Across>
 constexpr SeparableForm<float> smoothing_form<float, Down, Across> = {
     Down::fits, Across::fits, run_separable<float, Down, Across>,
-    run_separable<float, Down, Across, Summand::product>};
+    run_separable<float, Down, Across, Summand::product>,
+    run_separable<float, Down, Across, Summand::input, true>};
 
 // Cheapest first. Each is compiled code, so only the pairs that are in common use are here.
 template <class T>
@@ -229,14 +262,23 @@ std::optional<Pass> make_separable_of(const SeparableSpec& spec) {
       continue;
     }
     const std::int64_t dilation = lines.across_axis < 0 ? 1 : slides[lines.across_axis].dilation;
-    LinePair<T> pair{lines.across_axis, dilation, {}, {}};
+    LinePair<T> pair{lines.across_axis, dilation,          {}, {}, spec.finish,
+                     spec.down_anchor,  spec.across_anchor};
     std::copy(lines.down.begin(), lines.down.end(), pair.down.begin());
     std::copy(lines.across.begin(), lines.across.end(), pair.across.begin());
-    const double cost = 0.0035 * static_cast<double>(lines.down.size() + lines.across.size());
-    Pass pass = sliding_pass(slides, lines.down_axis, cost, by_bands<T>(pair, candidate.run));
-    if (candidate.run_on_product) pass.run_on_product = by_bands<T>(pair, candidate.run_on_product);
-    pass.separable = std::make_shared<const SeparableSpec>(
-        SeparableSpec{slides, lines, candidate.fits_down, candidate.fits_across});
+    const double cost =
+        0.0035 * static_cast<double>(lines.down.size() + lines.across.size() + spec.finish.size());
+    const bool plain = spec.finish.empty();
+    if (!plain && !candidate.run_and_finish) return {};
+    Pass pass = sliding_pass(slides, lines.down_axis, cost,
+                             by_bands<T>(pair, plain ? candidate.run : candidate.run_and_finish));
+    if (plain && candidate.run_on_product) {
+      pass.run_on_product = by_bands<T>(pair, candidate.run_on_product);
+    }
+    SeparableSpec chosen = spec;
+    chosen.down_form = candidate.fits_down;
+    chosen.across_form = candidate.fits_across;
+    pass.separable = std::make_shared<const SeparableSpec>(std::move(chosen));
     return pass;
   }
   return {};

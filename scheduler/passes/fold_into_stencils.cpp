@@ -10,20 +10,24 @@ namespace {
 // Whether an op makes the tensor for one reader, and the caller asked nothing of it.
 bool may_vanish(const Program& program, int tensor) {
   const TensorState& state = program.tensors[tensor];
-  return program.graph.tensors[tensor].producer >= 0 && program.readers(tensor).size() == 1 &&
-         !state.output && !state.cut && !state.must_overwrite;
+  return program.demand[tensor] && program.graph.tensors[tensor].producer >= 0 &&
+         program.readers(tensor).size() == 1 && !state.output && !state.cut &&
+         !state.must_overwrite;
 }
 
-// Replaces each kernel that `join` can merge with the producer of its input.
+// Replaces each kernel that `join` can merge with the producer of one of its inputs.
 void fold_producers(Program& program, decltype(join_product) join) {
   GraphLists& graph = program.graph;
   bool changed = false;
   for (std::shared_ptr<const Node>& node : graph.nodes) {
-    if (node->inputs.size() != 1 || !may_vanish(program, node->inputs[0])) continue;
-    const Node& producer = program.node(graph.tensors[node->inputs[0]].producer);
-    if (auto joined = join(producer, *node, graph.tensors)) {
+    if (kernel_of(*node) == nullptr || program.tensors[node->outputs[0]].must_overwrite) continue;
+    for (const int input : node->inputs) {
+      if (!may_vanish(program, input)) continue;
+      auto joined = join(program.node(graph.tensors[input].producer), *node, graph.tensors);
+      if (!joined) continue;
       node = std::make_shared<const Node>(std::move(*joined));
       changed = true;
+      break;
     }
   }
   if (changed) prune(program);
@@ -34,8 +38,7 @@ void fold_producers(Program& program, decltype(join_product) join) {
 void fold_into_stencils(Program& program) {
   // The producer's operands get a wider border than their padding, if they have any, was made for.
   if (!program.at_least(Strategy::fused) || !program.plan.allow_staging) return;
-  fold_producers(program, join_lines);
-  fold_producers(program, join_product);
+  for (auto* join : {join_lines, join_product, join_finish}) fold_producers(program, join);
 }
 
 }  // namespace mullion::detail

@@ -19,7 +19,7 @@ void move_before_widening(Program& program);
 void separate_outputs(Program& program);
 // Finds what the lowered graph needs of each tensor, and drops the ops that nothing needs.
 void prune(Program& program);
-// Lets a stencil compute its input as it loads it, where that is a product or a line of taps.
+// Lets a stencil take over a product or a line of taps before it, and simple arithmetic after it.
 void fold_into_stencils(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);

@@ -72,7 +72,7 @@ TEST(StencilFolding, AProductStaysUnderAConstantBorderOrWithASecondReader) {
             2);
   EXPECT_EQ(folded_stages([](auto a, auto b) {
               const Value product = a * b;
-              return stencil(product, {3, 3}, box3x3, Border::edge()) + product;
+              return stencil(product, {3, 3}, box3x3, Border::edge()) * product;
             }),
             3);
 }
@@ -98,6 +98,28 @@ TEST(StencilFolding, TwoLinesStayApartUnderConstantRows) {
               return across_then_down(a, {1, 2, 1}, Border::edge(), Border::constant(2));
             }),
             2);
+}
+
+TEST(StencilFolding, ArithmeticWithScalarsAndTheInputFinishesTheSum) {
+  const auto blur = [](const Value& x) {
+    return across_then_down(x, binomial5, Border::reflect(), Border::reflect());
+  };
+  const auto corner_sum = [](const Value& x) {
+    return stencil(x, {3, 3}, box3x3, Border::constant(2),
+                   {.axes = {0, 1}, .anchor = {0, 2}, .dilations = {1, 2}});
+  };
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return a + (a - blur(a)) * 1.7; }), 1);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return 0.3 - (corner_sum(a) - a - 0.1) + 7; }), 1);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return corner_sum(a) + a; }, {9, 40, 3}), 1);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return (blur(a) - blur(a) * 1) * -1 * 0; }), 3);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return blur(a) * 0 * -1 - 0; }), 1);
+}
+
+TEST(StencilFolding, OtherArithmeticStaysAStageOfItsOwn) {
+  const auto sum = [](const Value& x) { return stencil(x, {3, 3}, box3x3, Border::edge()); };
+  EXPECT_EQ(folded_stages([&](auto a, auto b) { return sum(a) + b; }), 2);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return sum(a) * a; }), 2);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return sum(a) / 9; }), 2);
 }
 
 }  // namespace
