@@ -50,6 +50,8 @@ std::shared_ptr<const Node> trimmed(const Node& node, const Box& window) {
 
 void index_uses(Program& program) {
   GraphLists& graph = program.graph;
+  // A kernel may outlive the producer of an input of which it needs nothing.
+  for (TensorInfo& tensor : graph.tensors) tensor.producer = -1;
   std::vector<int>& starts = program.use_starts;
   starts.assign(graph.tensors.size() + 1, 0);
   for (const auto& node : graph.nodes) {

@@ -149,6 +149,17 @@ TEST_P(UserKernel, IsNotCalledForAnEmptyOrUnusedResult) {
   EXPECT_TRUE(log.entries.empty());
 }
 
+TEST_P(UserKernel, MayReadNothingButTheBorderOfAComputedTensor) {
+  Graph graph;
+  Value x = graph.input<float>("x", {4});
+  for (int k = 0; k < 100; ++k) x = -x;
+  const auto beyond = [](View<float> out, View<const float> in) {
+    for (const std::int64_t i : out.box()[0]) out(i) = in(i + 9);
+  };
+  graph.output(apply<float>("beyond", reads(x, relative({{9, 9}}), Border::constant(7)), beyond));
+  EXPECT_EQ(run_graph<float>(graph, {ramp<float>({4})}, options()), std::vector<float>(4, 7));
+}
+
 // Fails the test at any event that is out of place.
 class Recorder : public Observer {
  public:
