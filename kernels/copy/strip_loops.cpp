@@ -47,10 +47,10 @@ void move_each(const Patch& patch) {
   const std::int64_t width = patch.width;
   const bool down = patch.rows > patch.columns;
   for (std::int64_t k = 0; k < (down ? patch.columns : patch.rows); ++k) {
-    const Lines<std::byte> to =
-        down ? Lines<std::byte>{patch.to[k], width} : patch.to.moved(0, k * width);
-    const Lines<const std::byte> from =
-        down ? patch.from.moved(0, k * width) : Lines<const std::byte>{patch.from[k], width};
+    const ByteLines<std::byte> to =
+        down ? ByteLines<std::byte>{patch.to[k], width} : patch.to.moved(0, k * width);
+    const ByteLines<const std::byte> from =
+        down ? patch.from.moved(0, k * width) : ByteLines<const std::byte>{patch.from[k], width};
     const std::int64_t count = down ? patch.rows : patch.columns;
     if (to.offsets == nullptr && from.offsets == nullptr) {
       HWY_UNROLL(4)
@@ -146,7 +146,7 @@ void small_squares(const Patch& patch) {
     list_lines<lanes>(patch.from.moved(row, 0), from);
     for (std::int64_t next = 0; next < columns; next += side) {
       const std::int64_t column = std::min(next, columns - kept);
-      const Lines<std::byte> to = patch.to.moved(column, row * width_of<T>);
+      const ByteLines<std::byte> to = patch.to.moved(column, row * width_of<T>);
       hn::Vec<D> v[side];
       load_squares(
           d, [&](int i) { return from[i] + column * width_of<T>; }, v);
@@ -326,7 +326,7 @@ void loose_squares(const Patch& patch) {
   std::byte buffer[Step::columns * pitch];
   std::byte* slots[Step::columns];
   const std::byte* strip[Step::height];
-  list_lines<Step::columns>(Lines<std::byte>{buffer, pitch}, slots);
+  list_lines<Step::columns>(ByteLines<std::byte>{buffer, pitch}, slots);
   list_lines<Step::height>(patch.from.moved(last, 0), strip);
   for (std::int64_t next = 0; next < patch.columns; next += Step::columns) {
     const std::int64_t column = std::min(next, patch.columns - Step::columns);

@@ -58,7 +58,7 @@ class Stage {
 enum class Stores : std::uint8_t { cached, streamed, staged };
 
 template <int count, class Byte>
-HWY_INLINE void list_lines(const Lines<Byte>& lines, Byte** list) {
+HWY_INLINE void list_lines(const ByteLines<Byte>& lines, Byte** list) {
   if (lines.offsets == nullptr) {
     HWY_UNROLL(16)
     for (int i = 0; i < count; ++i) list[i] = lines.base + i * lines.stride;
@@ -101,7 +101,7 @@ HWY_NOINLINE void run_strips(const Patch& patch, const Step step) {
     std::swap(strip, ahead);
     list_lines<height>(patch.from.moved(row < last_row ? row + height : 0, 0), ahead);
     const std::int64_t beside = row < last_row ? 0 : patch.next_from;
-    const Lines<std::byte> targets = patch.to.moved(0, row * step.width);
+    const ByteLines<std::byte> targets = patch.to.moved(0, row * step.width);
     std::uint64_t fetched = 0;
     for (std::int64_t next = 0; next < columns; next += Step::columns, fetched += fetches) {
       const std::int64_t column = std::min(next, columns - Step::columns);

@@ -33,7 +33,7 @@ void run_patches(const Nest& nest, const Patch& plane, PatchLoop loop) {
           // The last patch takes in a short remainder.
           const std::int64_t left = plane.columns - column;
           patch.columns = left < usual + 16 ? left : usual;
-          patch.to = Lines<std::byte>{to, plane.to.stride, plane.to.offsets}.moved(column, 0);
+          patch.to = ByteLines<std::byte>{to, plane.to.stride, plane.to.offsets}.moved(column, 0);
           patch.from.base = from + column * plane.width;
           const bool ends_plane = patch.columns == left && nest.rank > 2;
           patch.next_from =

@@ -11,7 +11,7 @@
 namespace mullion::detail {
 
 template <class Byte>
-struct Lines {
+struct ByteLines {
   Byte* base;
   std::int64_t stride;
   const std::int64_t* offsets =
@@ -20,7 +20,7 @@ struct Lines {
   Byte* operator[](std::int64_t i) const {
     return base + (offsets == nullptr ? i * stride : offsets[i]);
   }
-  Lines moved(std::int64_t lines, std::int64_t bytes) const {
+  ByteLines moved(std::int64_t lines, std::int64_t bytes) const {
     return {base + (lines * stride + bytes), stride,
             offsets == nullptr ? nullptr : offsets + lines};
   }
@@ -28,8 +28,8 @@ struct Lines {
 
 // All the rows of a plane, and some of its columns.
 struct Patch {
-  Lines<std::byte> to;
-  Lines<const std::byte> from;
+  ByteLines<std::byte> to;
+  ByteLines<const std::byte> from;
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t width;

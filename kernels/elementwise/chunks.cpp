@@ -54,7 +54,7 @@ void cut_loop(const ChunkNest& nest, int at, std::int64_t size, Visit visit) {
 
 class Chunker {
  public:
-  Chunker(const Program& program, Frame& frame, const OperandLayout& layout,
+  Chunker(const RowProgram& program, Frame& frame, const OperandLayout& layout,
           std::uint64_t streaming)
       : program_(program), frame_(frame), layout_(layout), streaming_(streaming) {
     std::copy_n(frame.rows.begin(), program.operands, corners_.begin());
@@ -259,7 +259,7 @@ class Chunker {
     }
   }
 
-  const Program& program_;
+  const RowProgram& program_;
   Frame& frame_;
   const OperandLayout& layout_;
   std::uint64_t streaming_;
@@ -275,7 +275,7 @@ class Chunker {
 
 }  // namespace
 
-void run_chunks(const Program& program, Frame& frame, const OperandLayout& layout,
+void run_chunks(const RowProgram& program, Frame& frame, const OperandLayout& layout,
                 std::uint64_t streaming) {
   Chunker(program, frame, layout, streaming).run();
 }

@@ -55,7 +55,7 @@ class ProgramWriter {
         machine_(find_machine(type_)),
         states_(expression.values.size()) {}
 
-  Program write() && {
+  RowProgram write() && {
     declare_operands();
     count_readers();
     for (const int output : output_order()) write_output(output);
@@ -313,15 +313,15 @@ class ProgramWriter {
 
   const Expression& expression_;
   DType type_;
-  const Machine& machine_;
+  const VectorMachine& machine_;
   std::vector<State> states_;  // One for each value.
-  Program program_;
+  RowProgram program_;
   int held_ = -1;           // The value in the accumulator.
   std::uint64_t busy_ = 0;  // Temporaries in use.
 };
 
 }  // namespace
 
-Program compile(const Expression& expression) { return ProgramWriter(expression).write(); }
+RowProgram compile(const Expression& expression) { return ProgramWriter(expression).write(); }
 
 }  // namespace mullion::detail

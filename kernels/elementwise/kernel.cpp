@@ -26,7 +26,7 @@ int loop_order(const Call& call, std::array<int, max_rank>& order) {
 }
 
 // In bytes, along an axis of the tile that has more than one index.
-void read_strides(const Program& program, const Call& call, int axis, std::int64_t* strides) {
+void read_strides(const RowProgram& program, const Call& call, int axis, std::int64_t* strides) {
   const int from_end = call.tile.rank() - axis;
   const std::uint8_t* size = program.sizes.data();
   for (const AnyView& view : call.inputs) {
@@ -37,7 +37,7 @@ void read_strides(const Program& program, const Call& call, int axis, std::int64
   for (const AnyView& view : call.outputs) *strides++ = view.strides()[axis] * *size++;
 }
 
-void read_layout(const Program& program, const Call& call, OperandLayout& layout) {
+void read_layout(const RowProgram& program, const Call& call, OperandLayout& layout) {
   std::array<int, max_rank> order;
   const int count = loop_order(call, order);
   int rank = 0;
@@ -57,13 +57,13 @@ void read_layout(const Program& program, const Call& call, OperandLayout& layout
   std::copy(program.sizes.begin(), program.sizes.end(), layout.strides[0].begin());
 }
 
-bool is_plain_rows(const Program& program, const OperandLayout& layout) {
+bool is_plain_rows(const RowProgram& program, const OperandLayout& layout) {
   const std::int64_t shortest = std::max<std::int64_t>(program.granule, (layout.rank - 1) * 64);
   if (layout.rank > 2 || layout.extents[0] < shortest) return false;
   return std::equal(program.sizes.begin(), program.sizes.end(), layout.strides[0].begin());
 }
 
-void run_program(const Program& program, const Call& call) {
+void run_program(const RowProgram& program, const Call& call) {
   Frame frame;
   OperandLayout layout;
   std::uintptr_t* row = frame.rows.data();

@@ -18,7 +18,7 @@ struct OperandLayout {
 
 // Runs the program over any layout, from the corners in the frame. Operands that are not contiguous
 // along a row are gathered or scattered a chunk at a time, and short rows are strung together.
-void run_chunks(const Program& program, Frame& frame, const OperandLayout& layout,
+void run_chunks(const RowProgram& program, Frame& frame, const OperandLayout& layout,
                 std::uint64_t streaming);
 
 }  // namespace mullion::detail

@@ -8,7 +8,7 @@
 namespace mullion::detail {
 namespace {
 
-void find_hazards(Program& program) {
+void find_hazards(RowProgram& program) {
   std::uint64_t read_later = 0;
   for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
     const bool writes_output = step->out < program.operands;
@@ -22,7 +22,7 @@ void find_hazards(Program& program) {
 }
 
 // Blocks are long enough to hide the calls, and short enough for the temporaries to stay in L1.
-void link_row_steps(Program& program, const Machine& machine, int widest) {
+void link_row_steps(RowProgram& program, const VectorMachine& machine, int widest) {
   int temporaries = 1;
   for (const ProgramStep& step : program.steps) {
     temporaries = std::max(temporaries, step.temporary + 1);
@@ -34,7 +34,7 @@ void link_row_steps(Program& program, const Machine& machine, int widest) {
                                             : bytes / widest & -program.granule;
 }
 
-void link_machine_steps(Program& program, const Machine& machine, bool has_row_steps) {
+void link_machine_steps(RowProgram& program, const VectorMachine& machine, bool has_row_steps) {
   program.sweep = machine.sweep;
   program.block = machine.lanes * block_vectors;
   program.granule = has_row_steps ? machine.vector_bytes : machine.lanes;
@@ -47,7 +47,7 @@ void link_machine_steps(Program& program, const Machine& machine, bool has_row_s
 
 }  // namespace
 
-void link_program(Program& program, const Machine& machine, int widest) {
+void link_program(RowProgram& program, const VectorMachine& machine, int widest) {
   find_hazards(program);
   program.stream_lines = machine.stream_lines;
   const auto row_steps = std::count_if(program.steps.begin(), program.steps.end(),

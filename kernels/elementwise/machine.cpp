@@ -159,7 +159,8 @@ using Single = Handlers<T, 0>;
 // Ends a row with a run that overlaps what is done already. In place, the overlap reads results
 // rather than inputs, so its lanes are not stored.
 template <class Run>
-HWY_INLINE void overlap(const Program& program, Frame& frame, std::int64_t x, std::int64_t width) {
+HWY_INLINE void overlap(const RowProgram& program, Frame& frame, std::int64_t x,
+                        std::int64_t width) {
   frame.kept = runs_in_place(program, frame) ? x - (width - Run::width) : 0;
   Run::start(program.steps.data(), frame, width - Run::width);
   frame.kept = 0;
@@ -167,7 +168,7 @@ HWY_INLINE void overlap(const Program& program, Frame& frame, std::int64_t x, st
 
 // What is left of a row after its whole blocks.
 template <class T>
-HWY_INLINE void finish_row(const Program& program, Frame& frame, std::int64_t x,
+HWY_INLINE void finish_row(const RowProgram& program, Frame& frame, std::int64_t x,
                            std::int64_t width) {
   const ProgramStep* steps = program.steps.data();
   if (program.granule == Whole<T>::width) return overlap<Whole<T>>(program, frame, x, width);
@@ -186,7 +187,7 @@ HWY_INLINE void finish_row(const Program& program, Frame& frame, std::int64_t x,
 constexpr std::int64_t fetch_distance = 1024;  // In elements.
 
 // The jumps between handlers keep the processor from running far enough ahead of memory by itself.
-HWY_INLINE void fetch_ahead(const Program& program, const Frame& frame, std::int64_t x,
+HWY_INLINE void fetch_ahead(const RowProgram& program, const Frame& frame, std::int64_t x,
                             std::int64_t count) {
   for (int slot = 0; slot < program.inputs; ++slot) {
     const std::int64_t size = program.sizes[slot];
@@ -197,7 +198,7 @@ HWY_INLINE void fetch_ahead(const Program& program, const Frame& frame, std::int
 }
 
 template <class T>
-void sweep(const Program& program, Frame& frame, std::int64_t rows, std::int64_t width) {
+void sweep(const RowProgram& program, Frame& frame, std::int64_t rows, std::int64_t width) {
   const ProgramStep* steps = program.steps.data();
   const std::int64_t whole = width & -Whole<T>::width;
   const bool fetches = frame.streaming != 0 && width >= 4 * fetch_distance;
@@ -241,7 +242,7 @@ Handler store_handler() {
 }
 
 template <class T, int combine, int term>
-void add_combine(Machine& machine) {
+void add_combine(VectorMachine& machine) {
   if constexpr (has_step(Combine{combine}, Term{term})) {
     machine.combine[combine][term] =
         handler_of<T, CombineAction<T, Combine{combine}, Term{term}>>();
@@ -249,32 +250,32 @@ void add_combine(Machine& machine) {
 }
 
 template <class T, int... pair>
-void add_combines(Machine& machine, std::integer_sequence<int, pair...> /*pairs*/) {
+void add_combines(VectorMachine& machine, std::integer_sequence<int, pair...> /*pairs*/) {
   (add_combine<T, pair / term_count, pair % term_count>(machine), ...);
 }
 
 template <class T, class... From>
-void add_conversions(Machine& machine) {
+void add_conversions(VectorMachine& machine) {
   ((machine.load_converted[static_cast<int>(dtype_of<From>)] =
         handler_of<T, ConvertAction<T, From>>()),
    ...);
 }
 
 template <class T>
-Machine make_machine() {
-  Machine machine{.vector_bytes = lanes_of<T> * sizeof(T),
-                  .lanes = lanes_of<T>,
-                  .square = handler_of<T, SelfAction<T, Opcode::mul>>(),
-                  .neg = handler_of<T, SelfAction<T, Opcode::neg>>(),
-                  .abs = handler_of<T, SelfAction<T, Opcode::abs>>(),
-                  .sqrt = handler_of<T, SelfAction<T, Opcode::sqrt>>(),
-                  .spill = erase(&Whole<T>::spill, &Half<T>::spill, &Single<T>::spill),
-                  .store = store_handler<T, false>(),
-                  .row = erase(&Whole<T>::row, &Half<T>::row),
-                  .store_and_stop = store_handler<T, true>(),
-                  .stop = erase(&Whole<T>::stop, &Half<T>::stop),
-                  .sweep = sweep<T>,
-                  .stream_lines = stream_lines};
+VectorMachine make_machine() {
+  VectorMachine machine{.vector_bytes = lanes_of<T> * sizeof(T),
+                        .lanes = lanes_of<T>,
+                        .square = handler_of<T, SelfAction<T, Opcode::mul>>(),
+                        .neg = handler_of<T, SelfAction<T, Opcode::neg>>(),
+                        .abs = handler_of<T, SelfAction<T, Opcode::abs>>(),
+                        .sqrt = handler_of<T, SelfAction<T, Opcode::sqrt>>(),
+                        .spill = erase(&Whole<T>::spill, &Half<T>::spill, &Single<T>::spill),
+                        .store = store_handler<T, false>(),
+                        .row = erase(&Whole<T>::row, &Half<T>::row),
+                        .store_and_stop = store_handler<T, true>(),
+                        .stop = erase(&Whole<T>::stop, &Half<T>::stop),
+                        .sweep = sweep<T>,
+                        .stream_lines = stream_lines};
   add_combines<T>(machine, std::make_integer_sequence<int, combine_count * term_count>());
   if constexpr (std::is_same_v<T, float>) {
     add_conversions<T, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, f16, bf16>(machine);
@@ -285,9 +286,9 @@ Machine make_machine() {
   return machine;
 }
 
-const Machine* pick_machine(DType type) {
-  static const Machine for_f32 = make_machine<float>();
-  static const Machine for_f64 = make_machine<double>();
+const VectorMachine* pick_machine(DType type) {
+  static const VectorMachine for_f32 = make_machine<float>();
+  static const VectorMachine for_f64 = make_machine<double>();
   return type == DType::f32 ? &for_f32 : &for_f64;
 }
 
@@ -300,7 +301,7 @@ namespace mullion::detail {
 
 HWY_EXPORT(pick_machine);
 
-const Machine& find_machine(DType type) { return *HWY_DYNAMIC_DISPATCH(pick_machine)(type); }
+const VectorMachine& find_machine(DType type) { return *HWY_DYNAMIC_DISPATCH(pick_machine)(type); }
 
 }  // namespace mullion::detail
 #endif

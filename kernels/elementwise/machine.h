@@ -42,7 +42,7 @@ inline constexpr auto positions = [] {
   return values;
 }();
 
-struct Machine {
+struct VectorMachine {
   int vector_bytes = 0;
   int lanes = 0;
   std::array<std::array<Handler, term_count>, combine_count> combine = {};
@@ -57,18 +57,19 @@ struct Machine {
 };
 
 // For f32 or f64, and the best instruction set at hand.
-const Machine& find_machine(DType type);
+const VectorMachine& find_machine(DType type);
 
 // Completes a program that has its operands and steps, whose temporaries are so far only numbered.
 // `widest` is the largest element size among its values.
-void link_program(Program& program, const Machine& machine, int widest);
+void link_program(RowProgram& program, const VectorMachine& machine, int widest);
 
 // Applies a step's row function to the frame's block, which starts at element x.
 void run_row_step(const ProgramStep& step, Frame& frame, std::int64_t x);
 // The sweep of a program that has only row steps, and so is free to take long blocks.
-void sweep_row_steps(const Program& program, Frame& frame, std::int64_t rows, std::int64_t width);
+void sweep_row_steps(const RowProgram& program, Frame& frame, std::int64_t rows,
+                     std::int64_t width);
 
-inline void next_row(const Program& program, Frame& frame) {
+inline void next_row(const RowProgram& program, Frame& frame) {
   const std::int64_t* pitches = frame.pitches;
   for (int i = 0, count = program.operands; i < count; ++i) frame.rows[i] += pitches[i];
 }

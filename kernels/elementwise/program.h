@@ -1,4 +1,4 @@
-// A Program is an expression made ready to run, without a compiler at run time.
+// A RowProgram is an expression made ready to run, without a compiler at run time.
 //
 // It runs on an accumulator machine. A block of eight vectors of f32 or f64 stays in registers, as
 // the arguments of one handler after another: each applies its step and jumps to the next. A step
@@ -67,12 +67,12 @@ struct Frame {
   }
 };
 
-struct Program;
+struct RowProgram;
 
 // Runs over rows of at least one granule. Leaves the frame's operands on the last row.
-using Sweep = void (*)(const Program&, Frame&, std::int64_t rows, std::int64_t width);
+using Sweep = void (*)(const RowProgram&, Frame&, std::int64_t rows, std::int64_t width);
 
-struct Program {
+struct RowProgram {
   // An output that is written before an input's last read, and so must not be that input's memory.
   struct Hazard {
     int output;
@@ -91,10 +91,10 @@ struct Program {
   std::uint64_t streamable = 0;  // The outputs that its own steps can stream.
 };
 
-Program compile(const Expression& expression);
+RowProgram compile(const Expression& expression);
 
 // Whether any output is the same memory as an input.
-inline bool runs_in_place(const Program& program, const Frame& frame) {
+inline bool runs_in_place(const RowProgram& program, const Frame& frame) {
   for (int output = program.inputs; output < program.operands; ++output) {
     for (int input = 0; input < program.inputs; ++input) {
       if (frame.rows[output] == frame.rows[input]) return true;

@@ -20,7 +20,8 @@ void run_row_step(const ProgramStep& step, Frame& frame, std::int64_t x) {
   std::memcpy(args.out, kept.data(), frame.kept * step.out_size);
 }
 
-void sweep_row_steps(const Program& program, Frame& frame, std::int64_t rows, std::int64_t width) {
+void sweep_row_steps(const RowProgram& program, Frame& frame, std::int64_t rows,
+                     std::int64_t width) {
   const auto run = [&](std::int64_t x, std::int64_t count) {
     frame.count = count;
     for (const ProgramStep& step : program.steps) run_row_step(step, frame, x);

@@ -11,9 +11,9 @@ namespace mullion::detail {
 namespace {
 
 // The outputs that would overwrite an input too early.
-std::uint64_t hazardous_outputs(const Program& program, const Frame& frame) {
+std::uint64_t hazardous_outputs(const RowProgram& program, const Frame& frame) {
   std::uint64_t outputs = 0;
-  for (const Program::Hazard& hazard : program.hazards) {
+  for (const RowProgram::Hazard& hazard : program.hazards) {
     if (frame.rows[hazard.output] == frame.rows[hazard.input]) {
       outputs |= std::uint64_t{1} << (hazard.output - program.inputs);
     }
@@ -22,7 +22,7 @@ std::uint64_t hazardous_outputs(const Program& program, const Frame& frame) {
 }
 
 // Whether the program's own steps can stream these outputs over these rows.
-bool streams_directly(const Program& program, const Frame& frame, std::int64_t rows,
+bool streams_directly(const RowProgram& program, const Frame& frame, std::int64_t rows,
                       std::int64_t width, std::uint64_t streaming) {
   std::uintptr_t edges = 0;
   for (std::uint64_t rest = streaming; rest != 0; rest &= rest - 1) {
@@ -35,7 +35,7 @@ bool streams_directly(const Program& program, const Frame& frame, std::int64_t r
 // Runs the rows that a plain sweep cannot, by sending some outputs through a buffer in L1.
 class Detour {
  public:
-  Detour(const Program& program, Frame& frame, std::int64_t width, std::uint64_t hazardous,
+  Detour(const RowProgram& program, Frame& frame, std::int64_t width, std::uint64_t hazardous,
          std::uint64_t streaming)
       : program_(program),
         frame_(frame),
@@ -117,7 +117,7 @@ class Detour {
     if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
   }
 
-  const Program& program_;
+  const RowProgram& program_;
   Frame& frame_;
   std::int64_t width_;
   std::uint64_t hazardous_;
@@ -128,7 +128,7 @@ class Detour {
   alignas(cache_line) std::array<std::byte, buffer_bytes> buffer_;
 };
 
-[[gnu::noinline]] void run_detour(const Program& program, Frame& frame, std::int64_t rows,
+[[gnu::noinline]] void run_detour(const RowProgram& program, Frame& frame, std::int64_t rows,
                                   std::int64_t width, std::uint64_t hazardous,
                                   std::uint64_t streaming) {
   Detour detour(program, frame, width, hazardous, streaming);
@@ -137,7 +137,7 @@ class Detour {
 
 }  // namespace
 
-void run_rows(const Program& program, Frame& frame, std::int64_t rows, std::int64_t width,
+void run_rows(const RowProgram& program, Frame& frame, std::int64_t rows, std::int64_t width,
               std::uint64_t streaming) {
   const std::uint64_t hazardous = hazardous_outputs(program, frame);
   const bool direct =
