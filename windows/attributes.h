@@ -25,6 +25,13 @@ struct Attribute {
   Attribute(std::string word) : value(std::move(word)) {}
   Attribute(const char* word) : value(std::string(word)) {}
   Attribute(List list) : value(std::move(list)) {}
+
+  // By assignment, since libstdc++ 12 crashes if the copy constructor of such a variant throws.
+  Attribute(const Attribute& other) { value = other.value; }
+  Attribute(Attribute&&) noexcept = default;
+  Attribute& operator=(const Attribute&) = default;
+  Attribute& operator=(Attribute&&) noexcept = default;
+  ~Attribute() = default;
 };
 
 using Attributes = std::vector<std::pair<std::string, Attribute>>;

@@ -66,6 +66,22 @@ std::int64_t fail_every_allocation(Action action) {
   }
 }
 
+TEST(Faults, AnyFailedAllocationInBuildingAGraphIsThrownAndLeaksNothing) {
+  EXPECT_GT(fail_every_allocation([] { graph_of_every_kind({8, 9}); }), 0);
+}
+
+TEST(Faults, AnyFailedAllocationInPlanningAndRunningIsThrownAndLeaksNothing) {
+  const Graph graph = graph_of_every_kind({8, 9});
+  for (const Strategy strategy : {Strategy::stepwise, Strategy::automatic}) {
+    const auto plan_and_run = [&] {
+      const Plan planned = plan(graph, {{strategy}, 1});
+      Tensor y = planned.allocate("y");
+      Executor(planned).run({planned.allocate("x"), planned.allocate("starts")}, {y});
+    };
+    EXPECT_GT(fail_every_allocation(plan_and_run), 0);
+  }
+}
+
 TEST(Faults, AnExecutorWorksAfterAFailedAllocationInItsRun) {
   const SumChain chain(
       [](const Call& call) { const Tensor staged = Tensor::copy_of(call.inputs[0]); });
