@@ -35,6 +35,7 @@ void run_suite(const std::string& name, const Settings& settings) {
 int run_command(int argc, char** argv) {
   std::vector<std::string> chosen = {"workloads"};
   std::vector<std::string> all;
+  all.reserve(suites.size());
   for (const auto& [name, suite] : suites) all.push_back(name);
   Settings settings = {.workloads = workload_names(), .peers = peer_names()};
 

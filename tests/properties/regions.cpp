@@ -70,6 +70,7 @@ std::optional<Box> box_around(const Shape& shape, const Flags& flags) {
 std::vector<std::optional<Box>> needed_boxes(const Program& program,
                                              const std::vector<Array>& arrays, bool widen) {
   std::vector<Flags> needed;
+  needed.reserve(arrays.size());
   for (const Array& array : arrays) needed.emplace_back(array.bits.size());
   for (const int id : program.outputs) std::fill(needed[id].begin(), needed[id].end(), 1);
   std::vector<std::optional<Box>> boxes(arrays.size());
