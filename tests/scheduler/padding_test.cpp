@@ -162,21 +162,40 @@ TEST(Padding, WithoutStagingATensorThatLacksPaddingIsRefused) {
   EXPECT_TRUE(throws(code, {"\"x\"", "padding"}, [&] { executor.run({std::as_const(x)}, {y}); }));
 }
 
-TEST(Padding, TwoReadersOfAPaddedTensorEachGetTheirOwnBorder) {
+// The sums under two borders of a padded tensor that holds 0 and 1, side by side.
+std::vector<float> sums_under(const Border& first, const Border& second, Strategy strategy) {
   Graph graph;
   const Value x = graph.input<float>("x", {1, 2});
-  graph.output("edge", sum_3x3(x, Border::edge()));
-  graph.output("hundred", sum_3x3(x, Border::constant(100)));
+  graph.output("y", concat({sum_3x3(x, first), sum_3x3(x, second)}, 1));
+  const Plan planned = plan(graph, {.schedule = {strategy}});
+  Tensor input = planned.allocate(x);
+  Tensor y = planned.allocate("y");
+  fill_with_ramp(input.view());
+  Executor(planned).run({input}, {y});
+  return floats_of(y.view());
+}
+
+TEST(Padding, TwoReadersOfAPaddedTensorEachGetTheirOwnBorder) {
   for (const Strategy strategy : all_strategies) {
-    const Plan planned = plan(graph, {.schedule = {strategy}});
-    Tensor input = planned.allocate(x);
-    Tensor edge = planned.allocate("edge");
-    Tensor hundred = planned.allocate("hundred");
-    fill_with_ramp(input.view());
-    Executor(planned).run({input}, {edge, hundred});
-    EXPECT_EQ(floats_of(edge.view()), (std::vector<float>{3, 6}));
-    EXPECT_EQ(floats_of(hundred.view()), (std::vector<float>{701, 701}));
+    EXPECT_EQ(sums_under(Border::edge(), Border::constant(100), strategy),
+              (std::vector<float>{3, 6, 701, 701}));
+    EXPECT_EQ(sums_under(Border::constant(1), Border::constant(2), strategy),
+              (std::vector<float>{8, 8, 15, 15}));
   }
+}
+
+TEST(Workspace, AResultWrittenInPlaceKeepsItsBufferUntilItsLastReader) {
+  const Shape shape = {5, 7};
+  Graph graph;
+  const auto sums = [](const Value& x) { return sum_3x3(x, Border::edge()); };
+  const Value negated = (-sums(graph.input<float>("x", shape))).named("negated");
+  graph.output(sums(sums(negated)) - negated);
+  const PlanOptions options{.schedule = {Strategy::aliased}};
+  EXPECT_EQ(plan(graph, options).tensor("negated").storage, Storage::alias);
+  const std::vector<float> once = edge_sums(ramp<float>(shape), shape);
+  std::vector<float> expected = edge_sums(edge_sums(once, shape), shape);
+  for (std::size_t k = 0; k < expected.size(); ++k) expected[k] = once[k] - expected[k];
+  EXPECT_EQ(run_graph<float>(graph, {ramp<float>(shape)}, options), expected);
 }
 
 TEST(Workspace, TheLeastAndTheFastestBothWork) {

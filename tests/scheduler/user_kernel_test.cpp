@@ -102,6 +102,17 @@ TEST_P(UserKernel, WithAnUnsplitAxisFeedsEachTileOfAMoveItsOwnRows) {
   EXPECT_EQ(run_graph<float>(graph, {ramp<float>(shape)}, options({2, 8})), expected);
 }
 
+TEST(UserKernelInASlot, WritesItsRowsUpsideDownWhereTheOutputIsReversed) {
+  Graph graph;
+  const Value negated = elementwise<float>("negate", graph.input<float>("x", {3, 2}),
+                                           [](float value) { return -value; });
+  graph.output(pad(slice(negated, {{.step = -1}}, {0}), {{1, 1}, {0, 0}}));
+  const PlanOptions options{.schedule = {Strategy::aliased}};
+  EXPECT_EQ(plan(graph, options).tensor(negated).storage, Storage::alias);
+  EXPECT_EQ(run_graph<float>(graph, {ramp<float>({3, 2})}, options),
+            (std::vector<float>{0, 0, -4, -5, -2, -3, 0, -1, 0, 0}));
+}
+
 TEST_P(UserKernel, ThatIsSerialSeesEachElementOnceAndInOrder) {
   float total = 0;
   const auto run = [&](const Call& call) {
