@@ -15,8 +15,11 @@ constexpr double row_ns = 1;
 // For each contiguous stretch of a stored tensor: if it is near or asked for ahead, and if not.
 constexpr double warm_start_ns = 4;
 constexpr double cold_start_ns = 40;
+constexpr double burst_byte_ns =
+    0.015;  // What fetching between stages loses to fetching within them.
 constexpr double l1_byte_ns = 0.005;
 constexpr double l2_byte_ns = 0.009;
+constexpr double l2_crowding = 0.6;  // How much dearer it gets as it fills.
 constexpr double l3_byte_ns = 0.02;
 constexpr double memory_byte_ns = 0.06;
 
@@ -30,7 +33,8 @@ double byte_ns(double bytes, const Caches& caches) {
   const double past_l1 = bytes / static_cast<double>(caches.l1) - 1;
   if (past_l1 < 2) return std::lerp(l1_byte_ns, l2_byte_ns, std::max(past_l1 / 2, 0.0));
   const double past_l2 = bytes / static_cast<double>(caches.l2) - 0.6;
-  if (past_l2 < 1) return std::lerp(l2_byte_ns, l3_byte_ns, std::max(past_l2, 0.0));
+  if (past_l2 < 0) return l2_byte_ns * (1 + l2_crowding * (past_l2 + 0.5));
+  if (past_l2 < 1) return std::lerp(l2_byte_ns * (1 + l2_crowding / 2), l3_byte_ns, past_l2);
   return bytes <= 0.25 * static_cast<double>(caches.l3) ? l3_byte_ns : memory_byte_ns;
 }
 
@@ -94,6 +98,7 @@ struct Tally {
   double accessed = 0;
   double stored = 0;
   double stretches = 0;
+  bool fetches_ahead = false;
 };
 
 void add_load(const Load& load, const Box& window, const Shape& tile, int slide_axis,
@@ -102,6 +107,7 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   const auto [fresh, used] = shares_of(load, tile, slide_axis);
   const double bytes = used * elements * load.element_size;
   if (load.kind == Load::Kind::compute) {
+    tally.fetches_ahead |= load.fetches_ahead;
     tally.ns +=
         call_ns + fresh * elements / row * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
     return;
@@ -129,10 +135,13 @@ Price price(std::span<const Load> loads, const Box& window, const Shape& tile, i
   for (const Load& load : loads) add_load(load, window, tile, slide_axis, tally);
   const double tiles = tile_count(window, tile);
   const double bytes = tally.stored * tiles;
-  const bool warm = bytes <= static_cast<double>(machine.caches.l2) ||
-                    (slide_axis < 0 && prefetch_pays(bytes, tiles, machine));
+  const auto l2 = static_cast<double>(machine.caches.l2);
+  const bool burst = prefetch_pays(bytes, tiles, machine);
+  const bool warm =
+      bytes <= l2 || (burst ? slide_axis < 0 : tally.fetches_ahead && tally.stored <= l2 / 4);
   const double ns = tally.ns + tally.accessed * byte_ns(tally.resident, machine.caches) +
-                    tally.stretches * (warm ? warm_start_ns : cold_start_ns);
+                    tally.stretches * (warm ? warm_start_ns : cold_start_ns) +
+                    (burst && tally.fetches_ahead ? tally.stored * burst_byte_ns : 0);
   return {ns * tiles, tally.resident};
 }
 
@@ -168,7 +177,7 @@ bool prefetch_pays(double bytes, double tiles, const Machine& machine) {
 }
 
 bool outgrows_cache(double bytes, const Machine& machine) {
-  return bytes > 0.6 * static_cast<double>(machine.caches.l3);
+  return bytes > 0.5 * static_cast<double>(machine.caches.l3);
 }
 
 }  // namespace mullion::detail

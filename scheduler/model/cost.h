@@ -29,6 +29,7 @@ struct Load {
   int accesses = 1;     // How many stages touch a scratch tensor.
   bool at_peak = true;  // In use when the most tensors are.
   bool staged_at_edges = false;
+  bool fetches_ahead = false;  // A stage that fetches the next tile's input as it works.
   bool read_once = false;  // Where it lies, so that no more than a row needs to stay in the cache.
 
   friend bool operator==(const Load&, const Load&) = default;

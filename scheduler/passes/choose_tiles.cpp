@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <list>
 
+#include "mullion/kernels/sliding/lookahead.h"
 #include "mullion/scheduler/passes/passes.h"
 
 namespace mullion::detail {
@@ -29,7 +30,11 @@ class LoadLister {
     loads_.reserve(model_.stages.size() * 2 + model_.values.size());
     for (int stage = 0; stage < std::ssize(model_.stages); ++stage) {
       const GroupModel::Stage& s = model_.stages[stage];
-      loads_.push_back({.footprint = s.indices, .ns = index_ns(program_, program_.node(s.node))});
+      const Node& node = program_.node(s.node);
+      loads_.push_back({.footprint = s.indices,
+                        .ns = index_ns(program_, node),
+                        .fetches_ahead = kernel_of(node) != nullptr &&
+                                         takes_lookahead(kernel_of(node)->kernel)});
       for (int k = 0; k < std::ssize(s.inputs); ++k) add_read(stage, k);
       for (const int output : s.outputs) add_write(model_.values[output]);
     }
