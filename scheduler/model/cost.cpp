@@ -11,7 +11,7 @@ namespace {
 // Rough prices, in nanoseconds. Only their ratios matter.
 constexpr double call_ns = 30;
 constexpr double record_ns = 300;  // For a stage whose calls cannot be replayed.
-constexpr double row_ns = 1;
+constexpr double row_ns = 3;
 // For each contiguous stretch of a stored tensor: if it is near or asked for ahead, and if not.
 constexpr double warm_start_ns = 4;
 constexpr double cold_start_ns = 40;
@@ -26,6 +26,7 @@ constexpr double memory_byte_ns = 0.06;
 // What moving a kept row and staging a cold one cost, in accesses by a kernel.
 constexpr double kept_accesses = 0.5;
 constexpr double staged_accesses = 4;
+constexpr double priming_rows = 3;  // What a stencil loads before it writes its first row.
 constexpr double lanes = 16;  // A row takes as long as the next multiple of this many elements.
 
 // A cache does not stop helping at once when it is outgrown.
@@ -108,8 +109,9 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   const double bytes = used * elements * load.element_size;
   if (load.kind == Load::Kind::compute) {
     tally.fetches_ahead |= load.fetches_ahead;
-    tally.ns +=
-        call_ns + fresh * elements / row * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
+    const double rows = fresh * elements / row;
+    const double primed = load.fetches_ahead && rows > 1 ? priming_rows : 0;
+    tally.ns += call_ns + (rows + primed) * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
     return;
   }
   if (!replays(load.footprint)) tally.ns += record_ns;
@@ -137,8 +139,9 @@ Price price(std::span<const Load> loads, const Box& window, const Shape& tile, i
   const double bytes = tally.stored * tiles;
   const auto l2 = static_cast<double>(machine.caches.l2);
   const bool burst = prefetch_pays(bytes, tiles, machine);
-  const bool warm =
-      bytes <= l2 || (burst ? slide_axis < 0 : tally.fetches_ahead && tally.stored <= l2 / 4);
+  const bool gradual = tally.fetches_ahead && tally.stored <= l2 / 4 &&
+                       tally.stored >= tally.stretches * 8 * cache_line;
+  const bool warm = bytes <= l2 || (burst ? slide_axis < 0 : gradual);
   const double ns = tally.ns + tally.accessed * byte_ns(tally.resident, machine.caches) +
                     tally.stretches * (warm ? warm_start_ns : cold_start_ns) +
                     (burst && tally.fetches_ahead ? tally.stored * burst_byte_ns : 0);

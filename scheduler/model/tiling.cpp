@@ -34,8 +34,9 @@ std::pair<Shape, std::optional<double>> grow_tile(const TileSpace& space, Shape 
     for (int axis = tile.rank() - 1; axis >= 0; --axis) {
       if (tile[axis] == space.most[axis]) continue;
       Shape grown = tile;
-      grown[axis] = tile[axis] > space.most[axis] / 3 + space.most[axis] / 16 ? space.most[axis]
-                                                                              : 2 * tile[axis];
+      // Two very uneven tiles cost as much as two whole ones.
+      const std::int64_t most = space.most[axis];
+      grown[axis] = tile[axis] > most / 4 + most / 32 ? most : 2 * tile[axis];
       const std::optional<double> value = score(grown);
       if (value && (!next || *value < next->first)) next = {*value, grown};
     }
