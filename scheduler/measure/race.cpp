@@ -8,6 +8,7 @@ namespace mullion::detail {
 namespace {
 
 constexpr int least_rounds = 3;
+constexpr int warming_runs = 5;
 constexpr double least_sample_seconds = 100e-6;
 // Work longer than this has outgrown the caches, so it does not matter what ran before it.
 constexpr double long_run_seconds = 20e-3;
@@ -21,7 +22,8 @@ class Contestant {
   }
 
   void sample() {
-    if (last_ < long_run_seconds) (*runner_)(1);  // Wins back the caches and wakes the threads.
+    // Wakes the threads, and wins back the caches. The last level takes several passes to adapt.
+    if (last_ < long_run_seconds) (*runner_)(last_ < long_run_seconds / 8 ? warming_runs : 1);
     last_ = samples_.emplace_back(time_batch());
     // A batch that was sized while the thread was interrupted is too short.
     if (last_ * static_cast<double>(batch_) < least_sample_seconds / 2) batch_ *= 2;
