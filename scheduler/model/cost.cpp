@@ -86,6 +86,13 @@ double edge_share(const Footprint& footprint, const Box& window, const Shape& ti
   return 1 - inside;
 }
 
+double priming_share(const Load& load, const Shape& tile, int slide_axis) {
+  if (!load.fetches_ahead || load.footprint.rank() < 2) return 0;
+  Track rows = load.footprint[load.footprint.rank() - 2];
+  if (rows.tile_axis == slide_axis) rows.hi = rows.lo;
+  return priming_rows / static_cast<double>(extent_of(rows, tile));
+}
+
 bool replays(const Footprint& footprint) {
   return std::all_of(footprint.begin(), footprint.end(), [](const Track& track) {
     return track.slope * 64 == std::floor(track.slope * 64);
@@ -109,9 +116,8 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   const double bytes = used * elements * load.element_size;
   if (load.kind == Load::Kind::compute) {
     tally.fetches_ahead |= load.fetches_ahead;
-    const double rows = fresh * elements / row;
-    const double primed = load.fetches_ahead && rows > 1 ? priming_rows : 0;
-    tally.ns += call_ns + (rows + primed) * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
+    const double rows = fresh * elements / row * (1 + priming_share(load, tile, slide_axis));
+    tally.ns += call_ns + rows * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
     return;
   }
   if (!replays(load.footprint)) tally.ns += record_ns;
