@@ -186,7 +186,8 @@ bool prefetch_pays(double bytes, double tiles, const Machine& machine) {
 }
 
 bool outgrows_cache(double bytes, const Machine& machine) {
-  return bytes > 0.5 * static_cast<double>(machine.caches.l3);
+  // More threads add bandwidth to the cache, but hardly any to memory.
+  return bytes > (machine.threads == 1 ? 0.5 : 0.7) * static_cast<double>(machine.caches.l3);
 }
 
 }  // namespace mullion::detail
