@@ -14,7 +14,7 @@ constexpr double record_ns = 300;  // For a stage whose calls cannot be replayed
 constexpr double row_ns = 3;
 // For each contiguous stretch of a stored tensor: if it is near or asked for ahead, and if not.
 constexpr double warm_start_ns = 4;
-constexpr double cold_start_ns = 40;
+constexpr double cold_start_ns = 150;
 constexpr double burst_byte_ns =
     0.015;  // What fetching between stages loses to fetching within them.
 constexpr double l1_byte_ns = 0.005;
