@@ -99,6 +99,20 @@ bool is_solid(std::span<const Member> group) {
   return written == pitch;
 }
 
+// Whether members of one source stay the same distance apart in it, from one run of rows to the
+// next. A pattern's loads count on that.
+bool keep_their_distances(std::span<const Member> group) {
+  for (const Member& a : group) {
+    for (const Member& b : group) {
+      if (is_fill(a.nest) || a.nest.source != b.nest.source) continue;
+      for (int k = 1; a.row + k < a.nest.rank; ++k) {
+        if (a.nest.loops[a.row + k].from != b.nest.loops[b.row + k].from) return false;
+      }
+    }
+  }
+  return true;
+}
+
 bool same_loops(const Nest& a, const Nest& b) {
   const auto same = [](const Nest::Loop& x, const Nest::Loop& y) {
     return x.count == y.count && x.to == y.to && x.from == y.from;
@@ -269,6 +283,7 @@ bool Bundler::compile_pattern(Bundle& bundle) {
   constexpr std::int64_t fewest_rows = 12;
   if (patterns_.size() == patterns_.capacity()) return false;
   if (bundle.shared_loop(0).count < fewest_rows) return false;
+  if (!keep_their_distances(bundle.members)) return false;
   std::array<Strand, Bundle::max_members> strands;
   std::transform(bundle.members.begin(), bundle.members.end(), strands.begin(),
                  [](const Member& member) {

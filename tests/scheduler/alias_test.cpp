@@ -50,6 +50,17 @@ TEST(Alias, AChainOfMovesWritesEachByteOnce) {
   EXPECT_EQ(plan(graph, dense(Strategy::stepwise)).bytes_copied(), (6 * 8 + 3 * 8 * 12) * 4);
 }
 
+TEST(Alias, PiecesOfShortRowsMayDriftApartInTheirSource) {
+  Graph graph;
+  graph.output("y", frame(roll(graph.input<float>("x", {7, 3, 70}), {5, -6}, {0, 2}), 5, 2, 0));
+  const Floats x = sample({7, 3, 70});
+  const Floats y = outputs_of(plan(graph, aliased))[0];
+  for (int k = 0; k < std::ssize(y); ++k) {
+    const int row = (k / 1050 * 2 + k % 5 + 2) % 7;
+    ASSERT_EQ(y[k], x[row * 210 + k / 350 % 3 * 70 + (k / 5 % 70 + 6) % 70]) << k;
+  }
+}
+
 TEST(Alias, SlicesSplitsAndFramesThatFeedAKernelAreViews) {
   Graph graph;
   const Value x = graph.input<float>("x", {6, 40});
