@@ -69,9 +69,10 @@ void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& ti
       observer->stage_end(bound.index(), worker.slot, index);
     }
   }
-  if (step_->prefetches) {
+  const bool has_next = bound.step().tiles > 1;
+  if (has_next && step_->prefetches) {
     for (int value = 0; value < std::ssize(step_->values); ++value) look_ahead(value);
-  } else if (!worker.plan.checked) {
+  } else if (has_next && !worker.plan.checked) {
     look_ahead_gradually();
   }
   recording.range = geometry_.range();
