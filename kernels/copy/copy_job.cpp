@@ -52,6 +52,14 @@ std::int64_t tile_bytes(const CopyJobOptions& options) {
   return std::max<std::int64_t>(options.l2_bytes / 2, 4096);
 }
 
+// Pieces with long rows share no lines, so bundling gains nothing. Through the cache, it is faster
+// to finish one part of the target at a time than one piece at a time.
+bool is_better_walked(const Product& product, const Census& census, const CopyJobOptions& options) {
+  return !options.streaming && census.pieces > 1 && product.axes.back().runs.size() == 1 &&
+         product.axes.back().runs[0].count >= 256 / options.element_size &&
+         census.elements >= 4 * tile_bytes(options) / options.element_size;
+}
+
 }  // namespace
 
 class CopyJob::State {
@@ -76,7 +84,8 @@ CopyJob::CopyJob(std::vector<Transfer> transfers, const CopyJobOptions& options)
       const Census census = census_of(product_of({t, p}), transfers_[t].box);
       if (census.pieces == 0) continue;
       const std::int64_t excess = std::max<std::int64_t>(census.pieces - census.runs, 0);
-      if (excess > allowance || census.loops > max_rank || options.tile.rank() > 0) {
+      if (excess > allowance || census.loops > max_rank || options.tile.rank() > 0 ||
+          is_better_walked(product_of({t, p}), census, options)) {
         add_walked({t, p});
         continue;
       }
