@@ -57,7 +57,7 @@ void bench_command(const Arguments& args) {
 
   if (!args.json) {
     std::cout << results << "\nThe roof is a plain copy that moves the "
-              << detail::byte_size(plans[0].bytes_required())
+              << detail::byte_size(plans[0].min_traffic_bytes())
               << " that a run must read and write.\n";
     return;
   }
@@ -81,10 +81,10 @@ void tune_command(const Arguments& args) {
 
   save_schedule(args.out, result.schedule, job.graph);
   std::cout << "Tried " << detail::counted(result.trials, "schedule")
-            << " against auto, which takes " << detail::duration(result.start_us) << ". ";
-  if (result.median_us < result.start_us) {
+            << " against auto, which takes " << detail::duration(result.baseline_us) << ". ";
+  if (result.median_us < result.baseline_us) {
     std::cout << "The best takes " << detail::duration(result.median_us) << ", or "
-              << detail::fixed_point(result.median_us / result.start_us, 2) << " of that.\n";
+              << detail::fixed_point(result.median_us / result.baseline_us, 2) << " of that.\n";
   } else {
     std::cout << "None is faster.\n";
   }

@@ -11,7 +11,7 @@
 #include "mullion/interop/onnx.h"
 #include "mullion/interop/schedule_file.h"
 #include "mullion/interop/tensor_file.h"
-#include "mullion/scheduler/run/workers.h"
+#include "mullion/scheduler/run/threads.h"
 
 namespace mullion::cli {
 namespace {

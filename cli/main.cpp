@@ -7,7 +7,7 @@
 
 #include "cli/commands.h"
 #include "mullion/core/error.h"
-#include "mullion/scheduler/run/workers.h"
+#include "mullion/scheduler/run/threads.h"
 
 namespace mullion::cli {
 namespace {

@@ -21,8 +21,8 @@ void print_tensor_json(const TensorPlan& tensor) {
   std::cout << json_string(tensor.name) << R"(: {"dtype": ")" << tensor.type.dtype
             << R"(", "shape": )" << json_list(tensor.shape) << R"(, "valid": )"
             << json_list(tensor.valid.boxes(), [](const Box& box) { return json_list(box); })
-            << R"(, "exact": )" << (tensor.valid.exact() ? "true" : "false") << R"(, "padding": )"
-            << json_list(tensor.padding) << R"(, "required": )"
+            << R"(, "exact": )" << (tensor.valid.is_exact() ? "true" : "false")
+            << R"(, "padding": )" << json_list(tensor.padding) << R"(, "required": )"
             << (tensor.required ? json_list(*tensor.required) : "null");
   if (tensor.storage == Storage::output && !tensor.base.empty()) {
     std::cout << R"(, "storage": )" << json_string(tensor.base);

@@ -110,7 +110,7 @@ class RunMemory {
     if (input.donated && heir != heirs_.end() && heir->second.type() == input.type &&
         heir->second.shape() == input.shape) {
       copy(view = heir->second, loaded);
-    } else if (!dense || (input.donated && !loaded.writable())) {
+    } else if (!dense || (input.donated && !loaded.is_writable())) {
       const std::shared_ptr<void>& memory = copies_.emplace_back(
           detail::allocate_or_spill(detail::dense_bytes(input.type.dtype, input.shape)));
       copy(view = AnyView(memory.get(), input.type, input.shape), loaded);

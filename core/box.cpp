@@ -62,7 +62,7 @@ Shape shape_of(const Box& box) {
   Shape shape;
   for (Interval span : box) {
     std::int64_t extent = 0;
-    if (!span.empty() && __builtin_sub_overflow(span.hi, span.lo, &extent)) {
+    if (!span.is_empty() && __builtin_sub_overflow(span.hi, span.lo, &extent)) {
       detail::fail(ErrorCode::limit, "the extent of ", span, " overflows 63 bits");
     }
     shape.push_back(extent);

@@ -24,7 +24,7 @@ struct Interval {
   std::int64_t hi = 0;
 
   std::int64_t extent() const { return hi > lo ? hi - lo : 0; }
-  bool empty() const { return hi <= lo; }
+  bool is_empty() const { return hi <= lo; }
   Cursor begin() const { return {lo}; }
   Cursor end() const { return {hi}; }
   friend bool operator==(const Interval&, const Interval&) = default;
@@ -45,14 +45,14 @@ inline Interval intersect(Interval a, Interval b) {
 }
 // The smallest interval around both. An empty one adds nothing.
 inline Interval hull(Interval a, Interval b) {
-  if (a.empty()) return b;
-  return b.empty() ? a : Interval{std::min(a.lo, b.lo), std::max(a.hi, b.hi)};
+  if (a.is_empty()) return b;
+  return b.is_empty() ? a : Interval{std::min(a.lo, b.lo), std::max(a.hi, b.hi)};
 }
 inline bool contains(Interval outer, Interval inner) {
-  return inner.empty() || (outer.lo <= inner.lo && inner.hi <= outer.hi);
+  return inner.is_empty() || (outer.lo <= inner.lo && inner.hi <= outer.hi);
 }
 inline bool is_empty(const Box& box) {
-  return std::any_of(box.begin(), box.end(), [](Interval span) { return span.empty(); });
+  return std::any_of(box.begin(), box.end(), [](Interval span) { return span.is_empty(); });
 }
 
 Box box_of(const Shape& shape);

@@ -130,7 +130,7 @@ Region Region::complement() const {
 
 Region operator&(const Region& a, const Region& b) {
   require_one_shape(a, b);
-  const bool exact = a.exact() && b.exact();
+  const bool exact = a.is_exact() && b.is_exact();
   if (b.is_all() || a.is_empty() || a == b) return RegionAccess::exact_if(exact, a);
   if (a.is_all() || b.is_empty()) return RegionAccess::exact_if(exact, b);
   const auto in_both = [&](const Box& cell) { return a.covers(cell) && b.covers(cell); };
@@ -140,7 +140,7 @@ Region operator&(const Region& a, const Region& b) {
 
 Region operator|(const Region& a, const Region& b) {
   require_one_shape(a, b);
-  const bool exact = a.exact() && b.exact();
+  const bool exact = a.is_exact() && b.is_exact();
   if (a.is_all() || b.is_empty()) return RegionAccess::exact_if(exact, a);
   if (b.is_all() || a.is_empty()) return RegionAccess::exact_if(exact, b);
   const auto in_either = [&](const Box& cell) { return a.covers(cell) || b.covers(cell); };
@@ -157,7 +157,7 @@ std::ostream& operator<<(std::ostream& out, const Region& region) {
   if (region.is_all()) return out << "all";
   std::string words = region.is_empty() ? "none" : "";
   for (const Box& box : region.boxes()) words += detail::text(words.empty() ? "" : " + ", box);
-  return out << words + (region.exact() ? "" : " (not exact)");
+  return out << words + (region.is_exact() ? "" : " (not exact)");
 }
 
 }  // namespace mullion

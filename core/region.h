@@ -26,7 +26,7 @@ class Region {
   static Region of(const Shape& shape, const Box& box);
 
   const Shape& shape() const { return shape_; }
-  bool exact() const { return exact_; }
+  bool is_exact() const { return exact_; }
   // Both hold if the shape has no elements.
   bool is_all() const { return all_; }
   bool is_empty() const;

@@ -27,9 +27,6 @@ class Scalar {
   double to_double() const;
   // The value, if it is a whole number that fits. 3.0 is.
   std::optional<std::int64_t> to_int() const;
-  // The element's bytes, in the low end of the result, if `dtype` can hold the value. Floats round,
-  // but a finite value that would become infinite is not held.
-  std::optional<std::uint64_t> bits_as(DType dtype) const;
 
  private:
   Number number_;

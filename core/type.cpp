@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/scalar.h"
 
@@ -58,7 +59,7 @@ Type::Type(DType dtype, Quant quant) : dtype(dtype), quant(quant) {
   if (!(quant.scale > 0) || std::isinf(quant.scale)) {
     detail::fail(code, "the quant scale must be positive and finite, not ", Scalar(quant.scale));
   }
-  if (!Scalar(quant.zero_point).bits_as(dtype)) {
+  if (!detail::element_bits(quant.zero_point, dtype)) {
     detail::fail(code, dtype, " cannot hold the quant zero_point ", quant.zero_point);
   }
 }

@@ -131,7 +131,7 @@ void AnyView::refuse_use(DType dtype) const {
                  " cannot be used as ", dtype);
   }
   detail::fail(ErrorCode::invalid_argument, "the view of ", detail::describe(type_, shape()),
-               " is read-only");
+               " is read-only; view it as const, or copy it with Tensor::copy_of");
 }
 
 void AnyView::require_inside(const Index& index) const {

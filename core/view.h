@@ -32,7 +32,7 @@ class AnyView {
   // The element at the box's corner.
   const void* data() const { return data_; }
   void* mutable_data() const;  // Throws if the view is read-only.
-  bool writable() const { return writable_; }
+  bool is_writable() const { return writable_; }
   const Type& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
   int rank() const { return box_.rank(); }
@@ -115,6 +115,7 @@ class View : public AnyView {
   }
   View row(std::int64_t index) const { return View(AnyView::row(index)); }
   View scalar(const Index& index) const { return View(AnyView::scalar(index)); }
+  View<const T> read_only() const { return *this; }
 };
 
 // Copies between views of one shape and storage type, which must not overlap.

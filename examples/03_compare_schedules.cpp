@@ -1,6 +1,5 @@
 // Schedules change how a graph runs, never what it computes. Time some, and compare their results.
 #include <mullion/mullion.h>
-#include <mullion/scheduler/measure.h>
 
 #include <cstddef>
 #include <iostream>

@@ -81,6 +81,8 @@ Value min(const Value& a, const Value& b);
 Value max(const Value& a, const Value& b);
 Value min(const Value& a, Scalar b);
 Value max(const Value& a, Scalar b);
+Value min(Scalar a, const Value& b);
+Value max(Scalar a, const Value& b);
 Value abs(const Value& x);
 Value sqrt(const Value& x);
 

@@ -141,14 +141,14 @@ std::optional<AccessWindow> probe_window(const Node& node, std::span<const Tenso
     is_read = is_read || prober.depends_on_input();
     for (int axis = 0; axis < offsets.rank(); ++axis) {
       prober.widen(axis, offsets[axis]);
-      is_read = is_read || !offsets[axis].empty();
+      is_read = is_read || !offsets[axis].is_empty();
     }
   }
   if (!is_read) return std::nullopt;
   AccessWindow window;
   for (int axis = 0; axis < offsets.rank(); ++axis) {
     // If only the input as a whole had an effect, nothing narrower than the bound is known.
-    if (offsets[axis].empty()) offsets[axis] = {0, compute.reads[input].axes[axis].size};
+    if (offsets[axis].is_empty()) offsets[axis] = {0, compute.reads[input].axes[axis].size};
     window.push_back(window_at_offsets({node, tensors}, input, axis, offsets[axis]));
   }
   return window;

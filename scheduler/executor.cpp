@@ -5,8 +5,8 @@
 #include <exception>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/run/threads.h"
 #include "mullion/scheduler/run/tile_runner.h"
-#include "mullion/scheduler/run/workers.h"
 #include "mullion/scheduler/run/workspace.h"
 
 namespace mullion {
@@ -15,6 +15,21 @@ using detail::BoundStep;
 using detail::Wave;
 using detail::Worker;
 using detail::Workspace;
+
+namespace {
+
+// Whether the step's addresses depend on the starts of a dynamic op, and so on the run's data.
+bool follows_starts(const detail::PlanData& plan, const detail::Step& step) {
+  const auto* copy = std::get_if<detail::CopyStep>(&step.work);
+  return std::holds_alternative<detail::OffsetStep>(step.work) ||
+         (copy != nullptr && copy->slack.rank() > 0) ||
+         std::any_of(step.places.begin(), step.places.end(), [&](const detail::Place& place) {
+           return plan.roots[plan.roots[place.placement.root].home].kind ==
+                  detail::Root::Kind::offset;
+         });
+}
+
+}  // namespace
 
 class Executor::Impl {
  public:
@@ -26,9 +41,12 @@ class Executor::Impl {
         tiles_(plan_.steps.size()) {
     steps_.reserve(plan_.steps.size());
     for (const Wave& wave : plan_.waves) {
-      const int slots = wave_slots_.emplace_back(workspace_.slots(wave));
-      if (std::ssize(slots_) < slots) slots_.resize(slots);
-      for (int index = wave.first; index < wave.end; ++index) add_step(index, slots);
+      BoundWave& bound = waves_.emplace_back(BoundWave{&wave, workspace_.slots(wave)});
+      if (std::ssize(slots_) < bound.slots) slots_.resize(bound.slots);
+      for (int index = wave.first; index < wave.end; ++index) {
+        add_step(index, bound.slots);
+        bound.dynamic |= follows_starts(plan_, plan_.steps[index]);
+      }
     }
   }
 
@@ -39,22 +57,32 @@ class Executor::Impl {
                    "this executor is already running; give each thread an executor of its own");
     }
     const Leave leave{*this};
-    binder_.bind(inputs, outputs);
+    if (binder_.bind(inputs, outputs)) prepared_ = false;
     options_ = &options;
-    for (int wave = 0; wave < std::ssize(plan_.waves); ++wave) {
-      if constexpr (Workspace::guarded) workspace_.enter_wave(wave);
-      run_wave(plan_.waves[wave], wave_slots_[wave]);
+    for (BoundWave& wave : waves_) {
+      if constexpr (Workspace::guarded)
+        workspace_.enter_wave(static_cast<int>(&wave - waves_.data()));
+      if (!prepared_ || wave.dynamic) prepare(wave);
+      if (wave.slots > 1 && wave.tiles > 1) {
+        share_wave(*wave.wave, wave.slots);
+      } else if (wave.tiles > 0 || options.observer != nullptr) {
+        run_wave(*wave.wave);
+      }
     }
-    for (std::size_t k = 0; plan_.checked && k < outputs.size(); ++k) {
-      const detail::Port& port = plan_.outputs[k];
-      detail::poison_invalid(binder_.root(port.root), plan_.valid[port.tensor]);
-    }
+    prepared_ = true;
+    if (plan_.checked) poison_outputs();
   }
 
  private:
   struct alignas(detail::cache_line) Slot {
     detail::TileRunner runner;
     std::vector<std::shared_ptr<void>> states;
+  };
+  struct BoundWave {
+    const Wave* wave = nullptr;
+    int slots = 1;
+    bool dynamic = false;    // It must be prepared in every run.
+    std::int64_t tiles = 0;  // Of all its steps, in this run.
   };
   struct Leave {
     Impl& executor;
@@ -94,19 +122,21 @@ class Executor::Impl {
     }
   }
 
-  void run_wave(const Wave& wave, int slots) {
-    Observer* observer = options_->observer;
-    std::int64_t tiles = 0;
-    for (int index = wave.first; index < wave.end; ++index) {
-      tiles += tiles_[index] = steps_[index].prepare();
+  void prepare(BoundWave& bound) {
+    bound.tiles = 0;
+    for (int index = bound.wave->first; index < bound.wave->end; ++index) {
+      bound.tiles += tiles_[index] = steps_[index].prepare();
     }
-    if (slots > 1 && tiles > 1) return share_wave(wave, slots);
+  }
+
+  void run_wave(const Wave& wave) {
+    Observer* observer = options_->observer;
     for (int index = wave.first; index < wave.end; ++index) {
       if (observer != nullptr) observer->step_begin(index);
       if (tiles_[index] > 0) run_tiles(steps_[index], wave, worker(wave, 0), {0, tiles_[index]});
       if (observer != nullptr) observer->step_end(index);
     }
-    if (wave.streaming && tiles > 0) detail::store_fence();
+    if (wave.streaming) detail::store_fence();
   }
 
   void share_wave(const Wave& wave, int slots) {
@@ -146,15 +176,22 @@ class Executor::Impl {
     if (wave.streaming) detail::store_fence();
   }
 
+  void poison_outputs() {
+    for (const detail::Port& port : plan_.outputs) {
+      detail::poison_invalid(binder_.root(port.root), plan_.valid[port.tensor]);
+    }
+  }
+
   Plan owner_;
   const detail::PlanData& plan_;
   Workspace workspace_;
   detail::Binder binder_;
   std::vector<BoundStep> steps_;
   std::vector<std::int64_t> tiles_;  // That each step has in this run.
-  std::vector<int> wave_slots_;
+  std::vector<BoundWave> waves_;
   std::vector<Slot> slots_;
 
+  bool prepared_ = false;  // Every step is, for the views that are bound.
   const RunOptions* options_ = nullptr;
   const Wave* wave_ = nullptr;
   std::atomic<bool> busy_ = false;

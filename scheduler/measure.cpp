@@ -18,7 +18,7 @@ std::map<int, Interval> add_roofs(const std::vector<Plan>& plans,
   for (const Plan& plan : plans) {
     if (roofs.contains(plan.threads())) continue;
     const std::vector<detail::Runner> copies =
-        detail::Roof(plan.bytes_required(), plan.threads()).runners();
+        detail::Roof(plan.min_traffic_bytes(), plan.threads()).runners();
     roofs[plan.threads()] = {std::ssize(runners), std::ssize(runners) + std::ssize(copies)};
     runners.insert(runners.end(), copies.begin(), copies.end());
   }
@@ -32,7 +32,7 @@ std::vector<Measurement> measure(const std::vector<Plan>& plans, const MeasureOp
     detail::fail(ErrorCode::invalid_argument, "cannot measure for ", options.seconds, " seconds");
   }
   if (plans.empty()) return {};
-  double other_bytes = options.roof ? static_cast<double>(plans[0].bytes_required()) : 0;
+  double other_bytes = options.roof ? static_cast<double>(plans[0].min_traffic_bytes()) : 0;
   for (const Plan& plan : plans) other_bytes += static_cast<double>(plan.workspace_bytes());
   detail::Workbench workbench(plans[0], other_bytes);
 
@@ -50,7 +50,7 @@ std::vector<Measurement> measure(const std::vector<Plan>& plans, const MeasureOp
   for (const Plan& plan : plans) {
     Measurement result = {plan.strategy(), plan.threads(), plan.workspace_bytes(),
                           medians[results.size()] * 1e6};
-    if (const Interval roof = roofs[plan.threads()]; !roof.empty()) {
+    if (const Interval roof = roofs[plan.threads()]; !roof.is_empty()) {
       result.roof_us =
           *std::min_element(medians.begin() + roof.lo, medians.begin() + roof.hi) * 1e6;
     }

@@ -35,7 +35,7 @@ struct Measurement {
   int threads = 1;
   std::int64_t workspace_bytes = 0;
   double median_us = 0;
-  // The time to copy half of `Plan::bytes_required()`: the fastest of memcpy, a vector loop and
+  // The time to copy half of `Plan::min_traffic_bytes()`: the fastest of memcpy, a vector loop and
   // streaming stores, on one thread or on all of the plan's. 0 if it was not asked for.
   double roof_us = 0;
   std::vector<StageTime> stages;

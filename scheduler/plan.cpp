@@ -28,7 +28,7 @@ TensorPlan tensor_plan(const PlanData& plan, int tensor) {
           info.shape,
           plan.valid[tensor],
           plan.required[tensor],
-          reach.read,
+          full_padding(plan, tensor),
           reach.halo,
           reach.written,
           storage,
@@ -137,14 +137,10 @@ std::int64_t Plan::min_workspace_bytes() const {
   return data_->tensor_bytes + data_->least_scratch_bytes;
 }
 
-std::int64_t Plan::bytes_copied() const {
-  std::int64_t bytes = 0;
-  for (const auto& copy : data_->copies) bytes = detail::checked_add(bytes, copy.bytes);
-  return bytes;
-}
-
-std::int64_t Plan::bytes_required() const { return data_->bytes_required; }
+std::int64_t Plan::bytes_copied() const { return data_->bytes_copied; }
+std::int64_t Plan::min_traffic_bytes() const { return data_->min_traffic_bytes; }
 int Plan::threads() const { return data_->machine.threads; }
 Strategy Plan::strategy() const { return data_->strategy; }
+Schedule Plan::schedule() const { return data_->schedule; }
 
 }  // namespace mullion

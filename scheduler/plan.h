@@ -25,6 +25,7 @@ class TensorRef {
  public:
   TensorRef(Value value) : value_(std::move(value)) {}
   TensorRef(std::string name) : name_(std::move(name)), by_name_(true) {}
+  TensorRef(std::string_view name) : TensorRef(std::string(name)) {}
   TensorRef(const char* name) : TensorRef(std::string(name)) {}
 
  private:
@@ -47,8 +48,8 @@ class Plan {
   std::vector<std::string> outputs() const;
 
   TensorPlan tensor(const TensorRef& tensor) const;
+  // Short for those fields of `tensor()`.
   Region valid(const TensorRef& tensor) const;
-  // What `allocate` puts around it: room for its readers' and its writer's windows.
   Padding padding(const TensorRef& tensor) const;
   // Padded and aligned, unless the tensor was promised to be dense.
   Tensor allocate(const TensorRef& tensor) const;
@@ -61,8 +62,8 @@ class Plan {
   std::int64_t min_workspace_bytes() const;
   // What copies and fills write in one run, with donation used. Staged borders do not count.
   std::int64_t bytes_copied() const;
-  // What any run must read of its inputs and write of its outputs.
-  std::int64_t bytes_required() const;
+  // What any run must read of its inputs and write of its outputs, whatever its schedule.
+  std::int64_t min_traffic_bytes() const;
   int threads() const;
   Strategy strategy() const;
 
@@ -70,7 +71,8 @@ class Plan {
   std::vector<StepPlan> steps() const;
   std::vector<CopyPlan> copies() const;
   std::vector<BufferPlan> buffers() const;
-  // Every choice that the planner made, as a schedule to edit and plan with again.
+  // Every choice that was made, to edit. Unedited, and with the same other options, it gives this
+  // plan again.
   Schedule schedule() const;
 
  private:

@@ -43,7 +43,8 @@ struct PlanOptions {
   bool allow_staging = true;
   // Test every call of every kernel against its declaration, and poison invalid results. Slow.
   bool checked = false;
-  std::ostream* dump = nullptr;  // Receives the program after each pass of the planner.
+  // Receives the program after each pass of the planner, in a form that may change.
+  std::ostream* dump = nullptr;
 };
 
 }  // namespace mullion

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "mullion/core/detail/text.h"
 #include "mullion/scheduler/passes/passes.h"
 
 namespace mullion {
@@ -29,7 +30,31 @@ constexpr Pass passes[] = {
     {"assign memory", assign_memory},
     {"emit steps", emit_steps},
     {"emit ports", emit_ports},
+    {"record schedule", record_schedule},
 };
+
+// Each tensor fits 63 bits, but their sum, or one with its padding, may not.
+[[noreturn]] void blame_largest_tensor(const GraphLists& graph, const Error& error) {
+  const auto weight = [](const TensorInfo& tensor) {
+    return std::pair(tensor.producer >= 0, volume(tensor.shape) * size_of(tensor.type.dtype));
+  };
+  const auto largest =
+      std::max_element(graph.tensors.begin(), graph.tensors.end(),
+                       [&](const auto& a, const auto& b) { return weight(a) < weight(b); });
+  fail(error.code(), "the graph is too large to plan, with ", describe(*largest),
+       " as its largest result: ", error.what());
+}
+
+void run_pass(const Pass& pass, Program& program) {
+  try {
+    pass.run(program);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::limit) throw;
+    blame_largest_tensor(program.graph, error);
+  }
+  if (std::ostream* out = program.options.dump)
+    dump(*out << "after " << pass.name << ":\n", program);
+}
 
 }  // namespace
 
@@ -62,13 +87,7 @@ Plan plan(const Graph& graph, const PlanOptions& options) {
   data->allow_staging = options.allow_staging;
 
   detail::Program program{options, *data, data->graph};
-  for (const detail::Pass& pass : detail::passes) {
-    pass.run(program);
-    if (options.dump != nullptr) {
-      *options.dump << "after " << pass.name << ":\n";
-      detail::dump(*options.dump, program);
-    }
-  }
+  for (const detail::Pass& pass : detail::passes) detail::run_pass(pass, program);
   return detail::PlanAccess::make(std::move(data));
 }
 

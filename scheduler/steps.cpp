@@ -1,6 +1,4 @@
 // The plan's steps, as the plain values of steps.h.
-#include <algorithm>
-
 #include "mullion/scheduler/run/plan_data.h"
 
 namespace mullion {
@@ -77,29 +75,6 @@ std::vector<BufferPlan> Plan::buffers() const {
     buffers.push_back({data_->graph.tensors[tensor].name, offset, bytes, first, last});
   }
   return buffers;
-}
-
-Schedule Plan::schedule() const {
-  Schedule schedule{data_->strategy};
-  for (const detail::Step& step : data_->steps) {
-    const auto* copy = std::get_if<detail::CopyStep>(&step.work);
-    const auto* tiled = std::get_if<detail::TiledStep>(&step.work);
-    const int tensor = step.outputs.back();
-    // An update's two steps are one group, and the planner's own tensors cannot be named.
-    const bool is_update =
-        !step.nodes.empty() && std::holds_alternative<detail::DynamicUpdate>(step.nodes[0]->body);
-    if ((copy == nullptr && tiled == nullptr) || is_update || tensor >= std::ssize(data_->valid))
-      continue;
-    GroupSchedule& group = schedule.groups.emplace_back();
-    group.tensor = data_->graph.tensors[tensor].name;
-    group.streaming = step.streaming;
-    group.threads = step.threads;
-    if (tiled != nullptr) {
-      group.tile = tiled->tile;
-      group.slide = tiled->slide_axis >= 0;
-    }
-  }
-  return schedule;
 }
 
 }  // namespace mullion

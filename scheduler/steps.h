@@ -32,9 +32,9 @@ struct TensorPlan {
   Shape shape;
   Region valid;
   std::optional<Box> required;  // Around all that the outputs depend on.
-  Padding padding;              // How far the windows of its readers reach outside it.
+  Padding padding;              // How far the windows of its readers and writer reach outside it.
   Padding halo;                 // The part of that whose values matter.
-  Padding overrun;              // How far the windows of its writer reach outside it.
+  Padding overrun;              // The part of it that its writer writes.
   Storage storage = Storage::none;
   std::string base;  // For an alias; and for an output, the donated input that it takes over.
 };

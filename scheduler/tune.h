@@ -19,9 +19,9 @@ struct TuneOptions {
 
 struct Tuning {
   Schedule schedule;
-  // From one last race of the result against the schedule to beat.
+  // From one last race of the result against the schedule to beat, which is the baseline.
   double median_us = 0;
-  double start_us = 0;
+  double baseline_us = 0;
   int trials = 0;  // How many other schedules were timed.
 };
 

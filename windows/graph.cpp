@@ -58,6 +58,11 @@ class GraphData {
     marks_[id].made_up = false;
   }
 
+  void reserve(std::size_t more) {
+    lists.tensors.reserve(lists.tensors.size() + more);
+    ids_.reserve(ids_.size() + more);
+  }
+
   bool is_output(int id) const { return marks_[id].output; }
 
   void add_output(int id) {
@@ -162,6 +167,8 @@ GraphData& GraphAccess::data(const Value& value) {
 const GraphLists& GraphAccess::lists(const Graph& graph) { return data(graph).lists; }
 const GraphLists& GraphAccess::lists(const Value& value) { return data(value).lists; }
 
+void GraphAccess::reserve(Graph& graph, std::size_t tensors) { data(graph).reserve(tensors); }
+
 Value GraphAccess::value(std::shared_ptr<GraphData> graph, int id) {
   Value value;
   value.graph_ = std::move(graph);
@@ -238,9 +245,10 @@ Value Graph::constant(std::string name, const AnyView& values) {
   return GraphAccess::value(data_, data_->add_tensor(std::move(tensor)));
 }
 
-void Graph::output(const Value& value) {
+Value Graph::output(const Value& value) {
   detail::GraphData& graph = GraphAccess::data(*this);
   graph.add_output(detail::id_in_graph(graph, value));
+  return value;
 }
 
 Value Graph::output(std::string name, const Value& value) {
@@ -248,10 +256,8 @@ Value Graph::output(std::string name, const Value& value) {
   data_->require_free(name, id);
   const detail::TensorInfo& tensor = data_->lists.tensors[id];
   const bool keeps_name = tensor.name != name && (tensor.producer < 0 || data_->is_output(id));
-  Value result =
-      keeps_name ? detail::named_copy(std::move(name), value) : value.named(std::move(name));
-  output(result);
-  return result;
+  return output(keeps_name ? detail::named_copy(std::move(name), value)
+                           : value.named(std::move(name)));
 }
 
 std::vector<Value> Graph::inputs() const {

@@ -1,5 +1,6 @@
 // A Graph is built op by op, and each op is checked as it is added. A Value names one of its
-// tensors, and keeps what it refers to alive.
+// tensors, and keeps what it refers to alive. Any number of threads may read or plan a graph at
+// once, but none while another adds to it or names a tensor.
 #pragma once
 
 #include <cstdint>
@@ -59,7 +60,7 @@ class Graph {
   Value constant(std::string name, const AnyView& values);
 
   // Makes a tensor the next output, under its own name.
-  void output(const Value& value);
+  Value output(const Value& value);
   // Names it first. An input, a constant or an output keeps its name, and a copy gets the new one.
   Value output(std::string name, const Value& value);
 

@@ -76,7 +76,7 @@ Variant Workload::runner(const Plan& plan) const {
 
 Variant Workload::roof() const {
   Variants copies;
-  for (const detail::Runner& copy : detail::Roof(plan().bytes_required(), threads_).runners()) {
+  for (const detail::Runner& copy : detail::Roof(plan().min_traffic_bytes(), threads_).runners()) {
     copies.push_back({"copy " + std::to_string(copies.size()), [copy] { copy(1); }});
   }
   return fastest(copies);

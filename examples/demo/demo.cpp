@@ -9,7 +9,6 @@
 
 #include "mullion/interop/tensor_file.h"
 #include "mullion/mullion.h"
-#include "mullion/scheduler/measure.h"
 
 namespace ml = mullion;
 

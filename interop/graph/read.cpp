@@ -2,6 +2,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/tensor.h"
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/io/file_bytes.h"
@@ -73,7 +74,7 @@ Tensor read_constant(const Json& spec, std::string_view name) {
   for (const Json& value : values) {
     const Scalar number = value.kind() == JsonKind::flag ? Scalar(value.flag("") ? 1 : 0)
                                                          : value.number("each of \"values\"");
-    const std::optional<std::uint64_t> bits = number.bits_as(type.dtype);
+    const std::optional<std::uint64_t> bits = element_bits(number, type.dtype);
     if (!bits) value.refuse("constant ", quote(name), ": ", type.dtype, " cannot hold ", number);
     std::memcpy(to, &*bits, size_of(type.dtype));
     to += size_of(type.dtype);
@@ -113,8 +114,9 @@ class GraphReader {
     for (const Json& spec : optional_list(root, "constants")) add_constant(spec);
     ops_ = optional_list(root, "ops");
     tensors_.reserve(tensors_.size() + ops_.size());
+    GraphAccess::reserve(graph_, ops_.size());
     for (int op = 0; op < std::ssize(ops_); ++op) declare_outputs(op);
-    for (const int op : op_order()) add_op(ops_[op]);
+    for (const int op : op_order()) add_op(op);
     for (const Json& name : root.get("outputs").list("\"outputs\"")) {
       const Value value = find(name, nullptr).value;
       name.blame([&] { graph_.output(value); });
@@ -126,6 +128,16 @@ class GraphReader {
   struct Named {
     int producer = -1;
     Value value;
+  };
+  // For each op, some tensors. Names are looked up once, as that is slow in a large table.
+  struct NamedLists {
+    std::vector<Named*> all;
+    std::vector<std::size_t> starts = {0};
+
+    void close_list() { starts.push_back(all.size()); }
+    std::span<Named* const> of(int op) const {
+      return {all.data() + starts[op], all.data() + starts[op + 1]};
+    }
   };
 
   Named& declare(const Json& name) {
@@ -180,16 +192,18 @@ class GraphReader {
     if (op.kind() != JsonKind::object) op.refuse("each op must be an object");
     const std::vector<Json> names = op.get("out").list("\"out\"");
     if (names.empty()) op.refuse("\"out\" must name at least one tensor");
-    for (const Json& name : names) declare(name).producer = index;
+    for (const Json& name : names) outputs_.all.emplace_back(&declare(name))->producer = index;
+    outputs_.close_list();
   }
 
   std::vector<int> op_order() {
     std::vector<Dependency> dependencies;
     for (int op = 0; op < std::ssize(ops_); ++op) {
       for (const Json& name : ops_[op].get("in").list("\"in\"")) {
-        const int producer = find(name, &ops_[op]).producer;
+        const int producer = inputs_.all.emplace_back(&find(name, &ops_[op]))->producer;
         if (producer >= 0) dependencies.push_back({producer, op});
       }
+      inputs_.close_list();
     }
     Ordering ordering = dependency_order(static_cast<int>(ops_.size()), dependencies);
     if (!ordering.cycle.empty()) refuse_cycle(ordering.cycle);
@@ -207,9 +221,10 @@ class GraphReader {
     ops_[cycle[0]].refuse("the ops form a cycle: ", chain, first_output(ops_[cycle[0]]));
   }
 
-  void add_op(const Json& op) {
+  void add_op(int index) {
+    const Json& op = ops_[index];
     std::vector<Value> inputs;
-    for (const Json& name : op.get("in").list("")) inputs.push_back(find(name, &op).value);
+    for (const Named* input : inputs_.of(index)) inputs.push_back(input->value);
     const std::vector<Json> outputs = op.get("out").list("");
     std::vector<std::string> names;
     names.reserve(outputs.size());
@@ -222,12 +237,14 @@ class GraphReader {
     const std::string_view kind = op.get("op").string("\"op\"");
     const std::vector<Value> results =
         op.blame([&] { return apply_op(kind, inputs, std::move(attributes), names); });
-    for (std::size_t i = 0; i < outputs.size(); ++i) find(outputs[i], &op).value = results[i];
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs_.of(index)[i]->value = results[i];
   }
 
   Graph graph_;
   std::vector<Json> ops_;
   std::unordered_map<std::string_view, Named> tensors_;
+  NamedLists inputs_;
+  NamedLists outputs_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <limits>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
 
@@ -91,7 +92,7 @@ Scalar element_at(const Tensor& tensor, std::int64_t position) {
 
 void set_element(Tensor& tensor, std::int64_t position, Scalar value) {
   const DType dtype = tensor.type().dtype;
-  const std::optional<std::uint64_t> bits = value.bits_as(dtype);
+  const std::optional<std::uint64_t> bits = element_bits(value, dtype);
   if (!bits) fail(ErrorCode::invalid_argument, dtype, " cannot hold ", value);
   std::memcpy(ViewAccess::bytes(tensor.view()) + position * size_of(dtype), &*bits, size_of(dtype));
 }

@@ -17,7 +17,7 @@ void for_each_part(const Run& run, Interval span, const Take& take) {
   const auto take_repeat = [&](std::int64_t repeat) {
     const std::int64_t at = run.at + repeat * run.period;
     const Interval part = intersect({at, at + run.count}, span);
-    if (part.empty()) return;
+    if (part.is_empty()) return;
     const std::int64_t from = run.from + repeat * run.drift + (part.lo - at) * run.step;
     take(Run{.at = part.lo, .count = part.extent(), .from = from, .step = run.step});
   };

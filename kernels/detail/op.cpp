@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/text.h"
 
 namespace mullion::detail {
@@ -133,7 +134,7 @@ std::uint64_t read_element(OpArgs& args, std::string_view field, const Type& typ
     number = flag != nullptr && type.dtype == DType::boolean ? Scalar(*flag ? 1 : 0)
                                                              : args.number(field);
   }
-  const std::optional<std::uint64_t> bits = number.bits_as(type.dtype);
+  const std::optional<std::uint64_t> bits = element_bits(number, type.dtype);
   if (!bits) {
     fail(ErrorCode::invalid_argument, "field ", quote(field), " is ", number, ", which ",
          type.dtype, " cannot hold");

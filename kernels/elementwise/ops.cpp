@@ -159,6 +159,8 @@ Value min(const Value& a, const Value& b) { return apply_op("min", {a, b})[0]; }
 Value max(const Value& a, const Value& b) { return apply_op("max", {a, b})[0]; }
 Value min(const Value& a, Scalar b) { return detail::with_scalar("min", a, b); }
 Value max(const Value& a, Scalar b) { return detail::with_scalar("max", a, b); }
+Value min(Scalar a, const Value& b) { return detail::with_scalar_first("min", a, b); }
+Value max(Scalar a, const Value& b) { return detail::with_scalar_first("max", a, b); }
 Value abs(const Value& x) { return apply_op("abs", {x})[0]; }
 Value sqrt(const Value& x) { return apply_op("sqrt", {x})[0]; }
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <variant>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/text.h"
 
 namespace mullion::detail {
@@ -18,7 +19,7 @@ double rounded_to(DType dtype, double value) {
 
 double read_weight(const Attribute& attribute, DType dtype) {
   if (const auto* number = std::get_if<Scalar>(&attribute.value)) {
-    if (!number->bits_as(dtype)) {
+    if (!element_bits(*number, dtype)) {
       fail(ErrorCode::invalid_argument, "\"weights\" holds ", *number, ", which ", dtype,
            " cannot hold");
     }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/walk.h"
 #include "mullion/core/scalar.h"
@@ -32,7 +33,7 @@ std::uint64_t plain_bits(DType dtype, std::uint64_t position) {
   std::uint64_t noise = (position + 1) * 0x9e3779b97f4a7c15;
   noise = ((noise ^ noise >> 29) * 0xd6e8feb86659fd93) >> 54;
   if (!is_float(dtype)) return dtype == DType::boolean ? noise % 2 : 1 + noise % 7;
-  return Scalar(0.25 + static_cast<double>(noise) / 1024).bits_as(dtype).value_or(0);
+  return element_bits(0.25 + static_cast<double>(noise) / 1024, dtype).value_or(0);
 }
 
 std::uint64_t float_filling(DType dtype, Filling filling) {

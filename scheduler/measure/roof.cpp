@@ -6,7 +6,7 @@
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/memory.h"
 #include "mullion/kernels/roof/copies.h"
-#include "mullion/scheduler/run/workers.h"
+#include "mullion/scheduler/run/threads.h"
 
 namespace mullion::detail {
 namespace {
@@ -53,8 +53,8 @@ std::shared_ptr<void> touched_buffer(std::int64_t size) {
 
 }  // namespace
 
-Roof::Roof(std::int64_t bytes_required, int threads)
-    : size_(bytes_required / 2),
+Roof::Roof(std::int64_t min_traffic_bytes, int threads)
+    : size_(min_traffic_bytes / 2),
       threads_(threads),
       from_(touched_buffer(size_)),
       to_(touched_buffer(size_)) {}

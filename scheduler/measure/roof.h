@@ -11,7 +11,7 @@ namespace mullion::detail {
 
 class Roof {
  public:
-  Roof(std::int64_t bytes_required, int threads);
+  Roof(std::int64_t min_traffic_bytes, int threads);
 
   // Each kind of copy, on one thread and on all. The fastest is the roof. They own their buffers.
   std::vector<Runner> runners() const;

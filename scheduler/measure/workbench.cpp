@@ -6,6 +6,7 @@
 #include <random>
 #include <utility>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/memory.h"
 #include "mullion/core/detail/text.h"
@@ -28,7 +29,7 @@ Tensor seeded_tensor(const TensorPlan& spec, std::minstd_rand& random) {
   const std::int64_t size = size_of(dtype);
   const std::int64_t count = volume(spec.shape);
   for (std::int64_t i = 0; i < std::min(count, period); ++i) {
-    const std::uint64_t bits = sane_value(dtype, random).bits_as(dtype).value_or(0);
+    const std::uint64_t bits = element_bits(sane_value(dtype, random), dtype).value_or(0);
     std::memcpy(data + i * size, &bits, size);
   }
   for (std::int64_t i = period; i < count; i += period) {

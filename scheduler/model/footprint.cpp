@@ -65,7 +65,7 @@ void add_deviation(const MapAxis& axis, double slope, Interval limit, double& lo
   double most = -HUGE_VAL;
   for (const Run& run : axis.runs) {
     const Interval part = intersect(run.span(), limit);
-    if (part.empty()) continue;
+    if (part.is_empty()) continue;
     const Interval within =
         run.repeats > 1 ? Interval{0, run.count} : Interval{part.lo - run.at, part.hi - run.at};
     for (const std::int64_t r : {std::int64_t{0}, run.repeats - 1}) {
@@ -207,7 +207,7 @@ std::optional<Footprint> need_of(const Node& node, int input, const Footprint& i
     const bool inside = contains(Interval{0, shape[a]}, need[a].limit);
     need[a] = through_border(need[a], read.axes[a], read.modes[a], shape[a]);
     need[a].limit = inside ? intersect(need[a].limit, demand[a]) : demand[a];
-    if (need[a].limit.empty()) return std::nullopt;
+    if (need[a].limit.is_empty()) return std::nullopt;
   }
   return need;
 }

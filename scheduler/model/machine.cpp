@@ -7,7 +7,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/text.h"
-#include "mullion/scheduler/run/workers.h"
+#include "mullion/scheduler/run/threads.h"
 
 namespace mullion::detail {
 namespace {

@@ -89,7 +89,7 @@ void record_storage(Program& program) {
 }
 
 // An update in place touches only what it replaces.
-std::int64_t bytes_required(const Program& program) {
+std::int64_t min_traffic_bytes(const Program& program) {
   const PlanData& plan = program.plan;
   double bytes = 0;
   for (const Port& port : plan.inputs)
@@ -117,7 +117,10 @@ void emit_ports(Program& program) {
   add_ports(program);
   choose_borders(program);
   record_storage(program);
-  program.plan.bytes_required = bytes_required(program);
+  program.plan.min_traffic_bytes = min_traffic_bytes(program);
+  for (const CopyRecord& copy : program.plan.copies) {
+    program.plan.bytes_copied = checked_add(program.plan.bytes_copied, copy.bytes);
+  }
 }
 
 }  // namespace mullion::detail

@@ -39,6 +39,8 @@ void assign_memory(Program& program);
 void emit_steps(Program& program);
 // Writes the inputs and outputs, and where each of the user's tensors ended up.
 void emit_ports(Program& program);
+// Writes down every choice, as a schedule that leads to the same plan.
+void record_schedule(Program& program);
 
 void dump(std::ostream& out, const Program& program);
 

@@ -22,8 +22,8 @@ const char* needs_detour(const Program& program, const Node& node) {
   const TensorState& state = program.tensors[node.outputs[0]];
   if (std::holds_alternative<DynamicSlice>(node.body)) {
     if (state.output) return "an output needs memory of its own";
-    if (state.cut) return "the schedule stores it";
     if (!program.at_least(Strategy::aliased)) return "the stepwise schedule stores every tensor";
+    if (state.cut) return "the schedule stores it";
   }
   const IndexMap* map = map_of(node);
   if (map != nullptr && state.output && !state.view &&

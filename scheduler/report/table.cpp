@@ -108,9 +108,9 @@ std::string storage_text(const TensorPlan& tensor) {
 std::string valid_text(const TensorPlan& tensor) {
   if (tensor.valid.is_all()) return "all";
   const std::vector<Box> boxes = tensor.valid.boxes();
-  if (boxes.empty()) return tensor.valid.exact() ? "none" : "none known";
+  if (boxes.empty()) return tensor.valid.is_exact() ? "none" : "none known";
   const auto smaller = [](const Box& a, const Box& b) { return volume(a) < volume(b); };
-  return text(tensor.valid.exact() ? "" : "at least ",
+  return text(tensor.valid.is_exact() ? "" : "at least ",
               *std::max_element(boxes.begin(), boxes.end(), smaller),
               boxes.size() > 1 ? text(" and ", boxes.size() - 1, " more") : "");
 }

@@ -23,12 +23,18 @@ Layout layout_of(const AnyView& view) {
   return view.box().back().extent() == 1 || view.strides().back() == 1 ? Layout::rows : Layout::any;
 }
 
-bool same_layout(const Binding& a, const Binding& b) {
+// Every run starts with this, so it is one loop with one branch.
+inline bool same_layout(const Binding& a, const Binding& b) {
   const AnyView& x = a.view();
   const AnyView& y = b.view();
-  return x.box() == y.box() && x.strides() == y.strides() && x.type() == y.type() &&
-         x.writable() == y.writable() && a.padding() == b.padding() &&
-         (x.data() == nullptr) == (y.data() == nullptr);
+  if (x.rank() != y.rank()) return false;
+  std::int64_t differences = 0;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    differences |= (x.box()[axis].lo ^ y.box()[axis].lo) | (x.box()[axis].hi ^ y.box()[axis].hi) |
+                   (x.strides()[axis] ^ y.strides()[axis]);
+  }
+  return differences == 0 && x.type() == y.type() && x.is_writable() == y.is_writable() &&
+         a.padding() == b.padding();
 }
 
 bool covers(const Padding& padding, const Padding& needed) {
@@ -88,29 +94,47 @@ Binder::Binder(const PlanData& plan, std::span<std::byte> workspace)
   for (Bound& bound : bound_) by_address_.push_back(&bound);
 }
 
-void Binder::bind(std::span<const Binding> inputs, std::span<const Binding> outputs) {
-  if (inputs.size() != plan_.inputs.size() || outputs.size() != plan_.outputs.size()) {
-    check_counts(inputs.size(), outputs.size());
+bool Binder::bind(std::span<const Binding> inputs, std::span<const Binding> outputs) {
+  const bool changed = !is_bound(inputs, outputs);
+  if (changed) rebind(inputs, outputs);
+  if (has_borders_) fill_borders();
+  return changed;
+}
+
+inline bool Binder::is_bound(std::span<const Binding> inputs,
+                             std::span<const Binding> outputs) const {
+  if (!checked_ || inputs.size() != plan_.inputs.size() || outputs.size() != plan_.outputs.size()) {
+    return false;
   }
+  const Bound* bound = bound_.data();
+  const auto all_bound = [&](std::span<const Binding> bindings) {
+    for (const Binding& binding : bindings) {
+      if (binding.view().data() != bound->corner || !same_layout(binding, bound->given))
+        return false;
+      ++bound;
+    }
+    return true;
+  };
+  return all_bound(inputs) && all_bound(outputs);
+}
+
+void Binder::rebind(std::span<const Binding> inputs, std::span<const Binding> outputs) {
+  check_counts(inputs.size(), outputs.size());
   const bool was_checked = std::exchange(checked_, false);
-  bool changed = !was_checked;
   Bound* bound = bound_.data();
   for (const std::span<const Binding> bindings : {inputs, outputs}) {
     for (const Binding& binding : bindings) {
-      AnyView& root = roots_[bound->port->root];
-      if (!was_checked || !same_layout(binding, bound->given)) {
+      bound->corner = binding.view().data();
+      if (was_checked && bound->corner != nullptr && same_layout(binding, bound->given)) {
+        ViewAccess::data(roots_[bound->port->root]) = ViewAccess::bytes(binding.view());
+      } else {
         adopt(*bound, binding);
-        changed = true;
-      } else if (binding.view().data() != root.data()) {
-        ViewAccess::data(root) = ViewAccess::bytes(binding.view());
-        changed = true;
       }
       ++bound;
     }
   }
-  if (changed) check_overlaps();
+  check_overlaps();
   checked_ = true;
-  if (has_borders_) fill_borders();
 }
 
 const Surround* Binder::surround(const Place& place) const {
@@ -127,6 +151,7 @@ std::string Binder::describe(const Bound& bound) const {
 
 void Binder::check_counts(std::size_t inputs, std::size_t outputs) const {
   const bool wrong_outputs = inputs == plan_.inputs.size();
+  if (wrong_outputs && outputs == plan_.outputs.size()) return;
   const std::size_t given = wrong_outputs ? outputs : inputs;
   const std::size_t needed = (wrong_outputs ? plan_.outputs : plan_.inputs).size();
   const std::size_t missing = given + (wrong_outputs ? inputs : 0);
@@ -140,7 +165,7 @@ void Binder::adopt(Bound& bound, const Binding& binding) {
   const AnyView& root = roots_[port.root] =
       checked_view(plan_, port, bound.output ? "output" : "input", binding.view());
   if (bound.output || plan_.graph.tensors[port.tensor].donated) {
-    if (!root.writable()) {
+    if (!root.is_writable()) {
       fail(ErrorCode::bad_binding, describe(bound), bound.output ? "" : " is donated, but",
            " is bound to read-only memory");
     }
@@ -197,7 +222,7 @@ void Binder::check_overlaps() {
       fail(ErrorCode::bad_binding, describe(**it), " is not aligned to its elements of ", size,
            " bytes; copy it with Tensor::copy_of");
     }
-    if (!intersect(bytes, {workspace, workspace + std::ssize(workspace_)}).empty()) {
+    if (!intersect(bytes, {workspace, workspace + std::ssize(workspace_)}).is_empty()) {
       fail(ErrorCode::bad_binding, describe(**it), " overlaps the workspace");
     }
     for (auto next = it + 1; next != by_address_.end() && addresses(**next).lo < bytes.hi; ++next) {

@@ -26,8 +26,9 @@ class Binder {
  public:
   Binder(const PlanData& plan, std::span<std::byte> workspace);
 
-  // Throws before it writes anything. Then fills the borders of padded inputs.
-  void bind(std::span<const Binding> inputs, std::span<const Binding> outputs);
+  // Throws before it writes anything. Then fills the borders of padded inputs. Returns
+  // whether any view differs from the last run's.
+  bool bind(std::span<const Binding> inputs, std::span<const Binding> outputs);
 
   // Changes whenever more than the roots' addresses has.
   std::uint64_t layout() const { return layout_; }
@@ -40,12 +41,15 @@ class Binder {
   struct Bound {
     const Port* port = nullptr;
     bool output = false;
-    Binding given = AnyView();
+    const void* corner = nullptr;
+    Binding given = AnyView();  // Its address may be an earlier one.
     Surround surround;
     Interval span;        // In bytes from its corner, with the padding that was given.
     bool hemmed = false;  // Its padding overlaps something else.
   };
 
+  bool is_bound(std::span<const Binding> inputs, std::span<const Binding> outputs) const;
+  [[gnu::noinline]] void rebind(std::span<const Binding> inputs, std::span<const Binding> outputs);
   std::string describe(const Bound& bound) const;
   void check_counts(std::size_t inputs, std::size_t outputs) const;
   void adopt(Bound& bound, const Binding& binding);

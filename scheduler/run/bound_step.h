@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "mullion/scheduler/run/binder.h"
-#include "mullion/scheduler/run/worker_context.h"
+#include "mullion/scheduler/run/worker.h"
 
 namespace mullion::detail {
 
@@ -14,8 +14,8 @@ class BoundStep {
  public:
   BoundStep(const PlanData& plan, int index, Binder& binder);
 
-  // Call once in each run, when the step's inputs are ready and before any tile. Reads the starts
-  // of a dynamic op. Returns how many tiles there are to run.
+  // Call before any tile if a binding has changed, and in every run if the step depends on the
+  // starts of a dynamic op, which it reads. Returns how many tiles there are to run.
   std::int64_t prepare();
   // Of a copy step.
   void copy(const Worker& worker, Interval tiles) const;

@@ -164,6 +164,7 @@ struct PlanData {
   GraphLists graph;
   Machine machine;
   Strategy strategy = Strategy::automatic;
+  Schedule schedule;  // The options', with the planner's choices filled in.
   bool checked = false;
   bool allow_staging = true;
 
@@ -187,7 +188,8 @@ struct PlanData {
 
   std::vector<CopyRecord> copies;
   std::vector<BufferRecord> buffers;
-  std::int64_t bytes_required = 0;
+  std::int64_t bytes_copied = 0;
+  std::int64_t min_traffic_bytes = 0;
   std::int64_t tensor_bytes = 0;  // The workspace's first part. Workers' scratch follows.
   std::int64_t least_scratch_bytes = 0;
   std::int64_t scratch_bytes = 0;

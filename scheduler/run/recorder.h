@@ -7,7 +7,7 @@
 #include "mullion/scheduler/run/bound_step.h"
 #include "mullion/scheduler/run/recording.h"
 #include "mullion/scheduler/run/tile_geometry.h"
-#include "mullion/scheduler/run/worker_context.h"
+#include "mullion/scheduler/run/worker.h"
 
 namespace mullion::detail {
 

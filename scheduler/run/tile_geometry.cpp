@@ -171,7 +171,7 @@ void TileGeometry::keep_overlap(int index) {
   }
   stage.kept_axis = axis;
   fresh.lo = std::min(last[axis].hi, fresh.hi);
-  stage.runs = !fresh.empty();
+  stage.runs = !fresh.is_empty();
   for (int k = 0; k < std::ssize(planned.outputs); ++k) {
     touches_[planned.output_view(k)].all.box[axis].at = fresh;
   }
@@ -207,7 +207,7 @@ void TileGeometry::trace_reads(int index, const Compute& compute) {
     for (int axis = 0; axis < touch.live.rank(); ++axis) {
       Interval& at = touch.all.box[axis].at;
       at = {at.lo - read.overread[axis].before, at.hi + read.overread[axis].after};
-      touch.all.any = touch.all.any && !at.empty();
+      touch.all.any = touch.all.any && !at.is_empty();
     }
     const int input = planned.inputs[k].value;
     if (!touch.all.any) continue;

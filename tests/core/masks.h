@@ -45,7 +45,7 @@ inline ::testing::AssertionResult matches(const Region& region, const Mask& mask
   ::testing::AssertionResult result = ::testing::AssertionSuccess();
   detail::for_each_index(box_of(region.shape()), [&](const Index& index) {
     const bool held = region.contains(index);
-    if (!result || held == mask(index) || (!held && !region.exact())) return;
+    if (!result || held == mask(index) || (!held && !region.is_exact())) return;
     result = ::testing::AssertionFailure() << region << (held ? " holds " : " lacks ") << index;
   });
   return result;

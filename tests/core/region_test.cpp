@@ -23,7 +23,7 @@ TEST(Region, CombinesAsSetsDo) {
     const Box c = some_box(random, shape);
     const Region region =
         (Region::of(shape, a) | Region::of(shape, b)) & Region::of(shape, c).complement();
-    ASSERT_TRUE(region.exact());
+    ASSERT_TRUE(region.is_exact());
     ASSERT_TRUE(matches(region, [&](const Index& at) {
       return (box_holds(a, at) || box_holds(b, at)) && !box_holds(c, at);
     })) << seed;
@@ -65,7 +65,7 @@ TEST(Region, HasOneFormHoweverItWasMade) {
 TEST(Region, OfOneBoxIsExactAtTheHighestRank) {
   const Box centre = Box::filled(max_rank, {1, 2});
   const Region region = Region::of(Shape::filled(max_rank, 3), centre);
-  EXPECT_TRUE(region.exact());
+  EXPECT_TRUE(region.is_exact());
   EXPECT_EQ(region.boxes(), std::vector<Box>{centre});
 }
 
@@ -86,10 +86,10 @@ TEST(Region, PastItsCapKeepsTheWideCellsAndSaysThatItIsNotExact) {
   const Region region = detail::RegionAccess::sample({12000}, cuts, [&](const Box& cell) {
     return cell[0].lo >= 10000 || (cell[0].extent() == 1 && mask({cell[0].lo}));
   });
-  EXPECT_FALSE(region.exact());
+  EXPECT_FALSE(region.is_exact());
   EXPECT_TRUE(matches(region, mask));
   EXPECT_TRUE(region.covers({{10000, 12000}}));
-  EXPECT_FALSE((region & Region::all({12000})).exact());
+  EXPECT_FALSE((region & Region::all({12000})).is_exact());
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ TEST(Tensor, CopiesAViewDenselyFromItsCorner) {
   const Tensor copy = Tensor::copy_of(View(values, {2, 3}).crop({{0, 2}, {1, 3}}));
   EXPECT_EQ(copy.view().strides(), (Index{2, 1}));
   EXPECT_EQ(copy.view<int>()(1, 0), 4);
-  EXPECT_FALSE(copy.view().writable());
+  EXPECT_FALSE(copy.view().is_writable());
 }
 
 TEST(Tensor, KeepsAdoptedMemoryAliveAcrossAMove) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/scalar.h"
 #include "tests/support/errors.h"
@@ -54,24 +55,24 @@ TEST(Type, RefusesAQuantisationThatMakesNoSense) {
 }
 
 TEST(Scalar, IsHeldByAnIntegerTypeUpToItsLimits) {
-  EXPECT_EQ(Scalar(-128).bits_as(DType::i8), 0x80U);
-  EXPECT_EQ(Scalar(127.0).bits_as(DType::i8), 0x7fU);
-  EXPECT_EQ(Scalar(1).bits_as(DType::boolean), 1U);
-  EXPECT_EQ(Scalar(0x1p63).bits_as(DType::u64), std::uint64_t{1} << 63);
-  EXPECT_FALSE(Scalar(-129).bits_as(DType::i8));
-  EXPECT_FALSE(Scalar(128).bits_as(DType::i8));
-  EXPECT_FALSE(Scalar(-1).bits_as(DType::u64));
-  EXPECT_FALSE(Scalar(2).bits_as(DType::boolean));
-  EXPECT_FALSE(Scalar(0.5).bits_as(DType::i32));
-  EXPECT_FALSE(Scalar(0x1p63).bits_as(DType::i64));
-  EXPECT_FALSE(Scalar(std::nan("")).bits_as(DType::u8));
+  EXPECT_EQ(detail::element_bits(-128, DType::i8), 0x80U);
+  EXPECT_EQ(detail::element_bits(127.0, DType::i8), 0x7fU);
+  EXPECT_EQ(detail::element_bits(1, DType::boolean), 1U);
+  EXPECT_EQ(detail::element_bits(0x1p63, DType::u64), std::uint64_t{1} << 63);
+  EXPECT_FALSE(detail::element_bits(-129, DType::i8));
+  EXPECT_FALSE(detail::element_bits(128, DType::i8));
+  EXPECT_FALSE(detail::element_bits(-1, DType::u64));
+  EXPECT_FALSE(detail::element_bits(2, DType::boolean));
+  EXPECT_FALSE(detail::element_bits(0.5, DType::i32));
+  EXPECT_FALSE(detail::element_bits(0x1p63, DType::i64));
+  EXPECT_FALSE(detail::element_bits(std::nan(""), DType::u8));
 }
 
 TEST(Scalar, RoundsToAFloatButNotToInfinity) {
-  EXPECT_EQ(Scalar(1).bits_as(DType::f32), 0x3f800000U);
-  EXPECT_EQ(Scalar(std::numeric_limits<double>::infinity()).bits_as(DType::f16), 0x7c00U);
-  EXPECT_FALSE(Scalar(70000).bits_as(DType::f16));
-  EXPECT_FALSE(Scalar(1e39).bits_as(DType::f32));
+  EXPECT_EQ(detail::element_bits(1, DType::f32), 0x3f800000U);
+  EXPECT_EQ(detail::element_bits(std::numeric_limits<double>::infinity(), DType::f16), 0x7c00U);
+  EXPECT_FALSE(detail::element_bits(70000, DType::f16));
+  EXPECT_FALSE(detail::element_bits(1e39, DType::f32));
 }
 
 TEST(Scalar, KeepsAllSixtyFourBits) {

@@ -30,7 +30,7 @@ TEST(OpenCv, ARunWritesOnlyItsRegion) {
   EXPECT_EQ(std::vector<float>(canvas.begin<float>(), canvas.end<float>()),
             (std::vector<float>{-1, -1, -1, -1, -1, -1, 2,  1,  2,  -1,
                                 -1, 4,  3,  4,  -1, -1, -1, -1, -1, -1}));
-  EXPECT_FALSE(view_of(source).writable());
+  EXPECT_FALSE(view_of(source).is_writable());
 }
 
 TEST(OpenCv, OtherRanksKeepTheirElements) {
@@ -63,7 +63,7 @@ TEST(Eigen, IndicesKeepTheirMeaningInEitherOrder) {
   EXPECT_EQ(&view_of(columns.block(1, 2, 3, 2))(2, 1), &columns(3, 3));
   EXPECT_EQ(&view_of(columns.row(1))(4), &columns(1, 4));
   EXPECT_EQ(&to_eigen_matrix(view_of(columns))(3, 2), &columns(3, 2));
-  EXPECT_FALSE(view_of(std::as_const(rows)).writable());
+  EXPECT_FALSE(view_of(std::as_const(rows)).is_writable());
 }
 
 TEST(Eigen, TensorsAreTheSameMemoryBothWays) {

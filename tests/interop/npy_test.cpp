@@ -84,7 +84,7 @@ TEST(Npy, ALargeFileIsMappedAndOutlivesItsName) {
   save_tensor(folder / "a.npy", View<const int>(values.data(), shape));
   Tensor loaded = load_tensor(folder / "a.npy");
   save_tensor(folder / "a.npy", View<const int>(values.data(), {1}));
-  EXPECT_FALSE(loaded.view().writable());
+  EXPECT_FALSE(loaded.view().is_writable());
   EXPECT_EQ(std::memcmp(loaded.view().data(), values.data(), values.size() * sizeof(int)), 0);
 }
 

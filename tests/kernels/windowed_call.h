@@ -12,6 +12,7 @@
 #include <limits>
 #include <vector>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/kernels/ops.h"
 #include "tests/kernels/direct_call.h"
@@ -53,7 +54,7 @@ inline Field random_field(DType type, const Box& box, int nans, Random& random) 
     if (type != DType::f32 && type != DType::f64) continue;
     const bool nan = nans > 0 && random.below(1000) < nans;
     const double number = nan ? NAN : static_cast<std::int64_t>(random.bits()) * 0x1p-63;
-    bits = *Scalar(number).bits_as(type);
+    bits = *detail::element_bits(number, type);
   }
   return field;
 }

@@ -106,11 +106,11 @@ void check_valid_regions(const Program& program) {
     const Flags flags = flags_of(region);
     for (std::size_t at = 0; at < flags.size(); ++at) {
       const bool valid = arrays[id].valid.at(at);
-      if (flags[at] ? valid : !valid || !region.exact()) continue;
+      if (flags[at] ? valid : !valid || !region.is_exact()) continue;
       broken(tensor_name(id), index_at(region.shape(), at), valid ? " is valid" : " is not valid",
              ", but the plan says ", region);
     }
-    if (!region.exact() && !may_be_inexact(program, arrays)) {
+    if (!region.is_exact() && !may_be_inexact(program, arrays)) {
       broken("the region of ", tensor_name(id), " has no reason to be inexact: ", region);
     }
   }

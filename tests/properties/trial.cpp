@@ -231,7 +231,7 @@ class Trial {
 
   void compare(const Plan& chosen, const std::string& name, const AnyView& view) const {
     Array expected = baseline_[tensor_id(name)];
-    if (const Region valid = chosen.valid(name); !valid.exact()) expected.valid = flags_of(valid);
+    if (const Region valid = chosen.valid(name); !valid.is_exact()) expected.valid = flags_of(valid);
     const std::string wrong = mismatch(expected, array_of(view));
     if (!wrong.empty()) broken(name, " differs from the stepwise run: ", wrong);
   }

@@ -8,9 +8,6 @@
 #include <stop_token>
 
 #include "mullion/mullion.h"
-#include "mullion/scheduler/discover.h"
-#include "mullion/scheduler/measure.h"
-#include "mullion/scheduler/tune.h"
 
 namespace {
 
@@ -76,7 +73,7 @@ TEST(Api, TypesScalarsAndErrors) {
 
   const ml::Scalar three = 3.0;
   EXPECT_EQ(three.number(), ml::Scalar::Number(3.0));
-  EXPECT_TRUE(three.to_double() == 3 && three.to_int() == 3 && three.bits_as(ml::DType::u8) == 3);
+  EXPECT_TRUE(three.to_double() == 3 && three.to_int() == 3);
   EXPECT_EQ(printed(ml::Scalar(-1)) + printed(ml::Scalar(2U)), "-12");
 
   static_assert(std::is_base_of_v<std::runtime_error, ml::Error>);
@@ -90,7 +87,7 @@ TEST(Api, ShapesBoxesAndRegions) {
   EXPECT_TRUE(shape.rank() == 2 && shape[0] == 4 && shape.back() == 6 && ml::volume(shape) == 24);
 
   const ml::Interval span{.lo = 1, .hi = 3};
-  EXPECT_TRUE(span.extent() == 2 && !span.empty() && *span.begin() == 1);
+  EXPECT_TRUE(span.extent() == 2 && !span.is_empty() && *span.begin() == 1);
   EXPECT_TRUE(ml::contains(ml::hull(span, {5, 6}), ml::intersect(span, {2, 9})));
   const ml::Box all = ml::box_of(shape);
   const ml::Box inner = {span, {1, 5}};
@@ -102,7 +99,7 @@ TEST(Api, ShapesBoxesAndRegions) {
             "[1, 3)[1, 3) x [1, 5)[4, 6][[1, 1], [1, 1]]");
 
   const ml::Region region = ml::Region::of(shape, inner);
-  EXPECT_TRUE(region.exact() && region.covers(inner) && region.contains({1, 1}));
+  EXPECT_TRUE(region.is_exact() && region.covers(inner) && region.contains({1, 1}));
   EXPECT_TRUE(region.shape() == shape && region.volume() == 8 && region.boxes().at(0) == inner);
   EXPECT_EQ(region | region.complement(), ml::Region::all(shape));
   EXPECT_EQ(region & region.complement(), ml::Region::none(shape));
@@ -122,7 +119,9 @@ TEST(Api, ViewsAndTensors) {
 
   const ml::AnyView any = std::as_const(tensor).view();
   EXPECT_TRUE(any.rank() == 2 && any.dtype() == any.type().dtype && any.strides()[1] == 1);
-  EXPECT_FALSE(any.writable() || view.read_only().writable());
+  EXPECT_FALSE(any.is_writable() || any.read_only().is_writable());
+  static_assert(std::is_same_v<decltype(view.read_only()), ml::View<const float>>);
+  EXPECT_FALSE(view.read_only().is_writable() || row.read_only().is_writable());
   EXPECT_EQ(any.crop(any.box()).tile({4, 0}, {2, 8}).row(0).scalar({0, 3}).data(), row.data());
 
   const auto values = std::make_shared<std::array<float, 64>>();
@@ -170,7 +169,7 @@ TEST(Api, Graphs) {
   const ml::Value x = graph.input("x", ml::DType::f32, {4}, {.valid = {}, .donate = false});
   const float one = 1;
   const ml::Value y = (x + graph.constant("one", ml::View(&one, {}))).named("y");
-  graph.output(y);
+  EXPECT_EQ(graph.output(y), y);
   const ml::Value z = graph.output("z", -y);
   EXPECT_TRUE(z.name() == "z" && z.type() == x.type() && z.shape() == x.shape());
   EXPECT_EQ(graph.inputs(), std::vector{x});
@@ -215,6 +214,7 @@ TEST(Api, ComputeOps) {
       {(x + x) * (x - x) / -x, {4, 6}},
       {1 + (2 - (3 * (4 / ((x + 1 - 2) * 3 / 4)))), {4, 6}},
       {ml::min(ml::max(ml::abs(x), ml::sqrt(x)), ml::min(ml::max(x, 0), 1)), {4, 6}},
+      {ml::min(1, ml::max(0, x)), {4, 6}},
       {ml::stencil(x, {3}, {1, 2, 1}, ml::Border::edge(), sliding), {2, 6}},
       {ml::pool(x, ml::Reduction::max, {3}, ml::Border::edge(), sliding), {2, 6}},
       {ml::reduce(x, ml::Reduction::sum, {0}, {.keep_dims = true}), {1, 6}},
@@ -355,13 +355,14 @@ TEST_F(ApiPlan, TellsWhatItWillDo) {
   EXPECT_EQ(plan.inputs().at(0) + plan.outputs().at(0), "xy");
   EXPECT_TRUE(plan.valid(graph.value("y")).is_all());
   EXPECT_EQ(plan.padding(ml::TensorRef(std::string("x"))), (ml::Padding{{0, 0}, {1, 1}}));
+  EXPECT_EQ(plan.tensor(std::string_view("x")).padding, plan.padding("x"));
   EXPECT_EQ(ml::name_of(plan.strategy()), "fused");
   EXPECT_EQ(ml::name_of(ml::Layout::rows), "rows");
   EXPECT_EQ(ml::name_of(ml::Storage::alias), "alias");
   EXPECT_EQ(printed(plan.strategy()) + printed(ml::Layout::any) + printed(ml::Storage::none),
             "fusedanynone");
   EXPECT_TRUE(plan.threads() == 2 && plan.min_workspace_bytes() <= plan.workspace_bytes());
-  EXPECT_EQ(plan.bytes_required(), 4 * (4 * 6 + 4 * 8));
+  EXPECT_EQ(plan.min_traffic_bytes(), 4 * (4 * 6 + 4 * 8));
   EXPECT_EQ(plan.tensors().size(), graph.values().size());
   EXPECT_NE(plan.schedule(), ml::Schedule());
 
@@ -374,7 +375,7 @@ TEST_F(ApiPlan, TellsWhatItWillDo) {
   EXPECT_TRUE(stage.op == "stencil" && stage.tensors == step.outputs && step.computes);
   EXPECT_TRUE(step.window == x.required && step.tile == group.tile && step.tiles == 2);
   EXPECT_TRUE(step.wave == 0 && step.threads == 1 && step.scratch_bytes <= plan.workspace_bytes());
-  EXPECT_FALSE(step.slide || step.streaming);
+  EXPECT_FALSE(step.slide || step.streaming || step.skipped_in_place);
 
   const ml::Plan stepwise = ml::plan(graph, {{ml::Strategy::stepwise}});
   std::int64_t copied = 0;
@@ -433,7 +434,7 @@ TEST_F(ApiPlan, IsMeasuredAndTuned) {
 
   const ml::Tuning tuning =
       ml::tune(graph, {.plan = {.threads = 1}, .seconds = 0.02, .progress = [](double) {}});
-  EXPECT_TRUE(tuning.median_us > 0 && tuning.start_us > 0 && tuning.trials >= 0);
+  EXPECT_TRUE(tuning.median_us > 0 && tuning.baseline_us > 0 && tuning.trials >= 0);
   EXPECT_EQ(ml::plan(graph, {tuning.schedule}).strategy(), tuning.schedule.strategy);
 }
 

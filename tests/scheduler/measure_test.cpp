@@ -74,7 +74,7 @@ TEST(Tune, EveryScheduleThatItTriesGivesTheSameValues) {
 TEST(Tune, NeverReturnsWhatMeasuredSlowerThanItsStart) {
   const Graph graph = graph_to_time();
   const Tuning result = tune(graph, {.seconds = 0.3});
-  EXPECT_LE(result.median_us, result.start_us);
+  EXPECT_LE(result.median_us, result.baseline_us);
   EXPECT_EQ(plan(graph, {.schedule = result.schedule}).schedule(), result.schedule);
   EXPECT_EQ(tune(graph, {.seconds = 0}).schedule, plan(graph).schedule());
 }

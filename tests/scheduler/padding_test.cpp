@@ -21,6 +21,7 @@ TEST(Padding, ThreeByThreeWithStepEightOverrunsToColumn32) {
     const Plan planned = plan(graph, {.schedule = {strategy}});
     EXPECT_EQ(planned.steps().at(0).window, (Box{{0, 13}, {0, 32}}));
     EXPECT_EQ(planned.padding("y"), (Padding{{0, 0}, {0, 5}}));
+    EXPECT_EQ(planned.tensor("y").padding, planned.padding("y"));
     EXPECT_EQ(planned.padding("x"), (Padding{{1, 1}, {1, 6}}));
     EXPECT_EQ(planned.tensor("x").halo, (Padding{{1, 1}, {1, 1}}));
     EXPECT_EQ(planned.valid("y").boxes(), (std::vector{Box{{1, 12}, {1, 26}}}));

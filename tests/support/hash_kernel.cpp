@@ -180,7 +180,7 @@ class HashLoops {
       check_view(call.inputs[k], box);
     }
     for (std::size_t k = 0; k < writes_.size(); ++k) {
-      promised(call.outputs[k].writable() && call.outputs[k].type() == kernel_.writes[k].type,
+      promised(call.outputs[k].is_writable() && call.outputs[k].type() == kernel_.writes[k].type,
                "an output is read-only or of type ", call.outputs[k].type());
       check_view(call.outputs[k], writes_[k].over(call.tile));
     }

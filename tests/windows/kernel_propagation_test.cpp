@@ -112,7 +112,7 @@ TEST(Validity, ThroughAWindowIsExactForAnyRegionAndBorder) {
     const Region input = some_region(random, some_shape(random, random.pick({rank, 2}), 12));
     const Read read = some_read(random, input.shape(), domain);
     const Region valid = valid_region(domain, ExecutionWindow(box_of(domain)), input, read);
-    ASSERT_TRUE(valid.exact()) << seed;
+    ASSERT_TRUE(valid.is_exact()) << seed;
     ASSERT_TRUE(matches(valid, [&](const Index& at) { return reads_only_valid(read, input, at); }))
         << seed;
     partly_valid += !valid.is_all() && !valid.is_empty();

@@ -107,7 +107,7 @@ TEST(Validity, ThroughAMapIsExactForAnyRegion) {
       if (product.source == detail::Product::fill) continue;
       valid = valid & detail::valid_indices(input, product, move.map.domain);
     }
-    ASSERT_TRUE(valid.exact()) << seed;
+    ASSERT_TRUE(valid.is_exact()) << seed;
     ASSERT_TRUE(matches(valid, [&](const Index& at) {
       const std::optional<Index> source = move.source_of(at);
       return !source || input.contains(*source);
@@ -148,7 +148,7 @@ TEST(Validity, ThroughAReshapeKeepsRowMajorPositions) {
     const Region input = some_region(random, random.pick(shapes));
     const Shape shape = random.pick(shapes);
     const Region valid = detail::reshaped(input, shape);
-    ASSERT_TRUE(valid.exact()) << seed;
+    ASSERT_TRUE(valid.is_exact()) << seed;
     ASSERT_TRUE(matches(valid, [&](const Index& at) {
       return input.contains(detail::index_at(detail::position_of(at, shape), input.shape()));
     })) << seed;
@@ -157,7 +157,7 @@ TEST(Validity, ThroughAReshapeKeepsRowMajorPositions) {
 
 TEST(Validity, ThatNeedsTooManyCellsIsASubsetThatSaysSo) {
   const Region valid = detail::reshaped(Region::of({9000, 3}, {{0, 9000}, {0, 2}}), {27000});
-  EXPECT_FALSE(valid.exact());
+  EXPECT_FALSE(valid.is_exact());
   EXPECT_TRUE(matches(valid, [](const Index& at) { return at[0] % 3 < 2; }));
 }
 
@@ -197,7 +197,7 @@ TEST(Propagation, ThroughADynamicSliceAllowsForEveryStart) {
   for (int seed = 0; seed < 300; ++seed) {
     SlidingPart s(seed);
     add_bare_node(detail::DynamicSlice{}, {s.x, s.where}, s.part);
-    ASSERT_TRUE(last_validity(s.graph).exact());
+    ASSERT_TRUE(last_validity(s.graph).is_exact());
     ASSERT_TRUE(matches(last_validity(s.graph), [&](const Index& at) {
       return s.always(at, 1, [&](const Box& source) { return contains(s.valid, source); });
     })) << seed;
@@ -219,7 +219,7 @@ TEST(Propagation, ThroughADynamicUpdateAllowsForEveryStart) {
     const Box valid_update = some_box(s.random, s.part);
     const Value update = s.graph.input<float>("update", s.part, {.valid = valid_update});
     add_bare_node(detail::DynamicUpdate{}, {s.x, update, s.where}, s.whole);
-    ASSERT_TRUE(last_validity(s.graph).exact());
+    ASSERT_TRUE(last_validity(s.graph).is_exact());
     ASSERT_TRUE(matches(last_validity(s.graph), [&](const Index& at) {
       return s.always(at, -1, [&](const Box& source) {
         return contains(box_of(s.part), source) ? contains(valid_update, source)

@@ -61,7 +61,7 @@ void require_bounded(const Access& access, int a, std::int64_t extent, const Box
     fail(ErrorCode::invalid_argument, "the overread on axis ", a, " is negative");
   }
   const Interval span = axis.domain_axis < 0 ? Interval{0, 1} : indices[axis.domain_axis];
-  if (span.empty()) return;
+  if (span.is_empty()) return;
   const Wide lo = std::min<Wide>(axis.wide_first(span.lo) - overread.before, 0);
   const Wide hi = std::max<Wide>(axis.wide_first(span.hi - 1) + axis.size + overread.after, extent);
   if (hi - lo > furthest) {
@@ -109,7 +109,7 @@ Index resolve_step(const Index& step, int rank) {
 Box round_outwards(const Box& box, const Index& step) {
   Box rounded = box;
   for (int axis = 0; axis < box.rank(); ++axis) {
-    if (step[axis] == 1 || box[axis].empty()) continue;
+    if (step[axis] == 1 || box[axis].is_empty()) continue;
     rounded[axis] = {checked_mul(floor_div(box[axis].lo, step[axis]), step[axis]),
                      checked_mul(ceil_div(box[axis].hi, step[axis]), step[axis])};
   }
@@ -120,7 +120,7 @@ bool keep_inside(Box& indices, const Axis& axis, Wide lo, Wide hi) {
   if (axis.domain_axis < 0) return lo <= axis.offset && Wide{axis.offset} + axis.size <= hi;
   Interval& span = indices[axis.domain_axis];
   span = intersect(span, {axis.first_reaching(lo), axis.first_reaching(hi - axis.size + 1)});
-  return !span.empty();
+  return !span.is_empty();
 }
 
 Padding reach_outside(const Box& box, const Shape& shape) {

@@ -41,6 +41,9 @@ struct GraphAccess {
   static std::vector<Value> add(Node node, std::span<const Value> inputs,
                                 std::vector<NewTensor> outputs);
 
+  // Makes room for this many more tensors.
+  static void reserve(Graph& graph, std::size_t tensors);
+
   static Value value(std::shared_ptr<GraphData> graph, int id);
   static GraphData& data(const Graph& graph);
   static GraphData& data(const Value& value);

@@ -100,7 +100,7 @@ std::optional<Box> source_box(const Product& product, const Box& box) {
       if (run.at >= box[axis].hi) break;
       clip(run, box[axis], [&](const Run& part) { values = hull(values, values_of(part)); });
     }
-    if (values.empty()) return std::nullopt;
+    if (values.is_empty()) return std::nullopt;
     const int source_axis = product.axes[axis].source_axis;
     if (source_axis < 0) continue;
     result[source_axis].lo += values.lo;

@@ -168,7 +168,7 @@ Region valid_indices(const Region& source, const Product& product, const Shape& 
     CutFinder(source, product, *read, axis, cuts).find();
 
   const Region invalid = source.complement();
-  bool exact = source.exact();
+  bool exact = source.is_exact();
   Region valid = RegionAccess::sample(domain, std::move(cuts), [&](const Box& cell) {
     const std::optional<Box> box = source_box(product, cell);
     if (!box || source.covers(*box)) return true;

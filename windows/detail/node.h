@@ -73,6 +73,8 @@ struct KernelHints {
   std::shared_ptr<const Expression> expression;
   // It reads only the extents of the tile and of its views' boxes, never where they lie.
   bool position_free = false;
+  // It fetches the next tile's memory while it works, if it is told where that lies.
+  bool takes_lookahead = false;
 };
 
 struct Compute {

@@ -129,11 +129,11 @@ IndexMap pad_map(const Shape& shape, const Padding& pads, const PerAxis<Mode>& m
 
 Interval through_border(Interval span, std::int64_t extent, Mode mode) {
   const Interval all{0, extent};
-  if (span.empty() || extent == 0) return {};
+  if (span.is_empty() || extent == 0) return {};
   if (contains(all, span)) return span;
   if (mode == Mode::constant || mode == Mode::undefined) {
     const Interval inside = intersect(span, all);
-    return inside.empty() ? Interval{} : inside;
+    return inside.is_empty() ? Interval{} : inside;
   }
   if (mode == Mode::edge || extent == 1) {
     return {std::clamp<std::int64_t>(span.lo, 0, extent - 1),

@@ -67,7 +67,8 @@ std::vector<Run> preimage(const std::vector<Run>& runs, Interval values, Budget&
 Products by_value(const Product& product, int d, Interval values, Budget& budget) {
   Products parts;
   const std::vector<Run>& runs = product.axes[d].runs;
-  for (Interval left = values_of(preimage(runs, values, budget)); !left.empty() && budget.spend(1);
+  for (Interval left = values_of(preimage(runs, values, budget));
+       !left.is_empty() && budget.spend(1);
        left = values_of(preimage(runs, {left.lo + 1, left.hi}, budget))) {
     append_with(product, d, preimage(runs, {left.lo, left.lo + 1}, budget), parts);
   }
@@ -160,7 +161,7 @@ void adopt_source(Product& product, const Product& inner) {
 bool may_meet(const Box& reach, const Product& inner) {
   for (int a = 0; a < reach.rank(); ++a) {
     const std::vector<Run>& runs = inner.axes[a].runs;
-    const auto meets = [&](const Run& run) { return !intersect(run.span(), reach[a]).empty(); };
+    const auto meets = [&](const Run& run) { return !intersect(run.span(), reach[a]).is_empty(); };
     if (std::none_of(runs.begin(), runs.end(), meets)) return false;
   }
   return true;
@@ -253,7 +254,7 @@ void append_confined(const Product& product, int source_axis, Interval span, Pro
                      Budget& budget) {
   const Interval reach = reach_of(product, source_axis);
   span = intersect(span, reach);
-  if (span.empty() || !budget.spend(1)) return;
+  if (span.is_empty() || !budget.spend(1)) return;
   if (span == reach) return out.push_back(product);
 
   // Some indices of the major mover are inside whatever the others add. Those that straddle an end

@@ -50,7 +50,7 @@ Region reshaped(const Region& region, const Shape& shape) {
   const Shape& old_shape = region.shape();
   if (old_shape == shape) return region;
   if (region.is_all()) return Region::all(shape);
-  if (region.is_empty()) return RegionAccess::exact_if(region.exact(), Region::none(shape));
+  if (region.is_empty()) return RegionAccess::exact_if(region.is_exact(), Region::none(shape));
   Cuts cuts(shape.rank());
   bool complete = true;
   for (Interval from, to; from.hi < old_shape.rank(); from.lo = from.hi, to.lo = to.hi) {
@@ -60,12 +60,12 @@ Region reshaped(const Region& region, const Shape& shape) {
     }
     complete &= add_group_cuts(region, from, shape, to, cuts);
   }
-  if (complete && region.exact()) {
+  if (complete && region.is_exact()) {
     // One element speaks for its cell, provided that no cut had to be dropped.
     Region result = RegionAccess::sample(shape, cuts, [&](const Box& cell) {
       return region.contains(index_at(position_of(corner_of(cell), shape), old_shape));
     });
-    if (result.exact() && !result.is_all()) return result;
+    if (result.is_exact() && !result.is_all()) return result;
   }
   const auto holds = [&](const Box& cell) {
     return region.covers(reshape_box(cell, shape, old_shape));

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "mullion/core/detail/element_bits.h"
 #include "mullion/windows/detail/access.h"
 #include "mullion/windows/detail/graph_data.h"
 
@@ -107,7 +108,7 @@ Access resolve_read(const Read& read, const TensorInfo& tensor, const Compute& c
     }
   }
   const Scalar fill = read.border.value.value_or(tensor.type.quant.value_or(Quant{}).zero_point);
-  const auto bits = fill.bits_as(tensor.type.dtype);
+  const auto bits = element_bits(fill, tensor.type.dtype);
   if (!bits) refuse_kernel(tensor.type.dtype, " cannot hold the border value ", fill);
   access.fill_bits = *bits;
   return access;

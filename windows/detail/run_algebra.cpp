@@ -25,7 +25,7 @@ Run simplest(Run run) {
 
 // The k in [0, count) for which first + k * step lies in `values`.
 Interval terms_within(std::int64_t first, std::int64_t step, std::int64_t count, Interval values) {
-  if (values.empty()) return {};
+  if (values.is_empty()) return {};
   if (step == 0) return {0, contains(values, {first, first + 1}) ? count : 0};
   const std::int64_t nearest = step > 0 ? values.lo - first : first - (values.hi - 1);
   const std::int64_t furthest = step > 0 ? values.hi - 1 - first : first - values.lo;
@@ -49,7 +49,7 @@ Run repeats_of(const Run& run, Interval part) {
 // For a run whose repeats all have the same values.
 void append_within(const Run& run, Interval values, std::vector<Run>& out) {
   const Interval part = terms_within(run.from, run.step, run.count, values);
-  if (!part.empty()) out.push_back(elements_of(run, part));
+  if (!part.is_empty()) out.push_back(elements_of(run, part));
 }
 
 // `outer`'s values all lie in `inner`, which does not repeat.
@@ -68,7 +68,7 @@ void append_unrolled(const Run& outer, const Run& inner, std::vector<Run>& out, 
       const Run met = repeat_of(inner, (line.from + i * line.step - inner.at) / inner.period);
       const Interval cell{met.at, met.at + std::min(inner.period, inner.span().hi - met.at)};
       const Interval part = terms_within(line.from, line.step, line.count, met.span());
-      if (!part.empty()) out.push_back(through_line(elements_of(line, part), met));
+      if (!part.is_empty()) out.push_back(through_line(elements_of(line, part), met));
       i = terms_within(line.from, line.step, line.count, cell).hi;
     }
   }
@@ -97,7 +97,7 @@ void append_periodic(const Run& outer, const Run& inner, std::vector<Run>& out, 
     out[k] = repeated(out[k], cycles, cycle * units.period, drift);
   }
   const Interval rest{cycles * cycle, units.repeats};
-  if (!rest.empty()) append_unrolled(simplest(repeats_of(units, rest)), inner, out, budget);
+  if (!rest.is_empty()) append_unrolled(simplest(repeats_of(units, rest)), inner, out, budget);
 }
 
 // Makes `run` hold `next` too, if that lies on its line or is its next repeat.
@@ -146,7 +146,7 @@ void rescale(std::vector<Run>& runs, std::int64_t factor, std::int64_t divisor) 
 
 void append_preimage(const Run& run, Interval values, std::vector<Run>& out, Budget& budget) {
   values = intersect(values, values_of(run));
-  if (values.empty()) return;
+  if (values.is_empty()) return;
   if (run.repeats == 1 || run.drift == 0) return append_within(run, values, out);
 
   const Interval one = values_of(repeat_of(run, 0));
@@ -156,7 +156,7 @@ void append_preimage(const Run& run, Interval values, std::vector<Run>& out, Bud
       terms_within(one.lo, run.drift, run.repeats, {values.lo, values.hi - width});
   if (!budget.spend(met.extent() - held.extent())) return;
   for (std::int64_t r = met.lo; r < met.hi; ++r) {
-    if (held.empty() || r != held.lo) {
+    if (held.is_empty() || r != held.lo) {
       append_within(repeat_of(run, r), values, out);
     } else {
       out.push_back(repeats_of(run, held));

@@ -24,10 +24,10 @@ inline Run repeated(const Run& run, std::int64_t repeats, std::int64_t period,
 template <class Take>
 void clip(const Run& run, Interval span, Take&& take) {
   span = intersect(span, run.span());
-  if (span.empty()) return;
+  if (span.is_empty()) return;
   const auto take_part = [&](const Run& one) {
     const Interval part = intersect(span, {one.at, one.at + one.count});
-    if (part.empty()) return;
+    if (part.is_empty()) return;
     take(Run{part.lo, part.extent(), one.from + (part.lo - one.at) * one.step, one.step});
   };
   if (run.repeats == 1) return take_part(run);

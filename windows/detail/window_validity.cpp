@@ -70,7 +70,7 @@ bool covers_through_border(const Region& input, Box box, const PerAxis<Mode>& mo
 std::optional<Region> valid_without_border(const Region& input, const Access& access,
                                            const Shape& domain) {
   const auto is_defined = [](Mode mode) { return mode != Mode::undefined; };
-  if (!input.exact() || std::any_of(access.modes.begin(), access.modes.end(), is_defined)) {
+  if (!input.is_exact() || std::any_of(access.modes.begin(), access.modes.end(), is_defined)) {
     return std::nullopt;
   }
   const std::optional<Box> box = RegionAccess::only_box(input);
@@ -102,7 +102,7 @@ Region valid_indices(const Region& input, const Access& access, const Shape& dom
 
   Cuts cuts;
   for (Interval span : defined) cuts.push_back({span.lo, span.hi});
-  bool exact = input.exact();
+  bool exact = input.is_exact();
   for (int a = 0; a < access.axes.rank(); ++a) {
     const int followed = access.axes[a].domain_axis;
     if (followed >= 0) exact &= add_window_cuts(input, access, a, indices, cuts[followed]);

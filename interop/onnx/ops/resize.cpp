@@ -104,7 +104,7 @@ Interval outputs_inside(const ResizeRules& rules, const ResizeAxis& axis) {
   if (!rules.crops()) return {0, axis.to};
   const auto first_where = [&](const auto& holds) {
     Interval open{0, axis.to};
-    while (!open.empty()) {
+    while (!open.is_empty()) {
       const std::int64_t middle = open.lo + open.extent() / 2;
       const bool found = holds(source_position(rules.coordinates, axis, middle));
       open = found ? Interval{open.lo, middle} : Interval{middle + 1, open.hi};

@@ -1,4 +1,4 @@
-#include "mullion/scheduler/run/workers.h"
+#include "mullion/scheduler/run/threads.h"
 
 #include <tbb/global_control.h>
 #include <tbb/parallel_for.h>

@@ -1,0 +1,34 @@
+#include "mullion/scheduler/passes/passes.h"
+
+namespace mullion::detail {
+namespace {
+
+// The entry that the caller gave the step's group, or else a new one. Null if no name leads to it.
+GroupSchedule* entry_for(Program& program, const Group& group, int tensor) {
+  const std::vector<GroupSchedule>& given = program.options.schedule.groups;
+  std::vector<GroupSchedule>& entries = program.plan.schedule.groups;
+  const GroupSchedule& choice = choice_for(program, group);
+  if (!choice.tensor.empty()) return &entries[&choice - given.data()];
+  if (program.original(tensor) != tensor) return nullptr;
+  return &entries.emplace_back(GroupSchedule{program.graph.tensors[tensor].name});
+}
+
+}  // namespace
+
+void record_schedule(Program& program) {
+  program.plan.schedule = program.options.schedule;
+  for (const Step& step : program.plan.steps) {
+    const Group& group = program.groups[program.tensors[step.outputs.back()].group];
+    if (group.kind != Group::Kind::tiled && group.kind != Group::Kind::copy) continue;
+    GroupSchedule* entry = entry_for(program, group, step.outputs.back());
+    if (entry == nullptr) continue;
+    entry->streaming = step.streaming;
+    entry->threads = group.threads;
+    if (const auto* tiled = std::get_if<TiledStep>(&step.work)) {
+      entry->tile = tiled->tile;
+      entry->slide = tiled->slide_axis >= 0;
+    }
+  }
+}
+
+}  // namespace mullion::detail
