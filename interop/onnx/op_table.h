@@ -13,7 +13,7 @@ namespace mullion::detail::importer {
 
 enum class Stage : std::uint8_t {
   any,
-  import,  // Only in arithmetic that fixes a shape.
+  import,  // Only in arithmetic that fixes a shape, or on constants and shapes.
   run,     // Never there, as the size of its tensors does not bound its work.
 };
 

@@ -81,7 +81,8 @@ std::string attribute_problem(const OnnxOp& op, const std::string& name, const A
 std::string missing_op(const SurveyedNode& step) {
   std::string op = "op " + quote(step.node->op);
   if (find_onnx_op(step.node->op, !step.at_import) == nullptr) return op;
-  return op + (step.at_import ? " where it fixes a shape" : " other than where it fixes a shape");
+  return op +
+         (step.at_import ? " where it fixes a shape" : " on values that are not known at import");
 }
 
 void check_node(const SurveyedNode& step, Findings& findings) {

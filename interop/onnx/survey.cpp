@@ -56,14 +56,32 @@ std::vector<int> node_order(const Model& model, const NameSet& defined) {
   return std::move(ordering.order);
 }
 
+// The tensors that could be computed at import, from stored tensors and shapes alone.
+NameSet foldable_names(const Model& model, const std::vector<int>& order) {
+  NameSet names = {""};  // An input that is left out.
+  for (const ModelConstant& constant : model.initializers) names.insert(constant.name);
+  for (const int index : order) {
+    const ModelNode& node = model.nodes[index];
+    const OnnxOp* op = find_onnx_op(node.op, true);
+    bool folds = op != nullptr;
+    for (std::size_t k = 0; folds && k < std::min(node.inputs.size(), op->unread_from); ++k) {
+      folds = names.contains(node.inputs[k]);
+    }
+    if (folds) names.insert(node.outputs.begin(), node.outputs.end());
+  }
+  names.erase("");
+  return names;
+}
+
 // All of the node's readers have been visited.
-void visit_backwards(Survey& survey, const ModelNode& node) {
+void visit_backwards(Survey& survey, const ModelNode& node, const NameSet& foldable) {
   const auto has_output_in = [&](const NameSet& names) {
     return std::ranges::any_of(node.outputs,
                                [&](const auto& name) { return names.contains(name); });
   };
   if (!has_output_in(survey.used)) return;
-  const bool at_import = has_output_in(survey.fixed);
+  const bool at_import = has_output_in(survey.fixed) ||
+                         (has_output_in(foldable) && find_onnx_op(node.op, false) == nullptr);
   const OnnxOp* op = find_onnx_op(node.op, at_import);
   survey.nodes.push_back({&node, op, at_import});
   for (std::size_t k = 0; k < node.inputs.size(); ++k) {
@@ -93,7 +111,10 @@ Survey survey_model(const Model& model) {
     survey.used.insert(output.name);
   }
   const std::vector<int> order = node_order(model, survey.defined);
-  for (auto k = order.rbegin(); k != order.rend(); ++k) visit_backwards(survey, model.nodes[*k]);
+  const NameSet foldable = foldable_names(model, order);
+  for (auto k = order.rbegin(); k != order.rend(); ++k) {
+    visit_backwards(survey, model.nodes[*k], foldable);
+  }
   std::ranges::reverse(survey.nodes);
   return survey;
 }

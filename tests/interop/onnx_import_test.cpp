@@ -59,6 +59,21 @@ TEST(OnnxInputs, OneThatFixesAShapeBecomesAConstant) {
                       {.values = {{"pads", wrong.view()}}}));
 }
 
+TEST(OnnxInputs, TheirShapesMayBecomeDataThroughOpsThatOnlyTheImportHas) {
+  OnnxModel model;
+  model.input("x", ints({10, 20, 30})).constant("zero", ints({0})).constant("one", ints({1}));
+  model.node("Shape", {"x"}, {"n"}).node("Range", {"zero", "n", "one"}, {"grid"});
+  model.node("Add", {"x", "grid"}, {"y"}).output("y");
+  EXPECT_EQ(run_model(model, {{"x", ints({10, 20, 30})}})[0], ints({10, 21, 32}));
+}
+
+TEST(OnnxInputs, AScaleThatWasRoundedDownStillGivesTheExportersExtent) {
+  OnnxModel model;
+  model.input("x", counting({10, 14})).constant("scales", floats({0.7F, 9.0F / 14}));
+  model.node("Resize", {"x", "", "scales"}, {"y"}).output("y");
+  EXPECT_EQ(parse_onnx(model.bytes()).value("y").shape(), (Shape{7, 9}));
+}
+
 TEST(OnnxInputs, AnInitializerIsItsInputsDefault) {
   OnnxModel model;
   model.input("k", floats({0, 0}))
@@ -134,8 +149,8 @@ TEST(OnnxFolding, HasOpsThatTheEngineLacks) {
   EXPECT_EQ(folded("Range", {ints({9}), ints({2}), ints({-3})}), (Values{9, 6, 3}));
   EXPECT_EQ(folded("ReduceProd", {ints({2, 3, 4})}), Values{24});
   EXPECT_EQ(folded("Div", {ints({7, -7}), ints({2})}), (Values{3, -3}));
-  EXPECT_TRUE(
-      refuses({"Floor", {counting({2})}}, {"Floor", "fixes a shape"}, ErrorCode::unsupported));
+  EXPECT_TRUE(refuses({"Floor", {counting({2})}}, {"Floor", "not known at import"},
+                      ErrorCode::unsupported));
 }
 
 TEST(OnnxFiles, AnImportedGraphCanBeSaved) {

@@ -48,7 +48,10 @@ void take_scales(ResizeAxes& axes, const std::vector<Scalar>& scales) {
   for (std::size_t k = 0; k < axes.size(); ++k) {
     const double scale = axes[k].scale = scales[k].to_double();
     if (!(scale > 0)) refuse_node("\"scales\" must be positive, but holds ", scales[k]);
-    axes[k].to = resized_extent(scale * static_cast<double>(axes[k].from));
+    // Rounded to f32, as ONNX's shape inference does. Exporters count on it: 0.7 is stored as
+    // 0.69999999, and must take 10 elements to 7.
+    const double extent = scale * static_cast<double>(axes[k].from);
+    axes[k].to = resized_extent(extent < 0x1p24 ? static_cast<float>(extent) : extent);
   }
 }
 
