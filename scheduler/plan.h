@@ -71,8 +71,8 @@ class Plan {
   std::vector<StepPlan> steps() const;
   std::vector<CopyPlan> copies() const;
   std::vector<BufferPlan> buffers() const;
-  // Every choice that was made, to edit. Unedited, and with the same other options, it gives this
-  // plan again.
+  // Every choice that was made, to edit. Unedited, and with the same other options, it gives the
+  // same groups, tiles and threads again.
   Schedule schedule() const;
 
  private:

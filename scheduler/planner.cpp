@@ -56,39 +56,41 @@ void run_pass(const Pass& pass, Program& program) {
     dump(*out << "after " << pass.name << ":\n", program);
 }
 
-}  // namespace
+struct Attempt {
+  std::shared_ptr<const PlanData> plan;
+  // A group was broken up, and left a move as a bare copy. With the cuts known from the start, that
+  // move may get slots or become a border.
+  bool strands_move = false;
+};
 
-void propagate(Program& program) {
-  PlanData& plan = program.plan;
-  plan.valid = propagate_validity(plan.graph);
-  plan.required = propagate_demand(plan.graph);
-  plan.reach = propagate_padding(plan.graph, plan.required);
-  plan.alignments.resize(plan.graph.tensors.size());
-  for (const auto& node : plan.graph.nodes) {
-    const Compute* compute = kernel_of(*node);
-    if (compute == nullptr) continue;
-    for (const auto* tensors : {&node->inputs, &node->outputs}) {
-      for (const int tensor : *tensors) {
-        plan.alignments[tensor] =
-            std::max(plan.alignments[tensor], compute->kernel.options.alignment);
-      }
-    }
-  }
-}
-
-}  // namespace detail
-
-Plan plan(const Graph& graph, const PlanOptions& options) {
-  auto data = std::make_shared<detail::PlanData>();
-  data->graph = detail::GraphAccess::lists(graph);
-  data->machine = detail::machine_for(options);
+Attempt run_passes(const Graph& graph, const PlanOptions& options) {
+  auto data = std::make_shared<PlanData>();
+  data->graph = GraphAccess::lists(graph);
+  data->machine = machine_for(options);
   data->strategy = options.schedule.strategy;
   data->checked = options.checked;
   data->allow_staging = options.allow_staging;
 
-  detail::Program program{options, *data, data->graph};
-  for (const detail::Pass& pass : detail::passes) detail::run_pass(pass, program);
-  return detail::PlanAccess::make(std::move(data));
+  Program program{options, *data, data->graph};
+  for (const Pass& pass : passes) run_pass(pass, program);
+  const auto is_stranded = [&](const Group& group) {
+    return group.kind != Group::Kind::tiled &&
+           program.tensors[program.node(group.nodes[0]).outputs[0]].joined;
+  };
+  return {data, std::any_of(program.groups.begin(), program.groups.end(), is_stranded)};
+}
+
+}  // namespace
+}  // namespace detail
+
+Plan plan(const Graph& graph, const PlanOptions& options) {
+  detail::Attempt attempt = detail::run_passes(graph, options);
+  if (attempt.strands_move) {
+    PlanOptions settled = options;
+    settled.schedule = attempt.plan->schedule;
+    attempt = detail::run_passes(graph, settled);
+  }
+  return detail::PlanAccess::make(std::move(attempt.plan));
 }
 
 }  // namespace mullion

@@ -173,7 +173,10 @@ class GroupBuilder {
     if (sink) widen(indices, tile_footprint(window));
     if (!pays(node, *indices, sink)) return false;
 
-    for (const int tensor : node.outputs) program_.tensors[tensor].stored = leaves_group(tensor);
+    for (const int tensor : node.outputs) {
+      program_.tensors[tensor].stored = leaves_group(tensor);
+      program_.tensors[tensor].joined = true;
+    }
     members_[index] = {deepest_[0], static_cast<int>(footprints_.size())};
     footprints_.push_back(*indices);
     merge_readers().nodes.push_back(index);

@@ -194,9 +194,12 @@ void overwrite_operands(Program& program, const std::vector<Lifetime>& lifetimes
   for (int tensor = 0; tensor < std::ssize(program.tensors); ++tensor) {
     const TensorState& state = program.tensors[tensor];
     if (!state.must_overwrite || state.takes_place || !program.demand[tensor]) continue;
-    fail(
-        ErrorCode::invalid_argument, "in_place: ", quote(program.graph.tensors[tensor].name),
-        " cannot overwrite an operand: ", state.reason != nullptr ? state.reason : not_elementwise);
+    // A move's reason is why it is a copy, which is another question.
+    const TensorInfo& info = program.graph.tensors[tensor];
+    const bool moves = info.producer >= 0 && map_of(program.node(info.producer)) != nullptr;
+    fail(ErrorCode::invalid_argument, "in_place: ", quote(info.name),
+         " cannot overwrite an operand: ",
+         state.reason != nullptr && !moves ? state.reason : not_elementwise);
   }
 }
 

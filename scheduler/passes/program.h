@@ -28,6 +28,7 @@ struct TensorState {
   // What the passes found.
   int original = -1;  // The user's tensor that a twin stands for.
   bool stored = false;
+  bool joined = false;       // Its producer joined the group of its readers.
   bool takes_place = false;  // It is written over an operand.
   int group = -1;            // Of its producer.
   int placement = -1;

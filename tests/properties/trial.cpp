@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <set>
 
 #include "tests/properties/search.h"
 #include "tests/support/allocations.h"
@@ -63,6 +65,22 @@ void check_figures(const Plan& chosen) {
   }
 }
 
+// What a schedule decides of each step, in an order of its own. It cannot name the private
+// copy of a pad that the planner gives each reader.
+std::string choices_of(const Plan& chosen) {
+  std::multiset<std::string> lines;
+  for (const StepPlan& step : chosen.steps()) {
+    const Storage storage = chosen.tensor(step.outputs.back()).storage;
+    if (storage == Storage::none || storage == Storage::scratch) continue;
+    std::ostringstream line;
+    for (const std::string& output : step.outputs) line << output << ' ';
+    line << "tile " << step.tile << " threads " << step.threads << (step.slide ? " slide" : "")
+         << (step.streaming ? " streaming" : "") << '\n';
+    lines.insert(line.str());
+  }
+  return std::accumulate(lines.begin(), lines.end(), std::string());
+}
+
 class Trial {
  public:
   Trial(const Program& program, const std::vector<Array>& baseline, int number)
@@ -80,6 +98,7 @@ class Trial {
     try {
       const Plan chosen = choose_plan();
       check_figures(chosen);
+      check_schedule(chosen);
       std::optional<GuardedBytes> workspace = choose_workspace(chosen);
       Executor executor = workspace ? Executor(chosen, workspace->bytes()) : Executor(chosen);
       // An executor keeps what it can between runs, so the last moves only the addresses.
@@ -111,6 +130,15 @@ class Trial {
     if (random_.percent(15)) request(options_.in_place, "in place");
     if (edits_groups && options_.views.empty() && options_.in_place.empty()) edit_groups();
     return plan(graph_, options_);
+  }
+
+  void check_schedule(const Plan& chosen) const {
+    PlanOptions again = options_;
+    again.schedule = chosen.schedule();
+    const Plan second = plan(graph_, again);
+    if (choices_of(second) != choices_of(chosen)) {
+      broken("its own schedule turns this plan:\n", chosen, "into:\n", second);
+    }
   }
 
   void choose_layouts() {
@@ -231,7 +259,8 @@ class Trial {
 
   void compare(const Plan& chosen, const std::string& name, const AnyView& view) const {
     Array expected = baseline_[tensor_id(name)];
-    if (const Region valid = chosen.valid(name); !valid.is_exact()) expected.valid = flags_of(valid);
+    if (const Region valid = chosen.valid(name); !valid.is_exact())
+      expected.valid = flags_of(valid);
     const std::string wrong = mismatch(expected, array_of(view));
     if (!wrong.empty()) broken(name, " differs from the stepwise run: ", wrong);
   }

@@ -235,6 +235,12 @@ void expect_not_in_place(const Graph& graph, const std::string& tensor, std::str
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, {tensor, reason}, [&] { plan(graph, options); }));
 }
 
+TEST(AliasGuard, AMoveIsNotWrittenOverItsSource) {
+  Graph graph;
+  graph.output("y", roll(graph.input<float>("x", {9}, {.donate = true}), {1}));
+  expect_not_in_place(graph, "y", "element by element");
+}
+
 TEST(AliasGuard, ATensorWithALaterReaderIsNotOverwritten) {
   Graph graph;
   const Value a = sum_of_three(graph.input<float>("x", {9}));
