@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/core/detail/overlap.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/walk.h"
 
@@ -155,6 +156,11 @@ void copy(const AnyView& to, const AnyView& from) {
   const auto* source = static_cast<const std::byte*>(from.data());
   if (is_empty(from.box())) return;
   if (source == nullptr) detail::fail(ErrorCode::invalid_argument, "the view has no elements");
+  if (source == target && to.strides() == from.strides()) return;
+  if (detail::overlap(to, from)) {
+    detail::fail(ErrorCode::invalid_argument, "cannot copy ", detail::describe(from.type(), shape),
+                 " to a view that overlaps it; copy it with Tensor::copy_of first");
+  }
   const int size = size_of(to.dtype());
   const auto copy_row = size == 1   ? copy_strided<1>
                         : size == 2 ? copy_strided<2>

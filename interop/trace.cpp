@@ -69,7 +69,18 @@ struct Trace::State {
   std::int64_t now() const {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   }
-  TraceTrack& step_track(int step) { return tracks[track_of_step.at(step)]; }
+  void expect_own(int step, int worker) const {
+    if (step >= 0 && step < std::ssize(steps) && static_cast<std::size_t>(worker) < workers) return;
+    detail::fail(ErrorCode::invalid_argument, "the Trace was made for another plan");
+  }
+  TraceTrack& step_track(int step) {
+    expect_own(step, 0);
+    return tracks[track_of_step[step]];
+  }
+  TraceTrack& worker_track(int step, int worker) {
+    expect_own(step, worker);
+    return tracks[worker];
+  }
 
   // `flush` is offered the text as it grows, and may empty it. The rest is returned.
   std::string write(const std::function<void(std::string&)>& flush) const {
@@ -115,20 +126,20 @@ void Trace::step_end(int step) {
   track.add({track.begin, state_->now(), step, -1, -1});
 }
 
-void Trace::tile_begin(int /*step*/, int worker, std::int64_t /*tile*/) {
-  TraceTrack& track = state_->tracks.at(worker);
+void Trace::tile_begin(int step, int worker, std::int64_t /*tile*/) {
+  TraceTrack& track = state_->worker_track(step, worker);
   track.begin = track.stage_begin = state_->now();
 }
 
 void Trace::tile_end(int step, int worker, std::int64_t tile) {
-  TraceTrack& track = state_->tracks.at(worker);
+  TraceTrack& track = state_->worker_track(step, worker);
   track.add({track.begin, state_->now(), step, -1, tile});
 }
 
 void Trace::stage_end(int step, int worker, int stage) {
-  const std::int64_t stages = std::ssize(state_->steps.at(step).stages);
+  TraceTrack& track = state_->worker_track(step, worker);
+  const std::int64_t stages = std::ssize(state_->steps[step].stages);
   if (stages < 2 || stage >= stages) return;
-  TraceTrack& track = state_->tracks.at(worker);
   const std::int64_t end = state_->now();
   track.add({std::exchange(track.stage_begin, end), end, step, stage, -1});
 }

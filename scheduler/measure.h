@@ -1,5 +1,6 @@
 // Timing plans as `mullion bench` does: whole runs on seeded inputs, in dense memory that was
 // touched beforehand, with each donated input as the storage of the output that takes it over.
+// Tensors are padded only for plans that forbid staging.
 //
 // The candidates take turns in rounds and share their tensors, so that a change in the machine's
 // load falls on all alike. Compare the figures of one call, not those of two.

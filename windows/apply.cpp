@@ -2,6 +2,7 @@
 
 #include "mullion/core/detail/walk.h"
 #include "mullion/windows/detail/access.h"
+#include "mullion/windows/detail/broadcast.h"
 #include "mullion/windows/detail/graph_data.h"
 
 namespace mullion {
@@ -42,31 +43,6 @@ Shape shape_of_positions(const Operand& operand) {
     if (axis.domain_axis >= 0) shape[axis.domain_axis] = axis.first_reaching(input[a]);
   }
   return shape;
-}
-
-Shape common_shape(const std::vector<Value>& inputs) {
-  int rank = 0;
-  for (const Value& input : inputs) rank = std::max(rank, input.shape().rank());
-  Shape shape = Shape::filled(rank, 1);
-  for (const Value& input : inputs) {
-    const Shape own = for_last_axes<std::int64_t>(input.shape(), rank, 1, "the shape");
-    for (int axis = 0; axis < rank; ++axis) {
-      if (shape[axis] == 1) shape[axis] = own[axis];
-      if (own[axis] == 1 || own[axis] == shape[axis]) continue;
-      fail(ErrorCode::invalid_argument, describe(GraphAccess::info(input)),
-           " does not broadcast: axis ", axis - rank, " needs extent 1 or ", shape[axis]);
-    }
-  }
-  return shape;
-}
-
-Read broadcasting_read(const Shape& input, const Shape& output) {
-  Read read;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    const bool follows = input[axis] == output[axis + output.rank() - input.rank()];
-    read.window.push_back(follows ? AxisWindow{} : AxisWindow::whole());
-  }
-  return read;
 }
 
 // A view's strides on the axes of a tile: 0 where it is broadcast.
@@ -142,9 +118,9 @@ Value apply_to_rows(std::string name, const std::vector<Value>& inputs,
   kernel.run = [run = std::move(run)](const Call& call) { run_rows(call, run); };
   naming_kernel(kernel.name, {}, [&] {
     require_taken_as(inputs, types.subspan(1));
-    kernel.writes.push_back({types[0], common_shape(inputs)});
+    kernel.writes.push_back({types[0], broadcast_shape(inputs)});
     for (const Value& input : inputs) {
-      kernel.reads.push_back(broadcasting_read(input.shape(), kernel.writes[0].shape));
+      kernel.reads.push_back(broadcast_read(input.shape(), kernel.writes[0].shape));
     }
   });
   return mullion::apply(std::move(kernel), inputs)[0];

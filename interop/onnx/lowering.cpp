@@ -139,17 +139,6 @@ Shape shape_from(std::span<const std::int64_t> extents) {
   return shape;
 }
 
-Shape common_shape(const Shape& a, const Shape& b) {
-  if (a.rank() < b.rank()) return common_shape(b, a);
-  Shape common = a;
-  for (int axis = 0; axis < b.rank(); ++axis) {
-    std::int64_t& extent = common[a.rank() - b.rank() + axis];
-    if (extent == 1) extent = b[axis];
-    if (b[axis] != extent && b[axis] != 1) refuse_node("cannot broadcast ", a, " with ", b);
-  }
-  return common;
-}
-
 Value as_type(const Value& x, DType dtype) { return x.type().dtype == dtype ? x : cast(x, dtype); }
 
 Value as_shape(const Value& x, const Shape& shape) {

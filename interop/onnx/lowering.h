@@ -113,8 +113,6 @@ Axes axes_among(const std::optional<Integers>& axes, int rank, std::size_t fallb
 void expect_count(std::string_view what, std::size_t found, std::size_t needed);
 // Refuses negative extents.
 Shape shape_from(std::span<const std::int64_t> extents);
-// NumPy's rule for broadcasting two shapes against each other.
-Shape common_shape(const Shape& a, const Shape& b);
 
 // These add no op that would change nothing.
 Value as_type(const Value& x, DType dtype);

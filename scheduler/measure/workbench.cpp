@@ -11,6 +11,7 @@
 #include "mullion/core/detail/memory.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/scalar.h"
+#include "mullion/scheduler/run/plan_data.h"
 
 namespace mullion::detail {
 namespace {
@@ -21,13 +22,16 @@ Scalar sane_value(DType dtype, std::minstd_rand& random) {
   return random() % (dtype == DType::boolean ? 2 : 100);
 }
 
-Tensor seeded_tensor(const TensorPlan& spec, std::minstd_rand& random) {
+// Dense, unless the plan forbids staging and so needs padding.
+Tensor seeded_tensor(const Plan& plan, const std::string& name, std::minstd_rand& random) {
   constexpr std::int64_t period = 4099;  // A prime, so that rows differ.
-  Tensor tensor(spec.type, spec.shape);
-  auto* data = static_cast<std::byte*>(tensor.view().mutable_data());
+  const TensorPlan spec = plan.tensor(name);
+  Tensor tensor(spec.type, spec.shape,
+                {PlanAccess::data(plan).allow_staging ? Padding{} : spec.padding});
+  auto* data = static_cast<std::byte*>(tensor.padded_view().mutable_data());
   const DType dtype = spec.type.dtype;
   const std::int64_t size = size_of(dtype);
-  const std::int64_t count = volume(spec.shape);
+  const std::int64_t count = volume(tensor.padded_view().box());
   for (std::int64_t i = 0; i < std::min(count, period); ++i) {
     const std::uint64_t bits = element_bits(sane_value(dtype, random), dtype).value_or(0);
     std::memcpy(data + i * size, &bits, size);
@@ -110,20 +114,21 @@ Workbench::Workbench(const Plan& plan, double other_bytes) : input_names_(plan.i
   expect_memory(bytes);
   std::minstd_rand random;
   for (const std::string& name : input_names_) {
-    inputs_.push_back(seeded_tensor(plan.tensor(name), random));
+    inputs_.push_back(seeded_tensor(plan, name, random));
   }
   for (const std::string& name : plan.outputs()) {
-    outputs_.push_back(seeded_tensor(plan.tensor(name), random));
+    outputs_.push_back(seeded_tensor(plan, name, random));
   }
 }
 
-AnyView Workbench::storage(const TensorPlan& output, std::size_t index) {
-  if (output.base.empty()) return outputs_[index].view();
+Tensor& Workbench::storage(const TensorPlan& output, std::size_t index) {
+  if (output.base.empty()) return outputs_[index];
   const auto donor = std::find(input_names_.begin(), input_names_.end(), output.base);
-  if (donor == input_names_.end()) return outputs_[index].view();
+  if (donor == input_names_.end()) return outputs_[index];
   Tensor& input = inputs_[donor - input_names_.begin()];
-  const bool same = input.type() == output.type && input.shape() == output.shape;
-  return same ? input.view() : outputs_[index].view();
+  const bool same = input.type() == output.type && input.shape() == output.shape &&
+                    input.padding() == outputs_[index].padding();
+  return same ? input : outputs_[index];
 }
 
 Runner Workbench::runner(const Plan& plan, Observer* observer) {
@@ -133,7 +138,7 @@ Runner Workbench::runner(const Plan& plan, Observer* observer) {
   }
   std::vector<Binding> inputs;
   std::vector<Binding> outputs;
-  for (Tensor& input : inputs_) inputs.emplace_back(input.view());
+  for (Tensor& input : inputs_) inputs.emplace_back(input);
   for (std::size_t i = 0; i < names.size(); ++i) {
     outputs.emplace_back(storage(plan.tensor(names[i]), i));
   }

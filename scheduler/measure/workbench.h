@@ -27,7 +27,7 @@ class Workbench {
   std::vector<StageTime> shares(const Plan& plan, double seconds);
 
  private:
-  AnyView storage(const TensorPlan& output, std::size_t index);
+  Tensor& storage(const TensorPlan& output, std::size_t index);
 
   std::vector<std::string> input_names_;
   std::vector<Tensor> inputs_;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "mullion/core/detail/overlap.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/kernels/copy/copy.h"
-#include "mullion/scheduler/run/overlap.h"
 
 namespace mullion::detail {
 namespace {
@@ -66,7 +66,7 @@ AnyView checked_view(const PlanData& plan, const Port& port, const char* role,
   }
   const Layout found = layout_of(view);
   if (port.layout != Layout::any && found != Layout::dense && found != port.layout) {
-    refuse(" has strides ", view.strides(), ", but the plan was promised ",
+    refuse(" has strides ", view.strides(), " in elements, but the plan was promised ",
            port.layout == Layout::dense ? "dense memory" : "a last stride of 1",
            "; set PlanOptions::layout, or its entry in PlanOptions::layouts, to Layout::",
            found == Layout::rows ? "rows" : "any");
@@ -167,7 +167,7 @@ void Binder::adopt(Bound& bound, const Binding& binding) {
   if (bound.output || plan_.graph.tensors[port.tensor].donated) {
     if (!root.is_writable()) {
       fail(ErrorCode::bad_binding, describe(bound), bound.output ? "" : " is donated, but",
-           " is bound to read-only memory");
+           " is bound to read-only memory, such as a const or temporary Tensor");
     }
     if (may_overlap_itself(root)) {
       fail(ErrorCode::bad_binding, describe(bound), " has strides ", root.strides(),
@@ -238,11 +238,11 @@ void Binder::claim_padding(Bound& bound) {
   const Port& port = *bound.port;
   const Padding& padding = bound.hemmed ? none : bound.given.padding();
   if (!plan_.allow_staging && !covers(padding, full_padding(plan_, port.tensor))) {
-    fail(
-        ErrorCode::bad_binding, describe(bound), " needs padding ",
-        full_padding(plan_, port.tensor),
-        " of its own, and staging is not allowed; bind a Tensor from Plan::allocate, not as const, "
-        "or set PlanOptions::allow_staging");
+    fail(ErrorCode::bad_binding, describe(bound), " needs padding ",
+         full_padding(plan_, port.tensor), " of its own, and staging is not allowed; ",
+         port.layout == Layout::dense ? "plan with Layout::rows"
+                                      : "bind a Tensor from Plan::allocate, not as const",
+         ", or set PlanOptions::allow_staging");
   }
   if (padding != bound.surround.padding) {
     const bool fits = port.border && covers(padding, port.border->pads);

@@ -76,6 +76,17 @@ TEST_F(ViewOfGrid, CopiesThroughNegativeAndZeroStrides) {
                      [&] { copy(View(result.data(), {6}), grid); }));
 }
 
+TEST(View, IsNotCopiedOverAPartOfItself) {
+  std::vector<int> values = {1, 2, 3, 4};
+  const View all(values.data(), {4});
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"overlaps"},
+                     [&] { copy(all, View(&values[3], {4}, {-1})); }));
+  copy(all, all);
+  EXPECT_EQ(values, (std::vector{1, 2, 3, 4}));
+  copy(View(values.data(), {2}, {2}), View(&values[1], {2}, {2}));
+  EXPECT_EQ(values, (std::vector{2, 2, 4, 4}));
+}
+
 TEST(View, RefusesMemoryThatCannotBeAddressed) {
   float one = 0;
   EXPECT_TRUE(

@@ -6,6 +6,7 @@
 #include "mullion/interop/plan_html.h"
 #include "mullion/interop/trace.h"
 #include "tests/interop/folder.h"
+#include "tests/support/errors.h"
 #include "tests/support/run.h"
 
 namespace mullion::test {
@@ -37,6 +38,15 @@ TEST(PlanHtml, NamesStayTextAndNothingIsFetched) {
     EXPECT_EQ(occurrences(page, markup), 0) << markup;
   }
   EXPECT_GT(occurrences(page, "&#60;script&#62;"), 2);
+}
+
+TEST(Trace, RefusesARunOfALongerPlan) {
+  Trace trace(plan(two_blurs(), {{Strategy::fused}}));
+  const Plan longer = plan(two_blurs(), {{Strategy::stepwise}});
+  Tensor y = longer.allocate(markup_name);
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"another plan"}, [&] {
+    Executor(longer).run({longer.allocate("x")}, {y}, {.observer = &trace});
+  }));
 }
 
 TEST(Trace, HasASpanForEachStepAndTileAndNestsThem) {

@@ -22,6 +22,11 @@ Graph graph_to_time(std::int64_t rows = 64) {
   return graph;
 }
 
+TEST(Measure, PadsTheTensorsOfAPlanThatForbidsStaging) {
+  const Plan padded = plan(graph_to_time(), {.allow_staging = false});
+  EXPECT_GT(measure({padded}, {.seconds = 0, .roof = false}).at(0).median_us, 0);
+}
+
 TEST(Measure, GivesOneResultForEachPlanInOrder) {
   const Graph graph = graph_to_time();
   const std::vector<Plan> plans = {plan(graph, {.schedule = {Strategy::fused}, .threads = 2}),

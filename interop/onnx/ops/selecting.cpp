@@ -3,6 +3,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/interop/onnx/op_table.h"
+#include "mullion/windows/detail/broadcast.h"
 
 namespace mullion::detail::importer {
 namespace {
@@ -97,7 +98,7 @@ Results lower_concat(NodeArgs& args) {
 
 Results lower_expand(NodeArgs& args) {
   const Value x = args.value(0);
-  const Shape shape = common_shape(x.shape(), shape_from(args.integers(1)));
+  const Shape shape = broadcast_shape(x.shape(), shape_from(args.integers(1)));
   return {shape == x.shape() ? x : broadcast(x, shape)};
 }
 

@@ -6,6 +6,7 @@
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/walk.h"
 #include "mullion/interop/onnx/op_table.h"
+#include "mullion/windows/detail/broadcast.h"
 
 namespace mullion::detail::importer {
 namespace {
@@ -38,7 +39,7 @@ template <class Function>
 Results each_element(NodeArgs& args, std::size_t count, DType dtype, const Function& function) {
   constexpr std::int64_t cost_of_an_element = 64;  // As bytes, which take about as long to fold.
   Shape shape;
-  for (std::size_t k = 0; k < count; ++k) shape = common_shape(shape, args.input(k).shape());
+  for (std::size_t k = 0; k < count; ++k) shape = broadcast_shape(shape, args.input(k).shape());
   args.allowance().spend(volume(shape), cost_of_an_element);
   Tensor result(dtype, shape);
   std::vector<Scalar> operands(count);

@@ -1,4 +1,4 @@
-#include "mullion/scheduler/run/overlap.h"
+#include "mullion/core/detail/overlap.h"
 
 #include <algorithm>
 #include <array>
@@ -80,12 +80,15 @@ Interval byte_span(const AnyView& view) {
 // A byte counted up from the lowest of `a` is one counted down from the highest of `b`.
 bool overlap(const AnyView& a, const AnyView& b) {
   if (is_empty(a.box()) || is_empty(b.box())) return false;
+  const std::int64_t apart =
+      reinterpret_cast<std::intptr_t>(b.data()) - reinterpret_cast<std::intptr_t>(a.data());
+  const Interval first = byte_span(a);
+  const Interval second = byte_span(b);
+  if (intersect(first, {apart + second.lo, apart + second.hi}).is_empty()) return false;
   StrideSums sums;
   sums.add(a);
   sums.add(b);
-  const std::int64_t apart =
-      reinterpret_cast<std::intptr_t>(b.data()) - reinterpret_cast<std::intptr_t>(a.data());
-  return sums.may_reach(apart + byte_span(b).hi - 1 - byte_span(a).lo);
+  return sums.may_reach(apart + second.hi - 1 - first.lo);
 }
 
 bool may_overlap_itself(const AnyView& view) {

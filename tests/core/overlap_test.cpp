@@ -1,4 +1,4 @@
-#include "mullion/scheduler/run/overlap.h"
+#include "mullion/core/detail/overlap.h"
 
 #include <gtest/gtest.h>
 
