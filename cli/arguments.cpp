@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <array>
 
+#include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
 
 namespace mullion::cli {
@@ -85,7 +86,7 @@ void add_commands(CLI::App& app, Arguments& args) {
     detail::fail(ErrorCode::invalid_argument,
                  unknown.empty() ? "give a command: run, plan, bench or tune"
                                  : "unknown command " + detail::quote(unknown[0]) +
-                                       detail::suggestion(unknown[0], command_names),
+                                       detail::advice_among(unknown[0], command_names, "commands"),
                  advice);
   }
   if (unknown.empty()) detail::fail(ErrorCode::invalid_argument, error.what(), advice);

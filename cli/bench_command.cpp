@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/destinations.h"
 #include "cli/job.h"
 #include "cli/progress.h"
 #include "mullion/core/detail/text.h"

@@ -1,13 +1,13 @@
 #include "cli/job.h"
 
+#include <algorithm>
 #include <charconv>
-#include <climits>
 #include <iostream>
 #include <unordered_set>
 
+#include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/interop/graph_file.h"
-#include "mullion/interop/io/pending_file.h"
 #include "mullion/interop/onnx.h"
 #include "mullion/interop/schedule_file.h"
 #include "mullion/interop/tensor_file.h"
@@ -49,11 +49,6 @@ Files split_pairs(std::string_view flag, const std::vector<std::string>& pairs, 
   return result;
 }
 
-Files input_files(const Arguments& args) {
-  return split_pairs("--input", args.inputs,
-                     [](const std::string&, const std::string& file) { return path_exists(file); });
-}
-
 std::unordered_set<std::string> names_of(const std::vector<Value>& values) {
   std::unordered_set<std::string> names;
   for (const Value& value : values) names.insert(value.name());
@@ -64,14 +59,10 @@ void expect_known(std::string_view kind, const Files& files, const std::vector<V
   const std::unordered_set<std::string> names = names_of(values);
   for (const auto& [name, file] : files) {
     if (names.contains(name)) continue;
-    const std::vector<std::string_view> known(names.begin(), names.end());
-    std::string advice = detail::suggestion(name, known);
-    if (advice.empty() && values.size() <= 8) {
-      for (const Value& value : values) {
-        advice += (advice.empty() ? "; it has " : ", ") + quote(value.name());
-      }
-    }
-    refuse("--", kind, ": the graph has no ", kind, " ", quote(name), advice);
+    std::vector<std::string_view> known(names.begin(), names.end());
+    std::sort(known.begin(), known.end());
+    refuse("--", kind, ": the graph has no ", kind, " ", quote(name),
+           detail::advice_among(name, known, detail::text(kind, "s")));
   }
 }
 
@@ -149,6 +140,11 @@ Job load_job(const Arguments& args) {
   return job;
 }
 
+Files input_files(const Arguments& args) {
+  return split_pairs("--input", args.inputs,
+                     [](const std::string&, const std::string& file) { return path_exists(file); });
+}
+
 Files output_files(const Arguments& args, const Graph& graph) {
   if (args.outputs.empty()) return {};
   const std::unordered_set<std::string> names = names_of(graph.outputs());
@@ -157,45 +153,6 @@ Files output_files(const Arguments& args, const Graph& graph) {
   });
   expect_known("output", files, graph.outputs());
   return files;
-}
-
-Destinations::Destinations(const Arguments& args) : sources_{detail::write_target(args.graph)} {
-  for (const auto& [name, file] : input_files(args)) sources_.insert(detail::write_target(file));
-  if (args.schedule && path_exists(*args.schedule)) {
-    sources_.insert(detail::write_target(*args.schedule));
-  }
-}
-
-void Destinations::claim(const fs::path& path) {
-  const fs::path target = detail::write_target(path);
-  const std::string name = quote(path.native());
-  std::error_code ignored;
-  const fs::file_status status = fs::status(target, ignored);
-  if (!path.has_filename() || fs::is_directory(status)) refuse(name, " is a folder, not a file");
-  if (fs::is_other(status)) return;  // A device or a pipe, which is not replaced.
-  if (path.filename().native().size() > NAME_MAX) {
-    refuse(name, " is too long for the name of a file; choose another, as with --output NAME=FILE");
-  }
-  if (sources_.contains(target)) {
-    refuse(name, " is an input file, and those are never changed; write somewhere else");
-  }
-  if (!claimed_.insert(target).second) refuse(name, " would be written twice");
-}
-
-void Destinations::create_folders() const {
-  fs::path last;
-  for (const fs::path& file : claimed_) {
-    if (file.parent_path() != last) create_folder(last = file.parent_path());
-  }
-}
-
-void create_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error) return;
-  const bool in_the_way = error == std::errc::not_a_directory || error == std::errc::file_exists;
-  detail::fail(in_the_way ? ErrorCode::invalid_argument : ErrorCode::io,
-               "cannot create the folder ", quote(folder.native()), ": ", error.message());
 }
 
 }  // namespace mullion::cli

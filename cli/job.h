@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <map>
-#include <set>
 #include <string>
 
 #include "cli/arguments.h"
@@ -22,25 +21,8 @@ struct Job {
 
 Job load_job(const Arguments& args);
 
-// The files of --output.
+// The files of --input and of --output.
+Files input_files(const Arguments& args);
 Files output_files(const Arguments& args, const Graph& graph);
-
-// With its parents.
-void create_folder(const std::filesystem::path& folder);
-
-// The files that a command is going to write.
-class Destinations {
- public:
-  explicit Destinations(const Arguments& args);
-
-  // Refuses a folder, a file that the command reads, and one that is already claimed.
-  void claim(const std::filesystem::path& path);
-  // Creates the folders of all that were claimed.
-  void create_folders() const;
-
- private:
-  std::set<std::filesystem::path> sources_;
-  std::set<std::filesystem::path> claimed_;
-};
 
 }  // namespace mullion::cli

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "cli/commands.h"
+#include "cli/destinations.h"
 #include "cli/job.h"
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/io/pending_file.h"

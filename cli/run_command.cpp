@@ -5,9 +5,11 @@
 #include <cctype>
 
 #include "cli/commands.h"
+#include "cli/destinations.h"
 #include "cli/interrupts.h"
 #include "cli/job.h"
 #include "cli/progress.h"
+#include "mullion/core/detail/memory.h"
 #include "mullion/interop/io/pending_file.h"
 #include "mullion/interop/tensor/formats.h"
 #include "mullion/interop/tensor_file.h"

@@ -5,6 +5,7 @@
 #include <iomanip>
 #include <set>
 
+#include "mullion/core/detail/choices.h"
 #include "mullion/interop/io/pending_file.h"
 #include "mullion/interop/json/document.h"
 #include "mullion/interop/json/write.h"
@@ -70,7 +71,7 @@ Strategy read_strategy(const Json& value) {
     names[i] = name_of(static_cast<Strategy>(i));
     if (word == names[i]) return static_cast<Strategy>(i);
   }
-  value.refuse("unknown strategy ", quote(word), suggestion(word, names));
+  value.refuse("unknown strategy ", quote(word), advice_among(word, names, "strategies"));
 }
 
 Shape read_tile(const Json& object) {

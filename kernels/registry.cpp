@@ -6,6 +6,7 @@
 #include <shared_mutex>
 #include <utility>
 
+#include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/kernels/detail/op.h"
 
@@ -139,7 +140,7 @@ std::vector<Value> apply_op(std::string_view op, const std::vector<Value>& input
   if (found == nullptr) {
     detail::fail(ErrorCode::invalid_argument, "unknown op ", detail::quote(op),
                  names.empty() ? "" : " for", first_output(),
-                 detail::suggestion(op, registry.names()));
+                 detail::advice_among(op, registry.names(), "ops"));
   }
   try {
     return detail::add_operation(*found, inputs, std::move(attributes), names);

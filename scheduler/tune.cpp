@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "mullion/core/detail/memory.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/scheduler/measure/neighbours.h"
 #include "mullion/scheduler/measure/workbench.h"

@@ -100,4 +100,13 @@ std::int64_t available_memory() {
   return std::max<std::int64_t>(least, 0);
 }
 
+void expect_memory(double bytes, const char* subject) {
+  if (bytes <= 64 << 20) return;  // Asking the system takes longer than such an allocation does.
+  const std::int64_t available = available_memory();
+  if (bytes <= static_cast<double>(available)) return;
+  fail(ErrorCode::out_of_memory, subject, " needs ", bytes > 0x1p62 ? "over " : "",
+       byte_size(static_cast<std::int64_t>(std::min(bytes, 0x1p62))), " of memory, but only ",
+       byte_size(available), " is available");
+}
+
 }  // namespace mullion::detail

@@ -13,5 +13,8 @@ std::shared_ptr<void> allocate(std::int64_t bytes);
 
 // What the process could still touch: the least of free memory and swap, and its limits.
 std::int64_t available_memory();
+// Throws Error(out_of_memory), with both figures, if it could not touch this much more. `bytes` is
+// a double so that a sum of sizes cannot overflow.
+void expect_memory(double bytes, const char* subject = "this");
 
 }  // namespace mullion::detail

@@ -4,6 +4,8 @@
 #include <bit>
 #include <limits>
 
+#include "mullion/core/detail/choices.h"
+
 namespace mullion::detail {
 
 FileBytes read_json_file(const std::filesystem::path& path) {
@@ -106,7 +108,7 @@ void Json::expect_fields(std::string_view what,
   for (const auto& [name, value] : fields(what)) {
     if (std::find(known.begin(), known.end(), name) == known.end()) {
       value.refuse("unknown field ", quote(name), " in ", what,
-                   suggestion(name, {known.begin(), known.size()}));
+                   advice_among(name, {known.begin(), known.size()}, "fields"));
     }
   }
 }

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "mullion/core/detail/choices.h"
+
 namespace mullion::detail::importer {
 namespace {
 
@@ -24,7 +26,7 @@ void expect_inputs_named(const Model& model, const Given& given) {
   for (const auto& entry : given) {
     if (known.contains(entry.first)) continue;
     fail(ErrorCode::invalid_argument, "the model has no input ", quote(entry.first),
-         suggestion(entry.first, names));
+         advice_among(entry.first, names, "inputs"));
   }
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/kernels/detail/op.h"
 
@@ -42,13 +43,8 @@ const T& attribute_as(const Attribute& attribute, std::string_view field, std::s
 void expect_only(const Attributes& attributes, std::span<const std::string_view> known) {
   for (const auto& [name, value] : attributes) {
     if (std::find(known.begin(), known.end(), name) != known.end()) continue;
-    std::string hint = suggestion(name, known);
-    if (hint.empty() && !known.empty()) {
-      for (const std::string_view field : known) {
-        hint += (hint.empty() ? "; its fields are " : ", ") + quote(field);
-      }
-    }
-    fail(ErrorCode::invalid_argument, "unknown field ", quote(name), hint);
+    fail(ErrorCode::invalid_argument, "unknown field ", quote(name),
+         advice_among(name, known, "fields"));
   }
 }
 

@@ -94,15 +94,6 @@ class StageClock : public Observer {
 
 }  // namespace
 
-void expect_memory(double bytes) {
-  if (bytes < 1 << 24) return;  // Not worth the time that it takes to ask.
-  const std::int64_t available = available_memory();
-  if (bytes <= static_cast<double>(available)) return;
-  fail(ErrorCode::out_of_memory, "this needs ", bytes > 0x1p62 ? "over " : "",
-       byte_size(static_cast<std::int64_t>(std::min(bytes, 0x1p62))), " of memory, but only ",
-       byte_size(available), " is available");
-}
-
 double tensor_bytes(const TensorPlan& tensor) {
   return static_cast<double>(volume(tensor.shape)) * size_of(tensor.type.dtype);
 }

@@ -11,9 +11,7 @@
 
 namespace mullion::detail {
 
-// Throws Error(out_of_memory), with both figures, if the process cannot have this much more.
-// `bytes` is a double so that a sum of sizes cannot overflow.
-void expect_memory(double bytes);
+// A double, so that a sum of sizes cannot overflow.
 double tensor_bytes(const TensorPlan& tensor);
 
 class Workbench {

@@ -24,7 +24,7 @@ Layout layout_of(const AnyView& view) {
 }
 
 // Every run starts with this, so it is one loop with one branch.
-inline bool same_layout(const Binding& a, const Binding& b) {
+bool same_layout(const Binding& a, const Binding& b) {
   const AnyView& x = a.view();
   const AnyView& y = b.view();
   if (x.rank() != y.rank()) return false;
@@ -78,7 +78,11 @@ AnyView checked_view(const PlanData& plan, const Port& port, const char* role,
 }
 
 Binder::Binder(const PlanData& plan, std::span<std::byte> workspace)
-    : plan_(plan), workspace_(workspace), roots_(plan.roots.size()) {
+    : plan_(plan),
+      workspace_(workspace),
+      inputs_(plan.inputs.size()),
+      outputs_(plan.outputs.size()),
+      roots_(plan.roots.size()) {
   for (int index = 0; index < std::ssize(roots_); ++index) {
     const Root& root = plan.roots[index];
     AnyView& view = roots_[index];
@@ -94,28 +98,21 @@ Binder::Binder(const PlanData& plan, std::span<std::byte> workspace)
   for (Bound& bound : bound_) by_address_.push_back(&bound);
 }
 
-bool Binder::bind(std::span<const Binding> inputs, std::span<const Binding> outputs) {
-  const bool changed = !is_bound(inputs, outputs);
-  if (changed) rebind(inputs, outputs);
-  if (has_borders_) fill_borders();
-  return changed;
+bool Binder::is_bound(const Bound* bound, std::span<const Binding> bindings) {
+  for (const Binding& binding : bindings) {
+    if (binding.view().data() != bound->corner || !same_layout(binding, bound->given)) return false;
+    ++bound;
+  }
+  return true;
 }
 
-inline bool Binder::is_bound(std::span<const Binding> inputs,
-                             std::span<const Binding> outputs) const {
-  if (!checked_ || inputs.size() != plan_.inputs.size() || outputs.size() != plan_.outputs.size()) {
-    return false;
-  }
-  const Bound* bound = bound_.data();
-  const auto all_bound = [&](std::span<const Binding> bindings) {
-    for (const Binding& binding : bindings) {
-      if (binding.view().data() != bound->corner || !same_layout(binding, bound->given))
-        return false;
-      ++bound;
-    }
-    return true;
-  };
-  return all_bound(inputs) && all_bound(outputs);
+[[gnu::flatten]] bool Binder::bind(std::span<const Binding> inputs,
+                                   std::span<const Binding> outputs) {
+  const bool same = checked_ && inputs.size() == inputs_ && outputs.size() == outputs_ &&
+                    is_bound(bound_.data(), inputs) && is_bound(bound_.data() + inputs_, outputs);
+  if (!same) rebind(inputs, outputs);
+  if (has_borders_) fill_borders();
+  return !same;
 }
 
 void Binder::rebind(std::span<const Binding> inputs, std::span<const Binding> outputs) {
@@ -140,8 +137,7 @@ void Binder::rebind(std::span<const Binding> inputs, std::span<const Binding> ou
 const Surround* Binder::surround(const Place& place) const {
   const Root& root = plan_.roots[place.placement.root];
   if (root.binding < 0 || root.tensor != place.tensor) return nullptr;
-  return &bound_[root.binding + (root.kind == Root::Kind::output ? plan_.inputs.size() : 0)]
-              .surround;
+  return &bound_[root.binding + (root.kind == Root::Kind::output ? inputs_ : 0)].surround;
 }
 
 std::string Binder::describe(const Bound& bound) const {
@@ -150,10 +146,10 @@ std::string Binder::describe(const Bound& bound) const {
 }
 
 void Binder::check_counts(std::size_t inputs, std::size_t outputs) const {
-  const bool wrong_outputs = inputs == plan_.inputs.size();
-  if (wrong_outputs && outputs == plan_.outputs.size()) return;
+  if (inputs == inputs_ && outputs == outputs_) return;
+  const bool wrong_outputs = inputs == inputs_;
   const std::size_t given = wrong_outputs ? outputs : inputs;
-  const std::size_t needed = (wrong_outputs ? plan_.outputs : plan_.inputs).size();
+  const std::size_t needed = wrong_outputs ? outputs_ : inputs_;
   const std::size_t missing = given + (wrong_outputs ? inputs : 0);
   fail(ErrorCode::bad_binding, "the plan has ", needed, wrong_outputs ? " output" : " input",
        needed == 1 ? "" : "s", ", but the run was given ", given,

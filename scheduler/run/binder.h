@@ -48,7 +48,7 @@ class Binder {
     bool hemmed = false;  // Its padding overlaps something else.
   };
 
-  bool is_bound(std::span<const Binding> inputs, std::span<const Binding> outputs) const;
+  static bool is_bound(const Bound* bound, std::span<const Binding> bindings);
   [[gnu::noinline]] void rebind(std::span<const Binding> inputs, std::span<const Binding> outputs);
   std::string describe(const Bound& bound) const;
   void check_counts(std::size_t inputs, std::size_t outputs) const;
@@ -58,10 +58,12 @@ class Binder {
   void check_pair(Bound& a, Bound& b) const;
   void check_overlaps();
   void claim_padding(Bound& bound);
-  void fill_borders() const;
+  [[gnu::noinline]] void fill_borders() const;
 
   const PlanData& plan_;
   std::span<std::byte> workspace_;
+  std::size_t inputs_;
+  std::size_t outputs_;
   std::vector<AnyView> roots_;
   std::vector<Bound> bound_;  // The inputs, then the outputs.
   std::vector<Bound*> by_address_;

@@ -16,9 +16,6 @@ void __asan_unpoison_memory_region(const volatile void* start, std::size_t size)
 namespace mullion::detail {
 namespace {
 
-// Asking the system takes longer than a smaller allocation does.
-constexpr std::int64_t least_bytes_to_ask = 64 << 20;
-
 void set_usable(const std::byte* start, std::int64_t bytes, bool usable) {
   if constexpr (Workspace::guarded) {
     (usable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(start, bytes);
@@ -43,10 +40,7 @@ Workspace::Workspace(const PlanData& plan, std::optional<std::span<std::byte>> m
     // Overreads must not meet uninitialised memory.
     std::fill(bytes_.begin() + plan.tensor_bytes, bytes_.end(), std::byte{});
   } else if (best > 0) {
-    if (best > least_bytes_to_ask && best > available_memory()) {
-      fail(ErrorCode::out_of_memory, "the run needs a workspace of ", byte_size(best),
-           ", but only ", byte_size(available_memory()), " of memory is available");
-    }
+    expect_memory(static_cast<double>(best), "the run's workspace");
     owned_ = allocate(best);
     bytes_ = {static_cast<std::byte*>(owned_.get()), static_cast<std::size_t>(best)};
   }

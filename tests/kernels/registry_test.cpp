@@ -36,6 +36,7 @@ class OpRegistry : public ::testing::Test {
 TEST_F(OpRegistry, FindsOpsInAnyLetterCase) {
   const Value y = apply_op("Roll", {x}, {{"shifts", Attribute::List{1.0}}}, {"y"}).at(0);
   EXPECT_EQ(y, graph.value("y"));
+  EXPECT_REFUSED(apply_op("relu", {x}), R"(unknown op "relu"; the ops are "abs", "add")");
   EXPECT_REFUSED(apply_op("spilt", {x}, {}, {"z"}), R"(unknown op "spilt" for "z")", R"("split")");
 }
 
