@@ -29,10 +29,18 @@ struct Worker {
   void call(const Node& node, const Kernel& kernel, const Call& call) const {
     if (plan.checked) [[unlikely]] {
       checked_call(node, plan.graph.tensors, plan.valid, call);
-    } else {
+      return;
+    }
+    try {
       kernel.run(call);
+    } catch (const Error& error) {
+      blame(node, error);
     }
   }
+
+ private:
+  // Call it while `error` is being handled. Puts the op in front of its message.
+  [[noreturn]] void blame(const Node& node, const Error& error) const;
 };
 
 }  // namespace mullion::detail

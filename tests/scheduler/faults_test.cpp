@@ -99,6 +99,23 @@ TEST(Faults, AWorkspaceBeyondMemorySaysHowMuchItNeeds) {
   EXPECT_TRUE(throws(ErrorCode::out_of_memory, {"TiB"}, [&] { const Executor executor(planned); }));
 }
 
+TEST(AKernelsError, NamesItsOpUnlessItIsOfTheUsersOwnType) {
+  struct OwnError : Error {
+    using Error::Error;
+  };
+  const auto run = [](std::function<void(const Call&)> function) {
+    Graph graph;
+    const Kernel kernel{"k", {Read{}}, {{DType::f64, {4}}}, {}, {}, std::move(function)};
+    graph.output("y", apply(kernel, {graph.input<float>("x", {4})})[0]);
+    const Plan planned = plan(graph);
+    Tensor y = planned.allocate("y");
+    Executor(planned).run({planned.allocate("x")}, {y});
+  };
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"k \"y\": ", "f64", "f32"},
+                     [&] { run([](const Call& call) { call.out<float>(); }); }));
+  EXPECT_THROW(run([](const Call&) { throw OwnError(ErrorCode::io, "mine"); }), OwnError);
+}
+
 struct KernelsOwnException {};
 
 TEST(Faults, AKernelsExceptionReachesTheCallerAndTheExecutorGoesOn) {
