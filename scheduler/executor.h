@@ -14,7 +14,12 @@
 
 namespace mullion {
 
+namespace detail {
+class Binder;
+}  // namespace detail
+
 // Memory for one input or output. Binding a Tensor that is not const hands over its padding too.
+// A run is a few nanoseconds quicker with Bindings that are kept from the last one.
 class Binding {
  public:
   Binding(const AnyView& view) : view_(view) {}
@@ -25,6 +30,11 @@ class Binding {
   const Padding& padding() const { return padding_; }
 
  private:
+  friend class detail::Binder;
+
+  static std::uint64_t next_identity();
+
+  std::uint64_t identity_ = next_identity();  // Shared only with its copies.
   AnyView view_;
   Padding padding_;
 };

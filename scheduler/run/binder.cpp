@@ -1,6 +1,7 @@
 #include "mullion/scheduler/run/binder.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "mullion/core/detail/overlap.h"
 #include "mullion/core/detail/text.h"
@@ -23,7 +24,7 @@ Layout layout_of(const AnyView& view) {
   return view.box().back().extent() == 1 || view.strides().back() == 1 ? Layout::rows : Layout::any;
 }
 
-// Every run starts with this, so it is one loop with one branch.
+// Most runs start with this, so it is one loop with one branch.
 bool same_layout(const Binding& a, const Binding& b) {
   const AnyView& x = a.view();
   const AnyView& y = b.view();
@@ -98,9 +99,13 @@ Binder::Binder(const PlanData& plan, std::span<std::byte> workspace)
   for (Bound& bound : bound_) by_address_.push_back(&bound);
 }
 
-bool Binder::is_bound(const Bound* bound, std::span<const Binding> bindings) {
+bool Binder::is_bound(Bound* bound, std::span<const Binding> bindings) {
   for (const Binding& binding : bindings) {
-    if (binding.view().data() != bound->corner || !same_layout(binding, bound->given)) return false;
+    if (binding.identity_ != bound->identity) {
+      if (binding.view().data() != bound->corner || !same_layout(binding, bound->given))
+        return false;
+      bound->identity = binding.identity_;
+    }
     ++bound;
   }
   return true;
@@ -121,6 +126,7 @@ void Binder::rebind(std::span<const Binding> inputs, std::span<const Binding> ou
   Bound* bound = bound_.data();
   for (const std::span<const Binding> bindings : {inputs, outputs}) {
     for (const Binding& binding : bindings) {
+      bound->identity = binding.identity_;
       bound->corner = binding.view().data();
       if (was_checked && bound->corner != nullptr && same_layout(binding, bound->given)) {
         ViewAccess::data(roots_[bound->port->root]) = ViewAccess::bytes(binding.view());
@@ -262,3 +268,12 @@ void Binder::fill_borders() const {
 }
 
 }  // namespace mullion::detail
+
+// Each thread takes a range at a time, so that threads do not contend for the counter.
+std::uint64_t mullion::Binding::next_identity() {
+  constexpr std::uint64_t range = 1 << 16;
+  static std::atomic<std::uint64_t> taken = 0;
+  thread_local std::uint64_t next = 0;
+  if (next % range == 0) next = taken.fetch_add(range, std::memory_order_relaxed);
+  return next++;
+}

@@ -41,6 +41,7 @@ class Binder {
   struct Bound {
     const Port* port = nullptr;
     bool output = false;
+    std::uint64_t identity = 0;  // Of the last Binding, like the next.
     const void* corner = nullptr;
     Binding given = AnyView();  // Its address may be an earlier one.
     Surround surround;
@@ -48,7 +49,7 @@ class Binder {
     bool hemmed = false;  // Its padding overlaps something else.
   };
 
-  static bool is_bound(const Bound* bound, std::span<const Binding> bindings);
+  static bool is_bound(Bound* bound, std::span<const Binding> bindings);
   [[gnu::noinline]] void rebind(std::span<const Binding> inputs, std::span<const Binding> outputs);
   std::string describe(const Bound& bound) const;
   void check_counts(std::size_t inputs, std::size_t outputs) const;

@@ -52,6 +52,22 @@ TEST_F(Misuse, AWrongShapeOrTypeSaysWhatWasExpectedAndFound) {
   EXPECT_TRUE(refused({integers}, {sum, twice}, {"\"x\"", "f32", "i32"}));
 }
 
+TEST_F(Misuse, AKeptBindingIsCheckedAgainOnceItIsAssignedToOrMovedInTheList) {
+  Executor executor(plan(graph));
+  std::vector<Binding> outputs = {sum, twice};
+  const auto run = [&] { executor.run({x}, outputs); };
+  run();
+  std::swap(outputs[0], outputs[1]);
+  run();
+  EXPECT_EQ(floats_of(twice), edge_sums(ramp<float>({4, 6}), {4, 6}));
+  outputs[1] = outputs[0];
+  for (int again = 0; again < 2; ++again) {
+    EXPECT_TRUE(throws(ErrorCode::bad_binding, {"overlaps"}, run));
+  }
+  std::thread([&] { outputs[1] = sum.read_only(); }).join();
+  EXPECT_TRUE(throws(ErrorCode::bad_binding, {"read-only"}, run));
+}
+
 TEST_F(Misuse, AMissingOrSurplusBindingIsRefused) {
   EXPECT_TRUE(refused({}, {sum, twice}, {"input"}));
   EXPECT_TRUE(refused({x}, {sum}, {"output"}));
