@@ -95,7 +95,7 @@ Operation resize_op(OpArgs& args) {
   for (const AxisWindow& window : read.window) position_free &= window.divisor == 1;
   std::vector<Pass> passes = resize_passes(x.type().dtype, input, output, read.window);
   return compute(args, chain_passes(std::move(passes), read, x.type(), output),
-                 {.position_free = position_free});
+                 {.position_free = position_free, .takes_lookahead = fetches_ahead(read.window)});
 }
 
 }  // namespace mullion::detail

@@ -91,7 +91,7 @@ Operation sliding_operation(const OpArgs& args, const Geometry& geometry,
     passes.push_back(resample_pass(type.dtype, geometry.output, axis, every));
   }
   return compute(args, chain_passes(std::move(passes), geometry.read, type, geometry.output),
-                 {.position_free = true});
+                 {.position_free = true, .takes_lookahead = fetches_ahead(geometry.read.window)});
 }
 
 PerAxis<int> tapped_axes(const Slides& slides) {

@@ -18,9 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 
-// How many columns of vectors can keep a few rows in registers: AVX-512 has twice as many.
-inline constexpr int rolling_vectors = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 ? 4 : 2;
-
 // A load that crosses a cache line costs two. Where taps are adjacent elements, most can instead be
 // shuffled out of the vectors beside them.
 template <class T>

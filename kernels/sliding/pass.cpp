@@ -116,11 +116,6 @@ bool next_block(Intervals& block, const Box& tile, const Shape& extents) {
   return false;
 }
 
-// What is new in `next`, if it has moved on from `last`; otherwise all of it.
-Interval beyond(Interval last, Interval next) {
-  return {next.hi > last.hi ? std::max(next.lo, last.hi) : next.lo, next.hi};
-}
-
 std::int64_t count_of(std::span<const Interval> box) {
   std::int64_t count = 1;
   for (const Interval span : box) count *= span.hi - span.lo;
@@ -186,7 +181,8 @@ class PassChain {
       : passes_(std::move(passes)),
         window_(window),
         block_(choose_block(passes_, shape, element)),
-        element_(element) {
+        element_(element),
+        fetches_(fetches_ahead(window)) {
     const double bytes = 1.25 * largest_output(passes_, block_, element) + cache_line;
     if (bytes > 0x1p60) fail(ErrorCode::limit, "the window's size overflows 63 bits");
     buffer_bytes_ = round_up(static_cast<std::int64_t>(bytes), cache_line);
@@ -194,9 +190,6 @@ class PassChain {
     own_bytes_ = round_up(own_bytes_, cache_line);
     const std::vector<double> volumes = pass_volumes(passes_, block_);
     work_ = std::accumulate(volumes.begin(), volumes.end(), 0.0) / volumes.back() * element;
-    for (const AxisWindow& axis : window) {
-      fetches_ = fetches_ && axis.scale / axis.divisor < 2 * std::min(axis.size, block_bytes);
-    }
   }
 
   // The passes' own scratch, and then up to two buffers, which intermediates take in turn.
@@ -204,7 +197,6 @@ class PassChain {
     return own_bytes_ + buffer_bytes_ * std::min<std::int64_t>(std::ssize(passes_) - 1, 2);
   }
 
-  bool fetches() const { return fetches_; }
   const std::vector<Pass>& passes() const { return passes_; }
 
   void operator()(const Call& call) const {
@@ -241,14 +233,15 @@ class PassChain {
       more = next_block(next, call.tile, block_);
       Intervals fresh = read;
       find_box_read(window_, next.data(), read.data());
-      std::optional<Lookahead> lookahead;
+      std::optional<FetchArea> area;
+      Lookahead lookahead;
       if (more && fetches_ && whole.lookahead == nullptr) {
-        for (std::size_t axis = 0; axis < rank; ++axis)
-          fresh[axis] = beyond(fresh[axis], read[axis]);
-        part.lookahead =
-            &lookahead.emplace(std::span(fresh).first(rank), whole.in_strides, element_,
-                               work_ * static_cast<double>(count_of(part.box)));
-        lookahead->start(address(fresh));
+        for (std::size_t axis = 0; axis < rank; ++axis) {
+          fresh[axis] = newly_covered(fresh[axis], read[axis]);
+        }
+        area.emplace(address(fresh), std::span(fresh).first(rank), whole.in_strides, element_);
+        lookahead.start({&*area, 1}, work_ * static_cast<double>(count_of(part.box)));
+        part.lookahead = &lookahead;
       }
       run_pass(call, passes_.size() - 1, part);
     }
@@ -282,8 +275,8 @@ class PassChain {
   AccessWindow window_;  // Of them all.
   Shape block_;
   int element_;
-  bool fetches_ = true;  // Unless most of the input is skipped.
-  double work_ = 0;      // The bytes that all passes write for one element of the result.
+  bool fetches_;
+  double work_ = 0;  // The bytes that all passes write for one element of the result.
   std::int64_t own_bytes_ = 0;
   std::int64_t buffer_bytes_ = 0;
 };
@@ -318,9 +311,10 @@ std::function<void(const Call&)> run_on_product(Pass pass, int element) {
   return ProductPass{std::move(pass), element};
 }
 
-bool takes_lookahead(const Kernel& kernel) {
-  const auto* chain = kernel.run.target<PassChain>();
-  return chain != nullptr ? chain->fetches() : kernel.run.target<ProductPass>() != nullptr;
+bool fetches_ahead(const AccessWindow& window) {
+  return std::all_of(window.begin(), window.end(), [](const AxisWindow& axis) {
+    return axis.scale / axis.divisor < 2 * std::min(axis.size, block_bytes);
+  });
 }
 
 }  // namespace mullion::detail

@@ -33,15 +33,20 @@ struct Pass {
 
 // A function that computes each band of elements T from `setup`.
 template <class T, class Setup>
-PassFunction by_bands(Setup setup, void (*run_band)(const Setup&, const Band&)) {
-  return [run_band, setup = std::move(setup)](const PassCall& call, const TileLoops& loops) {
-    loops.for_each_band<T>(call, [&](const Band& band) { run_band(setup, band); });
+PassFunction by_bands(Setup setup, void (*run_band)(const Setup&, const Band&),
+                      bool planes_share = false) {
+  return [=, setup = std::move(setup)](const PassCall& call, const TileLoops& loops) {
+    loops.for_each_band<T>(
+        call, [&](const Band& band) { run_band(setup, band); }, planes_share);
   };
 }
 
 // The kernel that runs at least one pass, in order. `read` covers what their windows do together.
 Kernel chain_passes(std::vector<Pass> passes, const Read& read, const Type& type,
                     const Shape& shape);
+
+// Whether a chain with this window takes a lookahead: not if it skips most of its input.
+bool fetches_ahead(const AccessWindow& window);
 
 // The kernel's pass, if it is a chain of just one; otherwise null.
 const Pass* only_pass(const Kernel& kernel);

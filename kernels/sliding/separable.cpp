@@ -99,7 +99,7 @@ enum class Summand : std::uint8_t { input, square, product };
 template <class Element, class Down, class Across, Summand summand, bool finishes>
 struct Rolling {
   using T = Element;
-  static constexpr int vectors = Down::size <= 5 ? rolling_vectors : 2;
+  static constexpr int vectors = Down::size <= 5 ? column_vectors : 2;
   static constexpr int stride = 1;
 
   const LinePair<T>* lines;
@@ -119,6 +119,7 @@ struct Rolling {
       }
       return summand == Summand::square ? hn::Mul(value, value) : value;
     };
+    fetch_next_column<U>(d, in);
     hn::Vec<D> values[U][Across::size];
     // A short line is likely to read what a stage before wrote, from its own corner on.
     load_neighbours<adjacent, Across::size == 3 ? 0 : Across::size / 2>(d, load, step, values);

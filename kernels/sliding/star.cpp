@@ -35,7 +35,7 @@ struct Star {
 template <class Element, bool deep>
 struct StarColumns {
   using T = Element;
-  static constexpr int vectors = rolling_vectors;
+  static constexpr int vectors = column_vectors;
   static constexpr int stride = 1;
 
   const Star<T>* star;
@@ -118,8 +118,9 @@ std::optional<Pass> make_star_of(const Slides& slides, const Weights& weights) {
     if (weight == 0 || weight != weights[centre + apart]) return {};
     star.arms[k] = {axis, slides[axis].dilation, static_cast<T>(weight)};
   }
-  return sliding_pass(slides, star.arms[1].axis, 0.011 * rank,
-                      by_bands<T>(star, rank == 3 ? run_star<T, true> : run_star<T, false>));
+  return sliding_pass(
+      slides, star.arms[1].axis, 0.011 * rank,
+      by_bands<T>(star, rank == 3 ? run_star<T, true> : run_star<T, false>, rank == 3));
 }
 
 }  // namespace

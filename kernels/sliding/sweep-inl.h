@@ -39,6 +39,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class D>
 inline constexpr std::int64_t lanes_of = hn::MaxLanes(D());
 
+// How many vectors side by side can keep a few rows in registers: AVX-512 has twice as many.
+inline constexpr int column_vectors = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+
 // Left alone, GCC loads a vector again for each of its uses, and loads are what limits these loops.
 template <class D>
 HWY_INLINE hn::Vec<D> load_once(D d, const hn::TFromD<D>* in) {
@@ -47,6 +50,19 @@ HWY_INLINE hn::Vec<D> load_once(D d, const hn::TFromD<D>* in) {
   asm("" : "+v"(value.raw));
 #endif
   return value;
+}
+
+// Asks L1 for the same row of the next column, since hardware does not foresee a walk by columns.
+template <int U, class D>
+HWY_INLINE void fetch_next_column(D /*d*/, const hn::TFromD<D>* in) {
+  constexpr std::uintptr_t bytes = U * sizeof(hn::Vec<D>);
+  if constexpr (U > 1) {
+    MULLION_UNROLL
+    for (std::uintptr_t at = bytes + cache_line; at <= 2 * bytes; at += cache_line) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave an array.
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(in) + at));
+    }
+  }
 }
 
 // Stores one row of a column.

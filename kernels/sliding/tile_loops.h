@@ -8,7 +8,7 @@
 #include <span>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/kernels/sliding/lookahead.h"
+#include "mullion/kernels/detail/lookahead.h"
 
 namespace mullion::detail {
 
@@ -112,18 +112,23 @@ class TileLoops {
     }
   }
 
+  // If planes share their input, a short band goes through them all while that is in L1.
   template <class T, class Visit>
-  void for_each_band(const PassCall& call, Visit visit) const {
+  void for_each_band(const PassCall& call, Visit visit, bool planes_share = false) const {
     // A taller band shares more loads, but streams to more places in memory at once.
-    const bool long_rows = columns().count * std::int64_t{sizeof(T)} > 8 * cache_line;
-    const std::int64_t height = call.stream && long_rows ? 8 : (max_band_rows + 1) / 2;
+    const std::int64_t row_bytes = columns().count * std::int64_t{sizeof(T)};
+    const std::int64_t depth = planes_share && row_bytes <= 16 * cache_line ? planes().count : 1;
+    const bool short_bands = (call.stream || depth > 1) && row_bytes > 8 * cache_line;
+    const std::int64_t height = short_bands ? 8 : (max_band_rows + 1) / 2;
     for_each_stack<T>(call, [&](const T* in, T* out, const T* factor) {
-      for (std::int64_t z = 0; z < planes().count; ++z) {
+      for (std::int64_t top = 0; top < planes().count; top += depth) {
         for (std::int64_t y = 0, some = 0; y < rows().count; y += some) {
           some = rows().count - y < 2 * height ? rows().count - y : height;
-          visit(Band{call, columns(), rows(), y, some, in + z * planes().in + y * rows().in,
-                     out + z * planes().out + y * rows().out,
-                     factor + z * planes().factor + y * rows().factor});
+          for (std::int64_t z = top; z < top + depth; ++z) {
+            visit(Band{call, columns(), rows(), y, some, in + z * planes().in + y * rows().in,
+                       out + z * planes().out + y * rows().out,
+                       factor + z * planes().factor + y * rows().factor});
+          }
         }
       }
     });

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/scheduler/model/strips.h"
 
 namespace mullion::detail {
 namespace {
@@ -15,8 +16,6 @@ constexpr double row_ns = 3;
 // For each contiguous stretch of a stored tensor: if it is near or asked for ahead, and if not.
 constexpr double warm_start_ns = 4;
 constexpr double cold_start_ns = 150;
-constexpr double burst_byte_ns =
-    0.015;  // What fetching between stages loses to fetching within them.
 constexpr double l1_byte_ns = 0.005;
 constexpr double l2_byte_ns = 0.009;
 constexpr double l2_crowding = 0.6;  // How much dearer it gets as it fills.
@@ -86,6 +85,13 @@ double edge_share(const Footprint& footprint, const Box& window, const Shape& ti
   return 1 - inside;
 }
 
+// The part of a tile at an edge that is staged, with an allowance for the strips' slower calls.
+double strip_share(double row_bytes, double bytes) {
+  constexpr double strip_bytes = 2 * cache_line;
+  const bool pays = row_bytes >= least_interior_run + strip_bytes && bytes >= least_interior_bytes;
+  return pays ? 2 * strip_bytes / row_bytes : 1;
+}
+
 double priming_share(const Load& load, const Shape& tile, int slide_axis) {
   if (!load.fetches_ahead || load.footprint.rank() < 2) return 0;
   Track rows = load.footprint[load.footprint.rank() - 2];
@@ -131,8 +137,27 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   tally.ns += bytes * l2_byte_ns;
   tally.stored += bytes;
   tally.stretches += fresh * elements / row;
-  if (load.staged_at_edges)
-    tally.accessed += staged_accesses * bytes * edge_share(load.footprint, window, tile);
+  if (!load.staged_at_edges) return;
+  const double staged = load.in_strips ? strip_share(row * load.element_size, bytes) : 1;
+  tally.accessed += staged_accesses * staged * bytes * edge_share(load.footprint, window, tile);
+}
+
+Fetching choose_fetching(const Tally& tally, double tiles, const Caches& caches) {
+  const auto l2 = static_cast<double>(caches.l2);
+  if (tally.stored * tiles <= l2 || tally.stored > l2 / 2) return Fetching::never;
+  if (tally.fetches_ahead) return Fetching::within_stages;
+  return tally.stored <= static_cast<double>(caches.l1) ? Fetching::between_stages
+                                                        : Fetching::never;
+}
+
+// Whether a tile finds the starts of its stretches in the cache. Fetching does not keep up with
+// short stretches, unless a small tile continues those of the last one.
+bool starts_warm(const Tally& tally, Fetching fetching, double tiles, int slide_axis,
+                 const Caches& caches) {
+  if (fetching == Fetching::never) return tally.stored * tiles <= static_cast<double>(caches.l2);
+  return tally.stored <= static_cast<double>(caches.l1)
+             ? slide_axis < 0
+             : tally.stored >= tally.stretches * 8 * cache_line;
 }
 
 }  // namespace
@@ -142,16 +167,11 @@ Price price(std::span<const Load> loads, const Box& window, const Shape& tile, i
   Tally tally;
   for (const Load& load : loads) add_load(load, window, tile, slide_axis, tally);
   const double tiles = tile_count(window, tile);
-  const double bytes = tally.stored * tiles;
-  const auto l2 = static_cast<double>(machine.caches.l2);
-  const bool burst = prefetch_pays(bytes, tiles, machine);
-  const bool gradual = tally.fetches_ahead && tally.stored <= l2 / 4 &&
-                       tally.stored >= tally.stretches * 8 * cache_line;
-  const bool warm = bytes <= l2 || (burst ? slide_axis < 0 : gradual);
+  const Fetching fetching = choose_fetching(tally, tiles, machine.caches);
+  const bool warm = starts_warm(tally, fetching, tiles, slide_axis, machine.caches);
   const double ns = tally.ns + tally.accessed * byte_ns(tally.resident, machine.caches) +
-                    tally.stretches * (warm ? warm_start_ns : cold_start_ns) +
-                    (burst && tally.fetches_ahead ? tally.stored * burst_byte_ns : 0);
-  return {ns * tiles, tally.resident};
+                    tally.stretches * (warm ? warm_start_ns : cold_start_ns);
+  return {ns * tiles, tally.resident, fetching};
 }
 
 double tile_count(const Box& window, const Shape& tile) {
@@ -178,11 +198,6 @@ double traffic_ns(double bytes, const Machine& machine) {
 
 int threads_for(double ns, const Machine& machine) {
   return static_cast<int>(std::clamp(ns / wake_ns, 1.0, static_cast<double>(machine.threads)));
-}
-
-bool prefetch_pays(double bytes, double tiles, const Machine& machine) {
-  return bytes > static_cast<double>(machine.caches.l2) &&
-         bytes / tiles <= static_cast<double>(machine.caches.l1);
 }
 
 bool outgrows_cache(double bytes, const Machine& machine) {

@@ -29,15 +29,24 @@ struct Load {
   int accesses = 1;     // How many stages touch a scratch tensor.
   bool at_peak = true;  // In use when the most tensors are.
   bool staged_at_edges = false;
+  bool in_strips = false;      // If so, only strips of a large tile are staged.
   bool fetches_ahead = false;  // A stage that fetches the next tile's input as it works.
   bool read_once = false;  // Where it lies, so that no more than a row needs to stay in the cache.
 
   friend bool operator==(const Load&, const Load&) = default;
 };
 
+// When a tile asks the cache for what the next one will touch.
+enum class Fetching : std::uint8_t {
+  never,
+  between_stages,  // If none of them can do it. Only a small tile gains by such bursts.
+  within_stages,
+};
+
 struct Price {
   double ns = 0;  // For the whole window on one thread, compulsory memory traffic aside.
   double resident_bytes = 0;
+  Fetching fetching = Fetching::never;
 };
 
 Price price(std::span<const Load> loads, const Box& window, const Shape& tile, int slide_axis,
@@ -52,8 +61,6 @@ double bytes_of(const Load& load);
 double traffic_ns(double bytes, const Machine& machine);
 // How many threads it pays to wake for this much work.
 int threads_for(double ns, const Machine& machine);
-// Whether each tile of a step that touches this much should ask the cache for the next one's data.
-bool prefetch_pays(double bytes, double tiles, const Machine& machine);
 // Whether a step that touches this much should write past the cache.
 bool outgrows_cache(double bytes, const Machine& machine);
 

@@ -158,6 +158,17 @@ std::int64_t extent_of(const Track& track, const Shape& tile) {
   return extent < real(most) ? static_cast<std::int64_t>(extent) : most;
 }
 
+Interval interval_of(const Track& track, Interval tile) {
+  const double first = track.slope * real(tile.lo);
+  const double last = track.slope * real(tile.hi - 1);
+  const auto limited = [&](double at) {
+    return at <= real(track.limit.lo)   ? track.limit.lo
+           : at >= real(track.limit.hi) ? track.limit.hi
+                                        : static_cast<std::int64_t>(at);
+  };
+  return {limited(std::min(first, last) + track.lo), limited(std::max(first, last) + track.hi + 1)};
+}
+
 Shape extents_of(const Footprint& footprint, const Shape& tile) {
   Shape extents;
   for (const Track& track : footprint) extents.push_back(extent_of(track, tile));

@@ -29,6 +29,8 @@ Box limit_of(const Footprint& footprint);
 void widen(std::optional<Footprint>& footprint, const Footprint& other);
 
 std::int64_t extent_of(const Track& track, const Shape& tile);
+// About what the track covers while the tile covers `tile` on its axis.
+Interval interval_of(const Track& track, Interval tile);
 Shape extents_of(const Footprint& footprint, const Shape& tile);
 
 // What an access touches for these indices, overread included.

@@ -82,7 +82,7 @@ Tiling search(const TilingRequest& request, int slide_axis, const Machine& machi
     return {space.most, slide_axis, whole.ns};
   }
   const auto elapsed = [&](const Shape& tile) -> std::optional<double> {
-    const auto [ns, resident] = price_of(tile);
+    const auto [ns, resident, fetching] = price_of(tile);
     if (resident > l2) return std::nullopt;
     const double last_tile = machine.threads > 1 ? ns / tile_count(space.window, tile) : 0;
     return ns / machine.threads + last_tile;
@@ -102,7 +102,8 @@ Tiling search(const TilingRequest& request, int slide_axis, const Machine& machi
     try_from(space.least);
     if (price_of(best.first).ns > 4 * price_of(first).ns) best.first = first;
   }
-  return {best.first, slide_axis, price_of(best.first).ns};
+  const Price chosen = price_of(best.first);
+  return {best.first, slide_axis, chosen.ns, chosen.fetching};
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ struct Tiling {
   Shape tile;
   int slide_axis = -1;  // Tiles follow one another along it, and keep the halos that they share.
   double ns = 0;        // For the whole window on one thread, compulsory memory traffic aside.
+  Fetching fetching = Fetching::never;
 };
 
 struct TilingRequest {

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <list>
 
-#include "mullion/kernels/sliding/lookahead.h"
 #include "mullion/scheduler/passes/passes.h"
 
 namespace mullion::detail {
@@ -31,10 +30,10 @@ class LoadLister {
     for (int stage = 0; stage < std::ssize(model_.stages); ++stage) {
       const GroupModel::Stage& s = model_.stages[stage];
       const Node& node = program_.node(s.node);
-      loads_.push_back({.footprint = s.indices,
-                        .ns = index_ns(program_, node),
-                        .fetches_ahead = kernel_of(node) != nullptr &&
-                                         takes_lookahead(kernel_of(node)->kernel)});
+      loads_.push_back(
+          {.footprint = s.indices,
+           .ns = index_ns(program_, node),
+           .fetches_ahead = kernel_of(node) != nullptr && kernel_of(node)->hints.takes_lookahead});
       for (int k = 0; k < std::ssize(s.inputs); ++k) add_read(stage, k);
       for (const int output : s.outputs) add_write(model_.values[output]);
     }
@@ -65,6 +64,7 @@ class LoadLister {
                       .element_size = program_.element_size(value.tensor),
                       .at_peak = stage == peak_,
                       .staged_at_edges = leaves,
+                      .in_strips = compute != nullptr && compute->hints.position_free,
                       .read_once = !staged && value.reads == 1 && reduces(compute->reads[input])});
   }
 

@@ -13,6 +13,15 @@ namespace {
 // Shorter rows stay packed, so that kernels can run across them.
 constexpr std::int64_t least_padded_row = 4 * cache_line;
 
+// The least pitch from `lines` on that spreads a column of rows over the 64 sets of L1: it is odd,
+// and no row within the next three starts near the same place in a page.
+std::int64_t spreading_pitch(std::int64_t lines) {
+  constexpr std::int64_t sets = 64;
+  const auto crowds = [](std::int64_t apart) { return (apart + 3) % sets <= 6; };
+  for (lines |= 1; crowds(lines) || crowds(2 * lines) || crowds(3 * lines);) lines += 2;
+  return lines;
+}
+
 ScratchBuffer scratch_buffer(const Shape& extents, int element_size, std::int64_t alignment) {
   ScratchBuffer buffer{0, element_size, std::max(alignment, cache_line), extents, extents};
   bool padded = false;
@@ -21,12 +30,45 @@ ScratchBuffer scratch_buffer(const Shape& extents, int element_size, std::int64_
     buffer.bytes = checked_mul(buffer.bytes, extents[axis]);
     if (padded || (alignment == 0 && buffer.bytes < least_padded_row)) continue;
     buffer.bytes = round_down(checked_add(buffer.bytes, buffer.alignment - 1), buffer.alignment);
-    // An odd number of lines spreads the rows over all cache sets.
-    if (alignment == 0 && buffer.bytes % (2 * cache_line) == 0) buffer.bytes += cache_line;
+    if (alignment == 0)
+      buffer.bytes = checked_mul(spreading_pitch(buffer.bytes / cache_line), cache_line);
     padded = true;
   }
   buffer.bytes = checked_add(buffer.bytes, buffer.alignment);
   return buffer;
+}
+
+// The bytes that a stage writes for a tile, halos aside.
+double bytes_written(const Program& program, const GroupModel::Stage& stage, const Shape& tile) {
+  Footprint fresh = stage.indices;
+  for (Track& track : fresh) track.hi = track.lo;
+  return elements_of(fresh, tile) * program.element_size(program.node(stage.node).outputs[0]);
+}
+
+// Every stored tensor is fetched, unless it is written past the cache or its pieces lie far apart.
+void plan_fetches(const Program& program, const GroupModel& model, TiledStep& step) {
+  std::vector<std::optional<Footprint>> boxes(model.values.size());
+  for (const GroupModel::Stage& stage : model.stages) {
+    const Node& node = program.node(stage.node);
+    for (int k = 0; k < std::ssize(stage.inputs); ++k) {
+      if (step.values[stage.inputs[k]].producer >= 0) continue;
+      const auto need = need_of(program, node, k, stage.indices);
+      if (need) widen(boxes[stage.inputs[k]], *need);
+    }
+    for (const int output : stage.outputs) boxes[output] = model.values[output].box;
+    if (step.fetching == Fetching::between_stages) {
+      step.fetch_work += 1;
+    } else if (kernel_of(node) != nullptr && kernel_of(node)->hints.takes_lookahead) {
+      step.fetch_work += bytes_written(program, stage, step.tile);
+    }
+  }
+  const double most_bytes = static_cast<double>(program.plan.machine.caches.l2) / 2;
+  for (std::size_t index = 0; index < boxes.size(); ++index) {
+    const TileValue& value = step.values[index];
+    if (value.place < 0 || value.streaming || !boxes[index]) continue;
+    const double bytes = elements_of(*boxes[index], step.tile) * program.element_size(value.tensor);
+    if (bytes <= most_bytes) step.fetches.push_back({value.place, *boxes[index]});
+  }
 }
 
 class TiledEmitter {
@@ -43,8 +85,7 @@ class TiledEmitter {
       tiled_.counts.push_back(ceil_div(tiled_.window[axis].extent(), tiled_.tile[axis]));
     }
     step.tiles = volume(tiled_.counts);
-    tiled_.prefetches =
-        prefetch_pays(group.bytes, static_cast<double>(step.tiles), program.plan.machine);
+    if (step.tiles > 1 && !program.plan.checked) tiled_.fetching = group.tiling.fetching;
   }
 
   void emit() {
@@ -57,6 +98,7 @@ class TiledEmitter {
     step_.scratch_bytes = pack(blocks_);
     for (std::size_t k = 0; k < blocks_.size(); ++k) *offsets_[k] = blocks_[k].offset;
     for (const GroupModel::Stage& stage : model_.stages) record_copies(stage);
+    if (tiled_.fetching != Fetching::never) plan_fetches(program_, model_, tiled_);
   }
 
  private:
@@ -146,6 +188,9 @@ class TiledEmitter {
     } else if (value.place >= 0 && contains(placement(value).box, limit_of(footprint)) &&
                options.alignment == 0 && (!options.unit_stride || has_unit_rows(value))) {
       return;
+    }
+    if (value.producer < 0 && operand.border && compute.hints.position_free) {
+      tiled_.stages[index].parts = 1 + 2 * compute.domain.rank();
     }
     operand.staging = scratch_buffer(extents_of(footprint, tiled_.tile),
                                      program_.element_size(value.tensor), options.alignment);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "mullion/kernels/copy/copy_job.h"
+#include "mullion/scheduler/model/cost.h"
 #include "mullion/scheduler/model/machine.h"
 #include "mullion/scheduler/model/placement.h"
 #include "mullion/scheduler/plan.h"
@@ -57,6 +58,7 @@ struct Stage {
   Box window;
   bool sink = false;    // It stores an output, so the step's tile is a tile of its own domain.
   bool slides = false;  // It keeps what the last tile computed.
+  int parts = 1;  // The most calls that one tile takes: its interior, and strips at the edges.
   std::vector<Operand> inputs;
   std::vector<int> outputs;  // Values.
   std::int64_t scratch_offset = 0;
@@ -68,6 +70,12 @@ struct Stage {
   }
 };
 
+// What a tile touches of one of its step's places.
+struct Fetch {
+  int place = -1;
+  Footprint footprint;
+};
+
 // Stages that run together, a tile at a time.
 struct TiledStep {
   std::vector<TileValue> values;
@@ -76,7 +84,9 @@ struct TiledStep {
   Shape tile;
   Shape counts;  // Tiles along each axis.
   int views = 0;
-  bool prefetches = false;  // Each tile asks the cache for what the next one will touch.
+  Fetching fetching = Fetching::never;
+  std::vector<Fetch> fetches;
+  double fetch_work = 0;  // What a tile spreads them over: its stages, or the bytes they write.
   int slide_axis = -1;  // If there is one, it runs fastest. Otherwise tiles are in row-major order.
 
   // The axis along which most tiles follow one another, or -1 if there is one tile.

@@ -6,6 +6,7 @@
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/core/detail/walk.h"
+#include "mullion/scheduler/model/strips.h"
 
 namespace mullion::detail {
 namespace {
@@ -42,38 +43,26 @@ void Recorder::reserve(const TiledStep& step) {
 }
 
 void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& tile, bool follows,
-                   Recording& recording) {
+                   Lookahead& lookahead, Recording& recording) {
   bound_ = &bound;
   step_ = &std::get<TiledStep>(bound.step().work);
   worker_ = &worker;
+  lookahead_ = &lookahead;
   recording_ = &recording;
   complete_ = true;
-  recording.stamp = 0;
-  recording.copies.clear();
-  recording.lookaheads.clear();
-  recording.pointers.clear();
-  recording.intervals.clear();
+  recording.clear();
   geometry_.trace(*step_, worker.plan.graph.tensors, tile, follows);
   for (int index = 0; index < std::ssize(step_->stages); ++index) {
-    Recording::Stage& recorded = recording.stages[index];
-    recorded.kernel = nullptr;
-    recorded.copies_before = 0;
     const Body& body = step_->stages[index].node->body;
     if (const auto* compute = std::get_if<Compute>(&body)) {
       run_kernel(index, *compute);
     } else {
       run_move(index, std::get<Move>(body).maps[0]);
     }
-    recorded.copies_after = recording.copies.size();
+    recording.stages.push_back({recording.copies.size(), recording.calls.size()});
     if (Observer* observer = worker.options.observer) {
       observer->stage_end(bound.index(), worker.slot, index);
     }
-  }
-  const bool has_next = bound.step().tiles > 1;
-  if (has_next && step_->prefetches) {
-    for (int value = 0; value < std::ssize(step_->values); ++value) look_ahead(value);
-  } else if (has_next && !worker.plan.checked) {
-    look_ahead_gradually();
   }
   recording.range = geometry_.range();
   if (complete_) recording.stamp = bound.stamp();
@@ -286,51 +275,83 @@ Recorder::Memory Recorder::read(int stage, int input, const Compute& compute) {
   return staged;
 }
 
-void Recorder::pass(AnyView& view, const Memory& memory, const MovingBox& box,
-                    const Compute& compute) {
-  view = memory.view;
+AnyView& Recorder::pass(const Memory& memory, const MovingBox& box, const Compute& compute) {
+  AnyView& view = recording_->views.emplace_back(memory.view);
   reframe(view, box_at(box));
   if (view.rank() > 0 && view.box().back().extent() == 1) ViewAccess::strides(view).back() = 1;
   track(&ViewAccess::data(view), view.data(), memory.anchor);
   if (!compute.hints.position_free || worker_->plan.checked) track(ViewAccess::box(view), box);
+  return view;
+}
+
+void Recorder::call_kernel(int stage, const Compute& compute, const MovingBox& indices,
+                           std::uint64_t streaming) {
+  const Stage& planned = step_->stages[stage];
+  const AnyView* views = recording_->views.data() + recording_->views.size();
+  for (int k = 0; k < std::ssize(planned.inputs); ++k) {
+    const MovingBox& box = geometry_.touch(planned.first_view + k).all.box;
+    ViewAccess::writable(pass(read(stage, k, compute), box, compute)) = false;
+  }
+  for (int k = 0; k < std::ssize(planned.outputs); ++k) {
+    pass(values_[planned.outputs[k]], geometry_.touch(planned.output_view(k)).all.box, compute);
+  }
+  auto& [copies_before, call] = recording_->calls.emplace_back();
+  copies_before = recording_->copies.size();
+  call.tile = box_at(indices);
+  if (!compute.hints.position_free || worker_->plan.checked) track(call.tile, indices);
+  call.inputs = {views, planned.inputs.size()};
+  call.outputs = {views + planned.inputs.size(), planned.outputs.size()};
+  call.scratch = {worker_->scratch + planned.scratch_offset,
+                  static_cast<std::size_t>(compute.kernel.options.scratch_bytes)};
+  if (planned.state >= 0) call.state = worker_->states[planned.state].get();
+  if (compute.hints.takes_lookahead && step_->fetching == Fetching::within_stages) {
+    call.state = lookahead_;
+  }
+  call.streaming = streaming;
+  worker_->call(*planned.node, compute.kernel, call);
+}
+
+// Where the stage can read its stored inputs in place; or all its indices, if that does not pay.
+Box Recorder::interior_of(int stage, const Compute& compute) const {
+  const Stage& planned = step_->stages[stage];
+  const Box indices = box_at(geometry_.stage(stage).fresh);
+  Box inside = indices;
+  for (int k = 0; k < std::ssize(planned.inputs); ++k) {
+    const TileValue& value = step_->values[planned.inputs[k].value];
+    if (value.producer >= 0 || value.place < 0 || !planned.inputs[k].border) continue;
+    if (bound_->views()[value.place].strides().back() != 1) return indices;
+    const Access& read = compute.reads[k];
+    for (int a = 0; a < read.axes.rank(); ++a) {
+      const Axis& axis = read.axes[a];
+      if (axis.domain_axis < 0) continue;
+      const auto [lo, hi] = bound_->usable(value.place, a, &read);
+      Interval& span = inside[axis.domain_axis];
+      span = intersect(span, {axis.first_reaching(lo), axis.first_reaching(hi - axis.size + 1)});
+    }
+  }
+  return choose_interior(indices, inside, size_of(values_[planned.outputs[0]].view.dtype()));
 }
 
 void Recorder::run_kernel(int stage, const Compute& compute) {
   const Stage& planned = step_->stages[stage];
   const TileGeometry::Stage& traced = geometry_.stage(stage);
-  Recording::Stage& recorded = recording_->stages[stage];
-  Call& call = recorded.call;
-  call.streaming = 0;
+  std::uint64_t streaming = 0;
   for (int k = 0; k < std::ssize(planned.outputs); ++k) {
     if (!write_in_place(stage, k, compute)) {
       hold_in_scratch(stage, k);
     } else if (step_->values[planned.outputs[k]].streaming && k < 64) {
-      call.streaming |= std::uint64_t{1} << k;
+      streaming |= std::uint64_t{1} << k;
     }
     if (traced.kept_axis >= 0) keep_rows(stage, planned.outputs[k]);
   }
   if (!traced.runs) return;
-
-  AnyView* views = recording_->views.data();
-  for (int k = 0; k < std::ssize(planned.inputs); ++k) {
-    const int view = planned.first_view + k;
-    pass(views[view], read(stage, k, compute), geometry_.touch(view).all.box, compute);
-    ViewAccess::writable(views[view]) = false;
+  if (planned.parts == 1) {
+    call_kernel(stage, compute, traced.fresh, streaming);
+  } else {
+    for_each_part(box_at(traced.fresh), interior_of(stage, compute), [&](const Box& part) {
+      call_kernel(stage, compute, geometry_.narrow_to(stage, compute, part), streaming);
+    });
   }
-  for (int k = 0; k < std::ssize(planned.outputs); ++k) {
-    const int view = planned.output_view(k);
-    pass(views[view], values_[planned.outputs[k]], geometry_.touch(view).all.box, compute);
-  }
-  call.tile = box_at(traced.fresh);
-  if (!compute.hints.position_free || worker_->plan.checked) track(call.tile, traced.fresh);
-  call.inputs = {views + planned.first_view, planned.inputs.size()};
-  call.outputs = {views + planned.output_view(0), planned.outputs.size()};
-  call.scratch = {worker_->scratch + planned.scratch_offset,
-                  static_cast<std::size_t>(compute.kernel.options.scratch_bytes)};
-  call.state = planned.state < 0 ? nullptr : worker_->states[planned.state].get();
-  recorded.kernel = &compute.kernel;
-  recorded.copies_before = recording_->copies.size();
-  worker_->call(*planned.node, compute.kernel, call);
   for (int k = 0; k < std::ssize(planned.outputs); ++k) write_back(stage, k);
 }
 

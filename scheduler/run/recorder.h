@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "mullion/kernels/detail/lookahead.h"
 #include "mullion/scheduler/run/bound_step.h"
 #include "mullion/scheduler/run/recording.h"
 #include "mullion/scheduler/run/tile_geometry.h"
@@ -17,7 +18,7 @@ class Recorder final : private NestSink {
   void reserve(const TiledStep& step);
   // `follows` is as for `TileGeometry::trace`.
   void run(const BoundStep& bound, const Worker& worker, const Index& tile, bool follows,
-           Recording& recording);
+           Lookahead& lookahead, Recording& recording);
 
  private:
   // Memory that holds a box of a tensor.
@@ -43,16 +44,18 @@ class Recorder final : private NestSink {
   bool write_in_place(int stage, int output, const Compute& compute);
   void write_back(int stage, int output);
   Memory read(int stage, int input, const Compute& compute);
-  void pass(AnyView& view, const Memory& memory, const MovingBox& box, const Compute& compute);
+  AnyView& pass(const Memory& memory, const MovingBox& box, const Compute& compute);
+  void call_kernel(int stage, const Compute& compute, const MovingBox& indices,
+                   std::uint64_t streaming);
+  Box interior_of(int stage, const Compute& compute) const;
   void run_kernel(int stage, const Compute& compute);
   bool view_piece(int stage, const IndexMap& map);
   void run_move(int stage, const IndexMap& map);
-  void look_ahead(int value);
-  void look_ahead_gradually();
 
   const BoundStep* bound_ = nullptr;
   const TiledStep* step_ = nullptr;
   const Worker* worker_ = nullptr;
+  Lookahead* lookahead_ = nullptr;
   Recording* recording_ = nullptr;
   bool complete_ = false;  // Every copy so far has found room in the recording.
   TileGeometry geometry_;

@@ -11,7 +11,6 @@ namespace {
 // A tile that makes more copies than this is recorded anew each time, which costs little beside
 // them.
 constexpr std::size_t max_copies = 256;
-constexpr std::size_t max_lookaheads = 32;
 
 std::size_t count_pieces(const IndexMap& map) {
   std::size_t all = 0;
@@ -30,7 +29,9 @@ std::size_t count_copies(const TiledStep& step) {
     if (const auto* move = std::get_if<Move>(&stage.node->body))
       copies += count_pieces(move->maps[0]);
     for (const Operand& operand : stage.inputs) {
-      copies += operand.border ? count_pieces(operand.border->map) : operand.staging.reserved();
+      const std::size_t pieces =
+          operand.border ? count_pieces(operand.border->map) : operand.staging.reserved();
+      copies += stage.parts == 1 ? pieces : 2 * pieces + stage.parts;
     }
     for (const int output : stage.outputs) {
       copies += stage.slides ? 4 : stage.sink && step.values[output].scratch.reserved();
@@ -42,12 +43,28 @@ std::size_t count_copies(const TiledStep& step) {
 }  // namespace
 
 void Recording::reserve(const TiledStep& step) {
-  stages.resize(std::max(stages.size(), step.stages.size()));
-  views.resize(std::max<std::size_t>(views.size(), step.views));
+  std::size_t most_calls = 0;
+  std::size_t most_views = 0;
+  for (const detail::Stage& stage : step.stages) {
+    most_calls += stage.parts;
+    most_views += stage.parts * (stage.inputs.size() + stage.outputs.size());
+  }
+  stages.reserve(step.stages.size());
+  calls.reserve(most_calls);
+  views.reserve(most_views);
   copies.reserve(count_copies(step));
-  lookaheads.reserve(step.prefetches ? max_lookaheads : 0);
-  pointers.reserve(views.size() + 2 * copies.capacity() + lookaheads.capacity() + 1);
-  intervals.reserve((views.size() + stages.size()) * max_rank);
+  pointers.reserve(views.capacity() + 2 * copies.capacity());
+  intervals.reserve((views.capacity() + calls.capacity()) * max_rank);
+}
+
+void Recording::clear() {
+  stamp = 0;
+  stages.clear();
+  calls.clear();
+  views.clear();
+  copies.clear();
+  pointers.clear();
+  intervals.clear();
 }
 
 void Recording::move_to(const Index& tile, const AnyView* places) {

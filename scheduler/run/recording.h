@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "mullion/kernels/copy/copy.h"
-#include "mullion/kernels/sliding/lookahead.h"
 #include "mullion/scheduler/run/motion.h"
 #include "mullion/scheduler/run/plan_data.h"
 
@@ -20,10 +19,13 @@ struct Anchor {
 
 // The lists never grow past what `reserve` gave them, since they point into each other.
 struct Recording {
+  // How many of the copies and of the calls are done when it ends.
   struct Stage {
-    const Kernel* kernel = nullptr;  // Null if there is nothing to call.
-    std::size_t copies_before = 0;   // Where its copies end, before and after the call.
-    std::size_t copies_after = 0;
+    std::size_t copies = 0;
+    std::size_t calls = 0;
+  };
+  struct KernelCall {
+    std::size_t copies_before = 0;
     Call call;
   };
   struct MovingPointer {
@@ -36,40 +38,18 @@ struct Recording {
     Span span;
   };
 
-  // Rows of a stored tensor that the next tile will touch.
-  struct Lookahead {
-    const std::byte* first = nullptr;
-    std::int64_t rows = 0;
-    std::int64_t pitch = 0;  // In bytes, like the next.
-    std::int64_t width = 0;
-  };
-
   void reserve(const TiledStep& step);
+  void clear();
   // Points everything at another tile of the range.
   void move_to(const Index& tile, const AnyView* places);
-  // Asks the cache for one of `parts` equal parts of the lookaheads.
-  void prefetch(int part, int parts) const {
-    for (const auto& [first, rows, pitch, width] : lookaheads) {
-      for (std::int64_t row = part; row < rows; row += parts) {
-        const auto start = reinterpret_cast<std::uintptr_t>(first) + row * pitch;
-        for (std::int64_t at = 0; at < width; at += cache_line) {
-          __builtin_prefetch(reinterpret_cast<const void*>(start + at));
-          asm volatile("");  // Otherwise GCC takes the loop for one without effect, and drops it.
-        }
-      }
-    }
-  }
 
   std::uint64_t stamp = 0;  // Of the bound step that it holds for, or 0.
   std::uint64_t last_used = 0;
   TileRange range;
   std::vector<Stage> stages;
+  std::vector<KernelCall> calls;
   std::vector<AnyView> views;
   std::vector<Nest> copies;
-  std::vector<Lookahead> lookaheads;
-  // The input of a next tile that is too large for L1. Stencils fetch it into L2 as they work.
-  detail::Lookahead gradual;
-  const std::byte* gradual_corner = nullptr;
   std::vector<MovingPointer> pointers;
   std::vector<MovingInterval> intervals;
 };

@@ -226,6 +226,20 @@ void TileGeometry::trace_reads(int index, const Compute& compute) {
   }
 }
 
+MovingBox TileGeometry::narrow_to(int index, const Compute& compute, const Box& part) {
+  const detail::Stage& planned = step_->stages[index];
+  MovingBox indices = stages_[index].fresh;
+  for (int axis = 0; axis < indices.rank(); ++axis) indices[axis].at = part[axis];
+  for (int k = 0; k < std::ssize(planned.inputs); ++k) {
+    Touch& touch = touches_[planned.first_view + k];
+    touch.live = touch.all.box = touched(compute.reads[k], indices);
+  }
+  for (int k = 0; k < std::ssize(planned.outputs); ++k) {
+    touches_[planned.output_view(k)].all.box = touched(compute.writes[k], indices);
+  }
+  return indices;
+}
+
 // How fast the source index moves, for as long as `span` meets the same runs in the same way.
 Span TileGeometry::follow_runs(const MapAxis& axis, const Span& span, std::int64_t extent) {
   std::optional<Span> source;

@@ -42,6 +42,9 @@ class TileGeometry {
   // either the last one traced or in that one's range.
   void trace(const TiledStep& step, std::span<const TensorInfo> tensors, const Index& tile,
              bool follows);
+  // Makes the stage's touches those of one part of its fresh indices, and returns that part. The
+  // kernel has neither steps nor overread.
+  MovingBox narrow_to(int index, const Compute& compute, const Box& part);
 
   TileRange& range() { return range_; }
   const Value& value(int index) const { return values_[index]; }

@@ -53,16 +53,22 @@ Recording* least_used(std::span<Recording> recordings) {
                             [](const auto& a, const auto& b) { return a.last_used < b.last_used; });
 }
 
-void replay(const Recording& recording, const TiledStep& step, int index, const Worker& worker) {
+void replay(const Recording& recording, const TiledStep& step, int index, const Worker& worker,
+            Lookahead& lookahead) {
   Observer* observer = worker.options.observer;
   const Nest* copies = recording.copies.data();
-  std::size_t next = 0;
+  std::size_t copied = 0;
+  std::size_t called = 0;
   for (int k = 0; k < std::ssize(step.stages); ++k) {
     const Recording::Stage& stage = recording.stages[k];
-    recording.prefetch(k, static_cast<int>(step.stages.size()));
-    while (next < stage.copies_before) copies[next++].run();
-    if (stage.kernel != nullptr) worker.call(*step.stages[k].node, *stage.kernel, stage.call);
-    while (next < stage.copies_after) copies[next++].run();
+    const Node& node = *step.stages[k].node;
+    if (step.fetching == Fetching::between_stages) lookahead.advance(1);
+    while (called < stage.calls) {
+      const auto& [copies_before, call] = recording.calls[called++];
+      while (copied < copies_before) copies[copied++].run();
+      worker.call(node, std::get<Compute>(node.body).kernel, call);
+    }
+    while (copied < stage.copies) copies[copied++].run();
     if (observer != nullptr) observer->stage_end(index, worker.slot, k);
   }
 }
@@ -76,6 +82,7 @@ std::vector<Recording>& TileRunner::recordings_for(int step) {
 void TileRunner::reserve(const Step& step, int index) {
   const TiledStep& tiled = std::get<TiledStep>(step.work);
   recorder_.reserve(tiled);
+  ahead_.reserve(tiled);
   recordings_.resize(steps_with_recordings);
   std::vector<Recording>& recordings = recordings_for(index);
   const std::size_t count = recordings_of(step);
@@ -90,7 +97,9 @@ void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tile
   Recording* recording = recordings.data();
   TileOrder order(step, tiles.lo);
   for (std::int64_t position = tiles.lo; position < tiles.hi && worker.may_go_on(); ++position) {
-    const Index& tile = order.tile();
+    const Index tile = order.tile();
+    if (position + 1 < bound.step().tiles) order.advance();
+    if (step.fetching != Fetching::never) ahead_.aim(bound, tile, order.tile());
     const bool follows = step.slide_axis >= 0 && position > tiles.lo && tile[step.slide_axis] > 0;
     const auto holds = [&](const Recording& candidate) {
       return candidate.stamp == bound.stamp() && candidate.range.holds(tile);
@@ -103,14 +112,12 @@ void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tile
     // A sliding tile's recording also counts on what the tile before left in scratch.
     if (holds(*recording) && (follows || step.slide_axis < 0)) {
       recording->move_to(tile, bound.views().data());
-      recording->gradual.start(recording->gradual_corner);
-      replay(*recording, step, bound.index(), worker);
+      replay(*recording, step, bound.index(), worker, ahead_.lookahead());
     } else {
-      recorder_.run(bound, worker, tile, follows, *recording);
+      recorder_.run(bound, worker, tile, follows, ahead_.lookahead(), *recording);
     }
     recording->last_used = ++clock_;
     if (observer != nullptr) observer->tile_end(bound.index(), worker.slot, position);
-    order.advance();
   }
 }
 

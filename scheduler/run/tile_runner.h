@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mullion/scheduler/run/recorder.h"
+#include "mullion/scheduler/run/tile_lookahead.h"
 
 namespace mullion::detail {
 
@@ -19,6 +20,7 @@ class TileRunner {
   std::vector<Recording>& recordings_for(int step);
 
   Recorder recorder_;
+  TileLookahead ahead_;
   std::vector<std::vector<Recording>> recordings_;
   std::uint64_t clock_ = 0;
 };

@@ -1,0 +1,61 @@
+#include "mullion/scheduler/run/tile_lookahead.h"
+
+#include <algorithm>
+#include <array>
+
+#include "mullion/core/detail/view_access.h"
+
+namespace mullion::detail {
+namespace {
+
+Interval span_of(const TiledStep& step, const Index& tile, int axis) {
+  const std::int64_t lo = step.window[axis].lo + tile[axis] * step.tile[axis];
+  return {lo, lo + std::min(step.tile[axis], step.window[axis].hi - lo)};
+}
+
+Interval touched_by(const TiledStep& step, const Track& track, const Index& tile) {
+  if (track.tile_axis < 0) return track.limit;
+  return interval_of(track, span_of(step, tile, track.tile_axis));
+}
+
+// A tile at the end of the window may be short.
+double work_of(const TiledStep& step, const Index& tile) {
+  double work = step.fetch_work;
+  for (int axis = 0; step.fetching == Fetching::within_stages && axis < tile.rank(); ++axis) {
+    if (tile[axis] + 1 < step.counts[axis]) continue;
+    work *= static_cast<double>(span_of(step, tile, axis).extent()) /
+            static_cast<double>(step.tile[axis]);
+  }
+  return std::max(work, 1.0);
+}
+
+}  // namespace
+
+void TileLookahead::aim(const BoundStep& bound, const Index& tile, const Index& next) {
+  const TiledStep& step = std::get<TiledStep>(bound.step().work);
+  const int fastest = step.fastest_axis();
+  areas_.clear();
+  for (const auto& [place, footprint] : step.fetches) {
+    const AnyView& view = bound.views()[place];
+    std::array<Interval, max_rank> box;
+    std::int64_t corner = 0;
+    bool moves = false;
+    bool any = true;
+    for (int axis = 0; axis < view.rank() && any; ++axis) {
+      const Track& track = footprint[axis];
+      Interval span = touched_by(step, track, next);
+      moves |= track.tile_axis >= 0 && tile[track.tile_axis] != next[track.tile_axis];
+      if (track.tile_axis == fastest) span = newly_covered(touched_by(step, track, tile), span);
+      box[axis] = intersect(span, view.box()[axis]);
+      any = !box[axis].is_empty();
+      if (any) corner += (box[axis].lo - view.box()[axis].lo) * view.strides()[axis];
+    }
+    if (!moves || !any) continue;
+    const int element = size_of(view.dtype());
+    areas_.emplace_back(ViewAccess::bytes(view) + corner * element,
+                        std::span(box).first(view.rank()), view.strides().begin(), element);
+  }
+  lookahead_.start(areas_, work_of(step, tile));
+}
+
+}  // namespace mullion::detail
