@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(mullion VERSION 0.1.0 LANGUAGES CXX
+project(mullion VERSION 1.0.0 LANGUAGES CXX
         DESCRIPTION "An access-window and valid-region scheduling engine")
 
 option(MULLION_INTEROP "Build mullion::interop: graph, tensor and image files" ${PROJECT_IS_TOP_LEVEL})

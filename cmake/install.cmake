@@ -60,7 +60,7 @@ if(TARGET mullion_cli)
 endif()
 
 configure_file(cmake/mullion-config.cmake.in package/mullion-config.cmake @ONLY)
-write_basic_package_version_file(package/mullion-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/mullion-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

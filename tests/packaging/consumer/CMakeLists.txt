@@ -14,7 +14,7 @@ if(MULLION_GIT_URL)
     message(FATAL_ERROR "Mullion changed this project's flags")
   endif()
 else()
-  find_package(mullion 0.1 REQUIRED OPTIONAL_COMPONENTS interop)
+  find_package(mullion 1.0 REQUIRED OPTIONAL_COMPONENTS interop)
 endif()
 
 add_executable(engine engine.cpp)
