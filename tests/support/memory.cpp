@@ -59,7 +59,10 @@ GuardedBytes::GuardedBytes(std::int64_t size, Against against) {
   if (start == MAP_FAILED) throw std::bad_alloc();
   mapping_.reset(start, [length](void* address) { munmap(address, length); });
   pages_ = std::span(static_cast<std::byte*>(start) + page, inner);
-  if (mprotect(pages_.data(), inner, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  // QEMU refuses to protect no pages.
+  if (inner > 0 && mprotect(pages_.data(), inner, PROT_READ | PROT_WRITE) != 0) {
+    throw std::bad_alloc();
+  }
   std::memset(pages_.data(), garbage_byte, inner);
   bytes_ = against == Against::start ? pages_.first(size) : pages_.last(size);
 }
