@@ -1,4 +1,5 @@
 // The workloads beside the roof and their peers.
+#include <malloc.h>
 #include <tbb/global_control.h>
 
 #include <algorithm>
@@ -26,6 +27,13 @@ const std::map<std::string, Peer>& rivals() {
       {"loops", loop_variants},
   };
   return all;
+}
+
+// Peers allocate temporaries in each call. If the C library hands those back to the system, they
+// are faulted in afresh each time, and a peer can take six times as long.
+void keep_freed_memory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
 }
 
 Variant best_of(const std::string& peer, Workload& workload) {
@@ -79,6 +87,7 @@ std::vector<std::string> peer_names() {
 }
 
 std::string run_workloads(const Settings& settings) {
+  keep_freed_memory();
   std::vector<std::string> headings = {"Workload", "Threads", "Mullion"};
   for (const std::string& peer : settings.peers) headings.push_back("over " + peer);
   Table table(headings);
