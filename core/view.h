@@ -50,7 +50,11 @@ class AnyView {
 
   AnyView read_only() const;
 
- protected:
+ private:
+  template <class T>
+  friend class View;
+  friend struct detail::ViewAccess;
+
   // Throws unless the view has this type, and is writable if `writing`. It looks at the original
   // and not at a copy, so that the compiler can keep a kernel's copies in registers.
   static const AnyView& usable_as(const AnyView& view, DType dtype, bool writing) {
@@ -60,10 +64,6 @@ class AnyView {
   void require_inside(const Index& index) const;
   void* corner() const { return data_; }
   void forbid_writes() { writable_ = false; }
-
- private:
-  friend struct detail::ViewAccess;
-
   [[noreturn]] void refuse_use(DType dtype) const;
 
   void* data_ = nullptr;

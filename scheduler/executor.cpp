@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/run/chunk_dealer.h"
 #include "mullion/scheduler/run/threads.h"
 #include "mullion/scheduler/run/tile_runner.h"
 #include "mullion/scheduler/run/workspace.h"
@@ -38,7 +39,8 @@ class Executor::Impl {
         plan_(detail::PlanAccess::data(owner_)),
         workspace_(plan_, memory),
         binder_(plan_, workspace_.bytes()),
-        tiles_(plan_.steps.size()) {
+        tiles_(plan_.steps.size()),
+        first_chunks_(plan_.steps.size()) {
     steps_.reserve(plan_.steps.size());
     for (const Wave& wave : plan_.waves) {
       BoundWave& bound = waves_.emplace_back(BoundWave{&wave, workspace_.slots(wave)});
@@ -48,6 +50,7 @@ class Executor::Impl {
         bound.dynamic |= follows_starts(plan_, plan_.steps[index]);
       }
     }
+    dealer_ = detail::ChunkDealer(static_cast<int>(slots_.size()));
   }
 
   void run(std::span<const Binding> inputs, std::span<const Binding> outputs,
@@ -113,10 +116,11 @@ class Executor::Impl {
     return {plan_, *options_, failed_, slot, workspace_.scratch(wave, slot), slots_[slot].states};
   }
 
-  void run_tiles(const BoundStep& step, const Wave& wave, const Worker& worker, Interval tiles) {
+  void run_tiles(const BoundStep& step, const Wave& wave, const Worker& worker, Interval tiles,
+                 bool resumes) {
     if constexpr (Workspace::guarded) workspace_.enter_step(step.step(), wave, worker.slot);
     if (std::holds_alternative<detail::TiledStep>(step.step().work)) {
-      slots_[worker.slot].runner.run(step, worker, tiles);
+      slots_[worker.slot].runner.run(step, worker, tiles, resumes);
     } else {
       step.copy(worker, tiles);
     }
@@ -133,7 +137,8 @@ class Executor::Impl {
     Observer* observer = options_->observer;
     for (int index = wave.first; index < wave.end; ++index) {
       if (observer != nullptr) observer->step_begin(index);
-      if (tiles_[index] > 0) run_tiles(steps_[index], wave, worker(wave, 0), {0, tiles_[index]});
+      if (tiles_[index] > 0)
+        run_tiles(steps_[index], wave, worker(wave, 0), {0, tiles_[index]}, false);
       if (observer != nullptr) observer->step_end(index);
     }
     if (wave.streaming) detail::store_fence();
@@ -145,7 +150,7 @@ class Executor::Impl {
       observer->step_begin(index);
     }
     wave_ = &wave;
-    next_chunk_.store(0, std::memory_order_relaxed);
+    dealer_.deal(number_chunks(wave), slots);
     detail::run_slots(
         slots, [](void* self, int slot) { static_cast<Impl*>(self)->take_chunks(slot); }, this);
     if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -154,22 +159,32 @@ class Executor::Impl {
     }
   }
 
-  // The chunks of a wave's steps are numbered one after another.
+  // The chunks of a wave's steps are numbered one after another. Returns how many there are.
+  std::int64_t number_chunks(const Wave& wave) {
+    std::int64_t chunks = 0;
+    for (int index = wave.first; index < wave.end; ++index) {
+      first_chunks_[index] = chunks;
+      chunks += detail::ceil_div(tiles_[index], plan_.steps[index].chunk);
+    }
+    return chunks;
+  }
+
+  void run_chunk(const Wave& wave, int slot, std::int64_t chunk, bool resumes) {
+    const std::int64_t* firsts = first_chunks_.data();
+    const auto index = std::upper_bound(firsts + wave.first, firsts + wave.end, chunk) - firsts - 1;
+    const std::int64_t size = plan_.steps[index].chunk;
+    const std::int64_t lo = (chunk - firsts[index]) * size;
+    run_tiles(steps_[index], wave, worker(wave, slot), {lo, std::min(lo + size, tiles_[index])},
+              resumes);
+  }
+
   void take_chunks(int slot) noexcept {
     const Wave& wave = *wave_;
     try {
-      std::int64_t chunk = next_chunk_.fetch_add(1, std::memory_order_relaxed);
-      std::int64_t first = 0;
-      for (int index = wave.first; index < wave.end; ++index) {
-        const std::int64_t size = plan_.steps[index].chunk;
-        const std::int64_t end = first + detail::ceil_div(tiles_[index], size);
-        for (; chunk < end; chunk = next_chunk_.fetch_add(1, std::memory_order_relaxed)) {
-          const std::int64_t lo = (chunk - first) * size;
-          run_tiles(steps_[index], wave, worker(wave, slot),
-                    {lo, std::min(lo + size, tiles_[index])});
-        }
-        first = end;
-      }
+      std::int64_t next = -1;
+      dealer_.drain(slot, [&](std::int64_t chunk) {
+        run_chunk(wave, slot, chunk, std::exchange(next, chunk + 1) == chunk);
+      });
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
@@ -188,6 +203,7 @@ class Executor::Impl {
   detail::Binder binder_;
   std::vector<BoundStep> steps_;
   std::vector<std::int64_t> tiles_;  // That each step has in this run.
+  std::vector<std::int64_t> first_chunks_;
   std::vector<BoundWave> waves_;
   std::vector<Slot> slots_;
 
@@ -197,7 +213,7 @@ class Executor::Impl {
   std::atomic<bool> busy_ = false;
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;
-  alignas(detail::cache_line) std::atomic<std::int64_t> next_chunk_ = 0;
+  detail::ChunkDealer dealer_;
 };
 
 Executor::Executor(const Plan& plan) : impl_(std::make_unique<Impl>(plan, std::nullopt)) {}
@@ -209,7 +225,7 @@ Executor::~Executor() = default;
 
 void Executor::run(Bindings inputs, Bindings outputs, const RunOptions& options) {
   if (impl_ == nullptr) detail::fail(ErrorCode::invalid_argument, "this executor was moved from");
-  impl_->run(inputs, outputs, options);
+  impl_->run(inputs.all_, outputs.all_, options);
 }
 
 }  // namespace mullion

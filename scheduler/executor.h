@@ -2,6 +2,7 @@
 // to run a plan on several threads at once, give each its own.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -19,7 +20,7 @@ class Binder;
 }  // namespace detail
 
 // Memory for one input or output. Binding a Tensor that is not const hands over its padding too.
-// A run is a few nanoseconds quicker with Bindings that are kept from the last one.
+// A run is a few nanoseconds quicker if it is given the same Binding objects as the last one.
 class Binding {
  public:
   Binding(const AnyView& view) : view_(view) {}
@@ -39,12 +40,20 @@ class Binding {
   Padding padding_;
 };
 
-// The tensors that a run takes: a braced list, or any array of Bindings. It copies nothing.
-class Bindings : public std::span<const Binding> {
+// The type of `Executor::run`'s arguments: a braced list, or any array, vector or span of Binding
+// objects. It only refers to them, and so cannot be kept for a later run.
+class Bindings {
  public:
-  using span::span;
-  Bindings(std::span<const Binding> all) : span(all) {}
-  Bindings(std::initializer_list<Binding> list) : span(list.begin(), list.size()) {}
+  Bindings(std::initializer_list<Binding> list = {}) : all_(list.begin(), list.size()) {}
+  template <std::convertible_to<std::span<const Binding>> Range>
+  Bindings(Range&& range) : all_(range) {}
+  Bindings(const Bindings&) = delete;
+  Bindings& operator=(const Bindings&) = delete;
+
+ private:
+  friend class Executor;
+
+  std::span<const Binding> all_;
 };
 
 // Hooks around the parts of a run. `step` counts `Plan::steps()`, and `stage` a step's stages.

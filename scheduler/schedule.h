@@ -27,10 +27,11 @@ std::ostream& operator<<(std::ostream& out, Strategy strategy);
 struct GroupSchedule {
   // The tensor is stored, so it ends a group. Listing tensors is how groups are set by hand.
   std::string tensor = {};
-  Shape tile = {};                     // Extents of the last axes.
-  std::optional<bool> slide = {};      // Keep halos as the tile moves, instead of recomputing them.
-  std::optional<bool> streaming = {};  // Write the results past the cache.
-  int threads = 0;                     // At most this many.
+  Shape tile = {};                 // Extents of the last axes.
+  std::optional<bool> slide = {};  // Keep halos as the tile moves, instead of recomputing them.
+  // Write the results past the cache. Of a large step's, the share that it can keep may stay there.
+  std::optional<bool> streaming = {};
+  int threads = 0;  // At most this many.
 
   friend bool operator==(const GroupSchedule&, const GroupSchedule&) = default;
 };

@@ -39,7 +39,7 @@ struct TensorPlan {
   std::string base;  // For an alias; and for an output, the donated input that it takes over.
 };
 
-// One call for each tile: a kernel, a run of elementwise kernels, or a move.
+// One turn in each tile: a kernel, a run of elementwise kernels, or a move.
 struct StagePlan {
   std::string op;                    // Such as "stencil", or "sub+mul+add".
   std::vector<std::string> tensors;  // What it computes, temporaries included.

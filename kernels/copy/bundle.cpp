@@ -11,8 +11,9 @@
 namespace mullion::detail {
 namespace {
 
-Nest crop_member(const Member& member, const Box& box) {
+Nest crop_member(const Member& member, const Box& box, bool streaming) {
   Nest nest = member.nest;
+  nest.streaming = streaming;
   for (int k = 0; k < box.rank(); ++k) {
     Nest::Loop& loop = nest.loops[member.row + k];
     nest.to += box[k].lo * loop.to;
@@ -60,24 +61,24 @@ class Cursor {
   std::array<std::int64_t, max_rank> index_{};
 };
 
-void run_pattern(const Bundle& bundle, const Box& box) {
+void run_pattern(const Bundle& bundle, const Box& box, bool streaming) {
   Cursor cursor(bundle, box);
   do {
-    bundle.pattern->run(cursor.to[0], cursor.from.data(), box[0].extent(),
-                        bundle.members[0].nest.streaming);
+    bundle.pattern->run(cursor.to[0], cursor.from.data(),
+                        {.periods = box[0].extent(), .streaming = streaming});
   } while (cursor.next_rows());
 }
 
 // The members of a band, each prepared to write the same few rows.
 class Turn {
  public:
-  Turn(std::span<const Member> members, std::int64_t rows) {
-    if (rows == 0) return;
+  Turn(std::span<const Member> members, std::int64_t rows, bool streaming) {
     parts_.reserve(members.size());
     std::size_t patterns = 0;
     for (std::size_t m = 0; m < members.size(); ++m) {
       const Nest& whole = members[m].nest;
       Nest nest = whole;
+      nest.streaming = streaming;
       nest.rank = members[m].row + 1;
       nest.loops[members[m].row].count = rows;
       prepare(nest);
@@ -124,15 +125,16 @@ std::int64_t rows_in_turn(const Bundle& bundle) {
   return std::max<std::int64_t>(bytes / pitch, bundle.side == Side::target ? 2 : 1);
 }
 
-void run_band(const Bundle& bundle, const Box& box) {
+void run_band(const Bundle& bundle, const Box& box, bool streaming) {
   const std::int64_t rows = box[0].extent();
-  const std::int64_t height = std::min(rows_in_turn(bundle), rows);
-  const Turn full(bundle.members, height);
-  const Turn last(bundle.members, rows % height);
+  // The last turn overlaps the one before it, by as few rows as can be.
+  const std::int64_t height = ceil_div(rows, ceil_div(rows, rows_in_turn(bundle)));
+  const Turn turn(bundle.members, height, streaming);
   Cursor cursor(bundle, box);
   do {
-    for (std::int64_t row = 0; row < rows; row += height)
-      (row + height <= rows ? full : last).run(cursor, row);
+    for (std::int64_t row = 0; row < rows; row += height) {
+      turn.run(cursor, std::min(row, rows - height));
+    }
   } while (cursor.next_rows());
 }
 
@@ -159,21 +161,21 @@ bool join_lanes(const Bundle& bundle, Nest& first, std::int64_t* lines) {
   return choose_transposition(first);
 }
 
-void run_bundle(const Bundle& bundle, const Box& box) {
+void run_bundle(const Bundle& bundle, const Box& box, bool streaming) {
   if (bundle.kind == Bundle::Kind::single) {
-    Nest nest = crop_member(bundle.members[0], box);
+    Nest nest = crop_member(bundle.members[0], box, streaming);
     prepare(nest);
     return nest.run();
   }
   if (bundle.kind == Bundle::Kind::pattern && box[0].extent() >= bundle.pattern->least_count()) {
-    return run_pattern(bundle, box);
+    return run_pattern(bundle, box, streaming);
   }
   if (bundle.kind == Bundle::Kind::lanes) {
     std::array<std::int64_t, Bundle::max_members> lines;
-    Nest nest = crop_member(bundle.members[0], box);
+    Nest nest = crop_member(bundle.members[0], box, streaming);
     if (join_lanes(bundle, nest, lines.data())) return nest.run();
   }
-  run_band(bundle, box);
+  run_band(bundle, box, streaming);
 }
 
 }  // namespace mullion::detail

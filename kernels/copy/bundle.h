@@ -39,7 +39,7 @@ struct Bundle {
 
   enum class Kind : std::uint8_t {
     single,   // One member, all of whose loops are shared.
-    whole,    // One member, prepared, which one tile runs.
+    whole,    // One member, prepared, which one tile runs without streaming.
     lanes,    // Members of one shape, an element apart: together, a transposition.
     pattern,  // Members that fill short rows of the target.
     band,     // Members that take turns over a few rows at a time.
@@ -62,7 +62,7 @@ struct Bundle {
 };
 
 // Runs a box of the shared loops, which are listed from the innermost.
-void run_bundle(const Bundle& bundle, const Box& box);
+void run_bundle(const Bundle& bundle, const Box& box, bool streaming);
 
 // The members as one prepared transposition, if they make one. `first` is the part of the first
 // member to write. `lines` has room for every member, and must outlive the nest.

@@ -33,8 +33,8 @@ void find_row(Member& member, Side side, std::int64_t longest_row) {
   };
   const Nest::Loop* row = &nest.loops[member.row];
   const Nest::Loop* end = nest.loops.data() + nest.rank;
-  if (!stays_in_line(*row) && std::any_of(row, end, stays_in_line) &&
-      longest_row > Pattern::max_period)
+  const bool is_short = longest_row <= Pattern::longest_period && pace(*row) <= 2 * cache_line;
+  if (!is_short && !stays_in_line(*row) && std::any_of(row, end, stays_in_line))
     member.row = no_row;
 }
 
@@ -210,8 +210,8 @@ void Bundler::bundle() {
   fold_alike();
   constexpr std::int64_t longest_band_row = 16 << 10;
   if (members_.size() > 1 && bytes_of(members_) >= least_bundled_bytes) {
-    search({Side::target, Pattern::max_period, false});
-    search({Side::source, Pattern::max_period, false});
+    search({Side::target, Pattern::longest_period, false});
+    search({Side::source, Pattern::longest_period, false});
     search({Side::target, longest_band_row, true});
     search({Side::source, longest_band_row, true});
   }

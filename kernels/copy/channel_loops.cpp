@@ -65,7 +65,7 @@ void split_channels(const Patch& patch) {
   const std::int64_t last = patch.rows * width_of<T> - cache_line;
   const bool in_step = patch.in_step;
   // Short lines start too often for the processor to see where they go.
-  const std::int64_t ahead = last < 4096 ? 1024 : 0;
+  const std::int64_t ahead = last < 1024 ? 1024 : 0;
   for_each_plane<channels, Way::split>(
       patch, [&](std::byte* const* to, const std::byte* const* from) HWY_ATTR {
         const std::int64_t head = bytes_to_boundary(to[0], cache_line);
@@ -80,7 +80,7 @@ void split_channels(const Patch& patch) {
           HWY_UNROLL(4)
           for (int c = 0; c < channels; ++c)
             if (ahead != 0) prefetch(to[c], at + ahead);
-          split_line<T, channels>(to, from[0], std::min(at, last), false);
+          split_line<T, channels>(to, from[0], HWY_MIN(at, last), false);
         }
       });
 }
@@ -92,7 +92,7 @@ void join_channels(const Patch& patch) {
       patch, [&](std::byte* const* to, const std::byte* const* from) HWY_ATTR {
         const Wide<T> d;
         for (std::int64_t next = 0; next < last + wide_bytes; next += wide_bytes) {
-          const std::int64_t at = std::min(next, last);
+          const std::int64_t at = HWY_MIN(next, last);
           hn::Vec<Wide<T>> v[channels];
           HWY_UNROLL(4)
           for (int c = 0; c < channels; ++c) v[c] = hn::LoadU(d, lanes_at<T>(from[c] + at));
@@ -156,7 +156,7 @@ void shuffle_channels(const Patch& patch) {
   for_each_plane<channels, way>(
       patch, [&](std::byte* const* to, const std::byte* const* from) HWY_ATTR {
         for (std::int64_t next = 0; next < last + wide_bytes; next += wide_bytes) {
-          shuffle_vectors<channels, way>(to, from, std::min(next, last), shuffles);
+          shuffle_vectors<channels, way>(to, from, HWY_MIN(next, last), shuffles);
         }
       });
 }

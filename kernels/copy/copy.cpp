@@ -48,6 +48,20 @@ Nest plan_copy(const AnyView& to, const AnyView& from, CopyOptions options) {
   return nest;
 }
 
+Nest plan_fill(const AnyView& to, std::uint64_t bits, CopyOptions options) {
+  const int size = size_of(to.dtype());
+  Nest nest;
+  nest.to = ViewAccess::bytes(to);
+  nest.width = size;
+  nest.fill = repeat_element(bits, size);
+  nest.streaming = options.streaming;
+  for (int axis = to.rank() - 1; axis >= 0; --axis) {
+    nest.loops[nest.rank++] = {to.box()[axis].extent(), to.strides()[axis] * size, 0};
+  }
+  prepare(nest);
+  return nest;
+}
+
 void store_fence() { hwy::FlushStream(); }
 
 }  // namespace mullion::detail

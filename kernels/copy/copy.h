@@ -1,6 +1,6 @@
 // The copy engine's entry for one tile: small copies, made where a kernel needs them.
 // Nothing here allocates, throws, or writes a byte outside the elements that it is asked for. A
-// load may also cover bytes between two of them in one source row; rows that touch count as one.
+// load may also cover bytes between two of them, in a source row or in a gap of less than a page.
 #pragma once
 
 #include <array>
@@ -67,6 +67,9 @@ void plan_copy(const IndexMap& map, const Box& box, const AnyView& target,
 
 // The nest that copies between two views of one shape, which is not empty.
 Nest plan_copy(const AnyView& to, const AnyView& from, CopyOptions options = {});
+
+// The nest that sets each element of a view, which is not empty, to the low end of `bits`.
+Nest plan_fill(const AnyView& to, std::uint64_t bits, CopyOptions options = {});
 
 // Orders this thread's streaming stores before whatever it does next.
 void store_fence();

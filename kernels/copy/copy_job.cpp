@@ -52,14 +52,6 @@ std::int64_t tile_bytes(const CopyJobOptions& options) {
   return std::max<std::int64_t>(options.l2_bytes / 2, 4096);
 }
 
-// Pieces with long rows share no lines, so bundling gains nothing. Through the cache, it is faster
-// to finish one part of the target at a time than one piece at a time.
-bool is_better_walked(const Product& product, const Census& census, const CopyJobOptions& options) {
-  return !options.streaming && census.pieces > 1 && product.axes.back().runs.size() == 1 &&
-         product.axes.back().runs[0].count >= 256 / options.element_size &&
-         census.elements >= 4 * tile_bytes(options) / options.element_size;
-}
-
 }  // namespace
 
 class CopyJob::State {
@@ -84,8 +76,7 @@ CopyJob::CopyJob(std::vector<Transfer> transfers, const CopyJobOptions& options)
       const Census census = census_of(product_of({t, p}), transfers_[t].box);
       if (census.pieces == 0) continue;
       const std::int64_t excess = std::max<std::int64_t>(census.pieces - census.runs, 0);
-      if (excess > allowance || census.loops > max_rank || options.tile.rank() > 0 ||
-          is_better_walked(product_of({t, p}), census, options)) {
+      if (excess > allowance || census.loops > max_rank || options.tile.rank() > 0) {
         add_walked({t, p});
         continue;
       }
@@ -97,6 +88,7 @@ CopyJob::CopyJob(std::vector<Transfer> transfers, const CopyJobOptions& options)
   }
   kept_bytes_ = std::min(elements, beyond_memory / options.element_size) * options.element_size;
   kept_tiles_ = ceil_div(kept_bytes_, tile_bytes(options));
+  if (kept_tiles_ > 1) kept_tiles_ = round_up(kept_tiles_, options.threads);
   if (walked_.empty()) kept_tiles_ = std::max<std::int64_t>(kept_tiles_, 1);
 }
 
@@ -144,10 +136,8 @@ void CopyJob::bind(State& state, std::span<const AnyView> targets,
   for (const Part part : kept_) {
     const Box& box = transfers_[part.transfer].box;
     const Destination place = destination_of(targets[part.transfer], box, options_.element_size);
-    for_each_piece(product_of(part), box, place, sources, [&](Nest nest) {
-      nest.streaming = options_.streaming;
-      bundler.add(nest, part.transfer);
-    });
+    for_each_piece(product_of(part), box, place, sources,
+                   [&](const Nest& nest) { bundler.add(nest, part.transfer); });
   }
   bundler.bundle();
   spread_over_tiles(bundler.bundles(), kept_tiles_);
@@ -171,12 +161,12 @@ void CopyJob::move(State& state, std::span<const AnyView> targets,
   std::copy_n(sources.begin(), state.sources.size(), state.sources.begin());
 }
 
-void CopyJob::run(const State& state, std::int64_t tile) const {
-  if (tile < kept_tiles_) return run_tile(state.bundler.bundles(), tile);
-  run_walked(state, tile - kept_tiles_);
+void CopyJob::run(const State& state, std::int64_t tile, bool streaming) const {
+  if (tile < kept_tiles_) return run_tile(state.bundler.bundles(), tile, streaming);
+  run_walked(state, tile - kept_tiles_, streaming);
 }
 
-void CopyJob::run_walked(const State& state, std::int64_t tile) const {
+void CopyJob::run_walked(const State& state, std::int64_t tile, bool streaming) const {
   const WalkedPart& part = *std::prev(std::partition_point(
       walked_.begin(), walked_.end(), [&](const WalkedPart& p) { return p.first_tile <= tile; }));
   Box box = part.box;
@@ -190,7 +180,7 @@ void CopyJob::run_walked(const State& state, std::int64_t tile) const {
   const Destination place =
       destination_of(state.targets[part.transfer], box, options_.element_size);
   for_each_piece(product_of(part), box, place, state.sources, [&](Nest nest) {
-    nest.streaming = options_.streaming;
+    nest.streaming = streaming;
     prepare(nest);
     nest.run();
   });

@@ -20,10 +20,9 @@ struct Transfer {
 
 struct CopyJobOptions {
   int element_size = 1;
-  bool streaming = false;  // The targets outgrow the cache.
   std::int64_t l2_bytes = 512 << 10;
-  Shape tile =
-      {};  // If given, tile extents of the domains' last axes, instead of the engine's own.
+  int threads = 1;  // That will share the tiles.
+  Shape tile = {};  // If given, tile extents of the domains' last axes.
 };
 
 // Immutable, and built in time linear in the size of the maps. Its size does not grow with extents.
@@ -39,7 +38,7 @@ class CopyJob {
   CopyJob(std::vector<Transfer> transfers, const CopyJobOptions& options);
 
   const std::vector<Transfer>& transfers() const;
-  // At least 1. Each is worth a trip to a shared counter, and they write disjoint bytes.
+  // At least 1. Each is worth handing to a thread, and they write disjoint bytes.
   std::int64_t tiles() const;
 
   StatePtr make_state() const;
@@ -50,7 +49,7 @@ class CopyJob {
   // The same, when only the views' data pointers differ from the last `bind`. Takes nanoseconds.
   void move(State& state, std::span<const AnyView> targets, std::span<const AnyView> sources) const;
   // Runs one tile. Many threads may call it at once. Streaming needs a `store_fence` afterwards.
-  void run(const State& state, std::int64_t tile) const;
+  void run(const State& state, std::int64_t tile, bool streaming) const;
 
  private:
   // A product of a transfer. Its pieces are kept in the state, unless they are too many or the
@@ -67,7 +66,7 @@ class CopyJob {
 
   const Product& product_of(Part part) const;
   void add_walked(Part part);
-  void run_walked(const State& state, std::int64_t tile) const;
+  void run_walked(const State& state, std::int64_t tile, bool streaming) const;
 
   std::vector<Transfer> transfers_;
   CopyJobOptions options_;

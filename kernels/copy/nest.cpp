@@ -67,12 +67,11 @@ bool compile_for(const Nest& nest, Pattern& pattern) {
 void run_kept_pattern(const Nest& nest, std::byte* to, const std::byte* from) {
   const int row = periodic_loop(nest);
   const Nest::Loop& periods = nest.loops[row];
+  const Nest::Loop lines = row + 1 < nest.rank ? nest.loops[row + 1] : Nest::Loop{1, 0, 0};
   const std::int64_t ahead =
-      nest.streaming && row + 1 < nest.rank
-          ? rows_ahead(periods.count * std::abs(periods.from)) * nest.loops[row + 1].from
-          : 0;
-  for_each_position(nest, row + 1, to, from, [&](std::byte* t, const std::byte* f) {
-    nest.pattern->run(t, &f, periods.count, nest.streaming, ahead);
+      nest.streaming ? rows_ahead(periods.count * std::abs(periods.from)) * lines.from : 0;
+  for_each_position(nest, row + 2, to, from, [&](std::byte* t, const std::byte* f) {
+    nest.pattern->run(t, &f, {periods.count, lines, nest.streaming, ahead});
   });
 }
 
@@ -175,9 +174,11 @@ bool choose_transposition(Nest& nest) {
   }
   nest.loops[across] = columns;
   pull_loop(nest, across, 1);
-  // Planes that lie close on either side follow each other.
-  sort_loops_by(nest, 2,
-                [](const Nest::Loop& loop) { return std::min(loop.to, std::abs(loop.from)); });
+  // Planes follow the source, unless they are so small that they share lines of the target.
+  const bool small = nest.loops[0].count * width < 2 * cache_line;
+  sort_loops_by(nest, 2, [&](const Nest::Loop& loop) {
+    return small ? std::min(loop.to, std::abs(loop.from)) : std::abs(loop.from);
+  });
   nest.loop = run_transposition;
   return true;
 }

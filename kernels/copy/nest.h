@@ -2,9 +2,11 @@
 // and rise from the innermost loop, and *prepared* when it is also merged and has its functions.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <utility>
 
 #include "mullion/kernels/copy/copy.h"
@@ -77,6 +79,22 @@ inline const std::byte* beyond(const std::byte* base, std::int64_t offset) {
 inline void prefetch(const std::byte* base, std::int64_t offset) {
   __builtin_prefetch(beyond(base, offset));
   asm volatile("");  // Or GCC may drop a loop of these as having no effect.
+}
+
+// Only into the second-level cache, which has more room, and can have more lines on their way.
+inline void prefetch_far(const std::byte* base, std::int64_t offset) {
+  __builtin_prefetch(beyond(base, offset), 0, 2);
+  asm volatile("");
+}
+
+// Whether each row but the first and the last may be moved as the next power of two of bytes. The
+// load then runs on into a gap of less than a page, and the store into the row that is written
+// next.
+inline bool rows_may_spill(const Nest& nest) {
+  const Nest::Loop& inner = nest.loops[0];
+  const std::int64_t pace = std::abs(inner.from);
+  return !is_fill(nest) && inner.to == nest.width && inner.count >= 8 && pace >= nest.width &&
+         pace < std::min<std::int64_t>(nest.row_bytes, 4096);
 }
 
 // How many rows of this length to fetch ahead, so that main memory has time to answer.

@@ -40,6 +40,27 @@ void write_rows(const Nest& nest, std::byte* to, const std::byte* from) {
   }
 }
 
+// For a nest whose rows may spill, and have fewer than `size` bytes but more than half as many.
+template <int size>
+void spill_rows(const Nest& nest, std::byte* to, const std::byte* from) {
+  const std::int64_t width = nest.width;
+  const Nest::Loop inner = nest.loops[0];
+  const Nest::Loop outer = nest.loops[1];
+  for (std::int64_t j = 0; j < outer.count; ++j) {
+    std::byte* row = to + j * outer.to;
+    Copier source{from + j * outer.from};
+    ShortRow<size / 2>::write(row, source, width);
+    if (inner.count == 1) continue;  // The last strip of a longer nest.
+    HWY_UNROLL(4)
+    for (std::int64_t i = inner.count - 2; i > 0; --i) {
+      source.advance(inner.from);
+      move_bytes<size>(row += width, source, 0);
+    }
+    source.advance(inner.from);
+    ShortRow<size / 2>::write(row + width, source, width);
+  }
+}
+
 // The processor fetches ahead only along a row, so this fetches the source of a row further on, and
 // the lines at that row's ends, which are stored and so must be read first.
 template <class Source>
@@ -137,7 +158,7 @@ void reverse_rows(const Nest& nest, std::byte* to, const std::byte* from) {
     std::uint8_t* row = lanes_at(to + j * outer.to);
     const std::byte* end = from + j * outer.from + size;
     for (std::int64_t next = 0; next < last + lanes; next += lanes) {
-      const std::int64_t at = std::min(next, last);
+      const std::int64_t at = HWY_MIN(next, last);
       // Going backwards in each row and forwards between them defeats the processor's own guesses.
       prefetch(end, ahead + at);
       const auto halves = load_halves(d, end - at - 16, end - at - lanes);
@@ -173,14 +194,15 @@ Nest::Function function_for(const Nest& nest) {
       write_rows<ShortRow<2>, Source>, write_rows<ShortRow<4>, Source>,
       write_rows<ShortRow<8>, Source>, write_rows<ShortRow<16>, Source>,
       write_rows<ShortRow<32>, Source>};
-  // A row's partial lines must be read before they are written, which short rows cannot repay.
-  constexpr std::int64_t long_enough = 384;
-  if (nest.streaming && (nest.width >= long_enough || is_lined(nest, nest.to)))
+  static constexpr Nest::Function spilling_rows[] = {spill_rows<4>, spill_rows<8>, spill_rows<16>,
+                                                     spill_rows<32>};
+  if (nest.streaming && (nest.width >= least_streamed_row || is_lined(nest, nest.to)))
     return stream_rows<Source>;
   if (nest.width > 64) return write_rows<LongRow, Source>;
   const auto width = static_cast<unsigned>(nest.width);
   const int log = 31 - std::countl_zero(width);
-  return width == 1U << log ? exact_rows[log] : short_rows[log - 1];
+  if (width == 1U << log) return exact_rows[log];
+  return width < 32 && rows_may_spill(nest) ? spilling_rows[log - 1] : short_rows[log - 1];
 }
 
 }  // namespace

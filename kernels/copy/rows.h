@@ -9,6 +9,9 @@
 
 namespace mullion::detail {
 
+// A row's partial lines must be read before they are written, which shorter rows cannot repay.
+inline constexpr std::int64_t least_streamed_row = 384;
+
 // Whether all rows are whole cache lines, if the first starts at `to`.
 inline bool is_lined(const Nest& nest, const std::byte* to) {
   std::int64_t all = bytes_to_boundary(to, cache_line) | nest.width;

@@ -1,7 +1,8 @@
 // The inner loops of patterns.
-#include <algorithm>
+#include <array>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 #include "mullion/kernels/copy/nest.h"
 #include "mullion/kernels/copy/pattern.h"
@@ -17,40 +18,78 @@ HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 namespace {
 
-using Vector = Wide<std::uint8_t>;
-constexpr int halves = wide_bytes / Pattern::load_bytes;  // Of a slot, in one vector.
+// The ways to apply a term to a vector of a slot, given where its parts' loads are.
+struct Halves {
+  using Vector = Wide<std::uint8_t>;
+  static constexpr int part_bytes = 16;
+  static constexpr int slot_bytes = 32;
+
+  template <class V>
+  static HWY_INLINE V apply(V bytes, V shuffle, const std::byte* low, const std::byte* high) {
+    return hn::Or(bytes, hn::TableLookupBytesOr0(load_halves(Vector(), low, high), shuffle));
+  }
+};
+
+#if HWY_TARGET == HWY_AVX3
+// Highway 1.0.3 does not offer this instruction, and a target of its own would compile all else
+// again.
+struct Permutes {
+  using Vector = hn::ScalableTag<std::uint8_t>;
+  static constexpr int part_bytes = 64;
+  static constexpr int slot_bytes = 64;
+
+  template <class V>
+  static HWY_INLINE V apply(V bytes, V shuffle, const std::byte* from, const std::byte* /*high*/) {
+    const auto taken = hn::Lt(shuffle, hn::Set(Vector(), Pattern::no_byte));
+    asm("vpermb %[loaded], %[shuffle], %[bytes]%{%[taken]%}"
+        : [bytes] "+v"(bytes.raw)
+        : [loaded] "v"(hn::LoadU(Vector(), lanes_at(from)).raw), [shuffle] "v"(shuffle.raw),
+          [taken] "Yk"(taken.raw));
+    return bytes;
+  }
+};
+#endif
+
+template <class Way>
+constexpr int vector_bytes_of = hn::MaxLanes(typename Way::Vector());
 
 // A vector's worth of a slot of `count` terms, in variables that can stay in registers. With
 // `one_stride`, all its loads are from one strand.
-template <int count, bool one_stride>
-struct SlotPart {
+template <class Way, int count, bool one_stride>
+struct SlotVector {
+  using Vector = typename Way::Vector;
+  static constexpr int parts = vector_bytes_of<Way> / Way::part_bytes;
+
+  // An implicit constructor would not be compiled for the target, as those of NEON's vectors are.
+  HWY_INLINE SlotVector() {}  // NOLINT(modernize-use-equals-default)
+
   HWY_INLINE void load(const Pattern::Slot& slot, const Pattern::Term* terms,
-                       const Pattern::Pass& pass, int first_half) {
-    const int lane = first_half * Pattern::load_bytes;
+                       const Pattern::Pass& pass, int first_part) {
+    const int lane = first_part * Way::part_bytes;
     offset = slot.offset + lane;
     fill = hn::LoadU(Vector(), slot.fill.data() + lane);
     HWY_UNROLL(8)
     for (int t = 0; t < count; ++t) {
       shuffles[t] = hn::LoadU(Vector(), terms[t].shuffle.data() + lane);
       HWY_UNROLL(2)
-      for (int h = 0; h < halves; ++h) {
-        const Pattern::Load& load = terms[t].loads[first_half + h];
-        from[t][h] = pass.from[load.strand] + (load.offset + pass.first_period * load.stride);
+      for (int h = 0; h < parts; ++h) {
+        const Pattern::Load& load = terms[t].loads[first_part + h];
+        from[t][h] = pass.from[load.strand] +
+                     (pass.from_offset + load.offset + pass.first_period * load.stride);
         strides[t][h] = load.stride * pass.periods;
       }
     }
   }
 
-  // With one stride, `step` counts bytes.
-  HWY_INLINE void write(std::byte* to, std::int64_t step, bool streaming) const {
+  // With one stride, `step` counts bytes and includes `line`.
+  HWY_INLINE void write(std::byte* to, std::int64_t line, std::int64_t step, bool streaming) const {
     const auto address = [&](int t, int h) {
-      return from[t][h] + (one_stride ? step : step * strides[t][h]);
+      return from[t][h] + (one_stride ? step : line + step * strides[t][h]);
     };
     auto bytes = fill;
     HWY_UNROLL(8)
     for (int t = 0; t < count; ++t) {
-      const auto loaded = load_halves(Vector(), address(t, 0), address(t, halves - 1));
-      bytes = hn::Or(bytes, hn::TableLookupBytesOr0(loaded, shuffles[t]));
+      bytes = Way::apply(bytes, shuffles[t], address(t, 0), address(t, parts - 1));
     }
     store_or_stream(bytes, Vector(), to + offset, streaming);
   }
@@ -58,93 +97,116 @@ struct SlotPart {
   std::int64_t offset;
   hn::Vec<Vector> fill;
   hn::Vec<Vector> shuffles[count + 1];
-  const std::byte* from[count + 1][halves];
-  std::int64_t strides[count + 1][halves];
+  const std::byte* from[count + 1][parts];
+  std::int64_t strides[count + 1][parts];
 };
 
-template <int slot_count, int count, bool one_stride>
+template <class Way, int slot_count, int count, bool one_stride>
 void write_slots(std::span<const Pattern::Slot> slots, const Pattern::Term* terms,
                  const Pattern::Pass& pass) {
-  constexpr int in_slot = 2 / halves;
-  SlotPart<count, one_stride> parts[slot_count * in_slot];
+  constexpr int in_slot = Way::slot_bytes / vector_bytes_of<Way>;
+  SlotVector<Way, count, one_stride> vectors[slot_count * in_slot];
   HWY_UNROLL(8)
   for (int k = 0; k < slot_count * in_slot; ++k) {
-    parts[k].load(slots[k / in_slot], terms + k / in_slot * count, pass, k % in_slot);
+    vectors[k].load(slots[k / in_slot], terms + k / in_slot * count, pass, k % in_slot);
   }
   const std::int64_t pitch = pass.pitch;
   const std::int64_t ahead = pass.ahead;
-  const std::int64_t increment = one_stride ? parts[0].strides[0][0] : 1;
+  const std::int64_t increment = one_stride ? vectors[0].strides[0][0] : 1;
+  const std::int64_t steps = pass.steps;
+  const Nest::Loop lines = pass.lines;
+  std::byte* const start = pass.to;
   const auto run = [&](auto far, bool streaming) HWY_ATTR {
-    std::byte* to = pass.to;
-    for (std::int64_t left = pass.steps, step = 0; left > 0;
-         --left, step += increment, to += pitch) {
-      if (one_stride && far && ahead != 0) {
-        prefetch(parts[0].from[0][0], step + ahead);
-        prefetch(parts[0].from[0][0], step + ahead + increment / 2);
+    for (std::int64_t i = 0, line = 0; i < lines.count; ++i, line += lines.from) {
+      std::byte* to = start + i * lines.to;
+      for (std::int64_t left = steps, step = one_stride ? line : 0; left > 0;
+           --left, step += increment, to += pitch) {
+        if (one_stride && far && ahead != 0) {
+          HWY_UNROLL(4)
+          for (int t = 0; t < count; ++t) prefetch_far(vectors[0].from[t][0], step + ahead);
+        }
+        HWY_UNROLL(8)
+        for (int k = 0; k < slot_count * in_slot; ++k) {
+          vectors[k].write(to, line, step, far && streaming);
+        }
       }
-      HWY_UNROLL(8)
-      for (int k = 0; k < slot_count * in_slot; ++k) parts[k].write(to, step, far && streaming);
     }
   };
   if (one_stride && (pass.streaming || ahead != 0)) return run(std::true_type(), pass.streaming);
   run(std::false_type(), false);
 }
 
-// Any number of slots, whose tables stay in memory. All their loads are from one strand.
-template <int count>
-void write_periods(std::span<const Pattern::Slot> slots, const Pattern::Term* terms,
-                   const Pattern::Pass& pass) {
-  const Vector d;
-  const std::int64_t stride = terms[0].loads[0].stride;
-  const std::int64_t period = pass.pitch;
-  const bool streaming = pass.streaming;
-  const std::byte* from = pass.from[terms[0].loads[0].strand];
-  for (std::byte *to = pass.to, *end = to + pass.steps * period; to < end;
-       to += period, from += stride) {
-    const Pattern::Term* term = terms;
-    std::int64_t next = 0;
-    for (const Pattern::Slot& slot : slots) {
-      const std::int64_t offset = std::min(next, period - Pattern::slot_bytes);
-      HWY_UNROLL(2)
-      for (int half = 0; half < 2; half += halves) {
-        const int lane = half * Pattern::load_bytes;
-        auto bytes = hn::LoadU(d, slot.fill.data() + lane);
-        HWY_UNROLL(3)
-        for (int t = 0; t < count; ++t) {
-          const auto loaded =
-              load_halves(d, from + term[t].loads[half].offset, from + term[t].loads[1].offset);
-          bytes = hn::Or(
-              bytes, hn::TableLookupBytesOr0(loaded, hn::LoadU(d, term[t].shuffle.data() + lane)));
-        }
-        store_or_stream(bytes, d, to + offset + lane, streaming);
+// One period of any number of slots, whose tables stay in memory.
+template <class Way, int count>
+HWY_INLINE void write_period(std::span<const Pattern::Slot> slots, const Pattern::Term* term,
+                             std::byte* to, const std::byte* from, bool streaming) {
+  const typename Way::Vector d;
+  for (const Pattern::Slot& slot : slots) {
+    std::byte* start = to + slot.offset;
+    HWY_UNROLL(2)
+    for (int lane = 0; lane < Way::slot_bytes; lane += vector_bytes_of<Way>) {
+      auto bytes = hn::LoadU(d, slot.fill.data() + lane);
+      HWY_UNROLL(3)
+      for (int t = 0; t < count; ++t) {
+        bytes = Way::apply(bytes, hn::LoadU(d, term[t].shuffle.data() + lane),
+                           from + term[t].loads[lane / Way::part_bytes].offset,
+                           from + term[t].loads[1].offset);
       }
-      term += count;
-      next += Pattern::slot_bytes;
+      store_or_stream(bytes, d, start + lane, streaming);
+    }
+    term += count;
+  }
+}
+
+// All their loads are from one strand.
+template <class Way, int count>
+void write_periods(std::span<const Pattern::Slot> slots, const Pattern::Term* terms,
+                   const Pattern::Pass& given) {
+  const Pattern::Pass pass = given;  // Which no store can change.
+  const Pattern::Load first = terms[0].loads[0];
+  for (std::int64_t i = 0; i < pass.lines.count; ++i) {
+    std::byte* to = pass.to + i * pass.lines.to;
+    const std::byte* from = pass.from[first.strand] + (pass.from_offset + i * pass.lines.from);
+    for (std::int64_t step = 0; step < pass.steps; ++step) {
+      write_period<Way, count>(slots, terms, to + step * pass.pitch, from + step * first.stride,
+                               pass.streaming);
     }
   }
 }
 
-}  // namespace
-
-Pattern::SlotFunction pick_period_function(int slots, int terms) {
+template <class Way>
+Pattern::SlotFunction all_slots_function(int slots, int terms) {
   static constexpr Pattern::SlotFunction one_slot[] = {
-      write_slots<1, 1, true>, write_slots<1, 2, true>, write_slots<1, 3, true>,
-      write_slots<1, 4, true>};
+      write_slots<Way, 1, 1, true>, write_slots<Way, 1, 2, true>, write_slots<Way, 1, 3, true>,
+      write_slots<Way, 1, 4, true>};
   if (slots == 1) return terms <= 4 ? one_slot[terms - 1] : nullptr;
   if (terms == 1 && slots <= 3)
-    return slots == 2 ? write_slots<2, 1, true> : write_slots<3, 1, true>;
+    return slots == 2 ? write_slots<Way, 2, 1, true> : write_slots<Way, 3, 1, true>;
   if (terms == 2 && slots <= 3)
-    return slots == 2 ? write_slots<2, 2, true> : write_slots<3, 2, true>;
-  if (terms <= 2) return terms == 1 ? write_periods<1> : write_periods<2>;
-  return terms == 3 ? write_periods<3> : nullptr;
+    return slots == 2 ? write_slots<Way, 2, 2, true> : write_slots<Way, 3, 2, true>;
+  if (terms <= 2) return terms == 1 ? write_periods<Way, 1> : write_periods<Way, 2>;
+  return terms == 3 ? write_periods<Way, 3> : nullptr;
 }
 
-const Pattern::SlotFunction* pick_slot_functions() {
-  static constexpr Pattern::SlotFunction functions[Pattern::max_slot_terms + 1] = {
-      write_slots<1, 0, false>, write_slots<1, 1, false>, write_slots<1, 2, false>,
-      write_slots<1, 3, false>, write_slots<1, 4, false>, write_slots<1, 5, false>,
-      write_slots<1, 6, false>};
-  return functions;
+template <class Way, int... count>
+constexpr Pattern::Shuffler shuffler_of(std::integer_sequence<int, count...> /*terms*/) {
+  return {Way::part_bytes,
+          Way::slot_bytes,
+          {write_slots<Way, 1, count, false>...},
+          all_slots_function<Way>};
+}
+
+}  // namespace
+
+std::span<const Pattern::Shuffler> pick_shufflers() {
+  constexpr auto terms = std::make_integer_sequence<int, Pattern::max_slot_terms + 1>();
+#if HWY_TARGET == HWY_AVX3
+  static constexpr std::array all = {shuffler_of<Permutes>(terms), shuffler_of<Halves>(terms)};
+  return std::span(all).subspan(__builtin_cpu_supports("avx512vbmi") ? 0 : 1);
+#else
+  static constexpr std::array all = {shuffler_of<Halves>(terms)};
+  return all;
+#endif
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE
@@ -153,16 +215,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace mullion::detail {
 
-HWY_EXPORT(pick_slot_functions);
-HWY_EXPORT(pick_period_function);
+HWY_EXPORT(pick_shufflers);
 
-Pattern::SlotFunction period_function(int slots, int terms) {
-  return HWY_DYNAMIC_DISPATCH(pick_period_function)(slots, terms);
-}
-
-const Pattern::SlotFunction* slot_functions() {
-  return HWY_DYNAMIC_DISPATCH(pick_slot_functions)();
-}
+std::span<const Pattern::Shuffler> shufflers() { return HWY_DYNAMIC_DISPATCH(pick_shufflers)(); }
 
 }  // namespace mullion::detail
 #endif

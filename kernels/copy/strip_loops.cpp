@@ -62,30 +62,43 @@ void move_each(const Patch& patch) {
   }
 }
 
-template <class Row>
+// For elements of at most `size` bytes, and more than half as many. Most move as `size` bytes, and
+// spill into the element that is written next.
+template <int size>
 struct ElementStep {
-  static constexpr int height = strip_height(16);
+  static constexpr int height = strip_height(size);
   static constexpr int columns = 8;
   static constexpr bool writes_cache_lines = false;
   std::int64_t width;
+  std::int64_t last_column;
 
-  HWY_INLINE void run(std::byte* const* to, const std::byte* const* strip, std::int64_t column,
+  HWY_INLINE void run(TargetLines to, SourceLines strip, std::int64_t column,
                       bool /*streaming*/) const {
+    const int spilling = size > 32 ? 0 : columns - (column + columns > last_column);
     const std::byte* from[height];
     HWY_UNROLL(8)
     for (int i = 0; i < height; ++i) from[i] = strip[i];
-    for (std::int64_t j = 0, at = column * width; j < columns; ++j, at += width) {
-      std::byte* line = to[j];
-      HWY_UNROLL(8)
-      for (int i = 0; i < height; ++i, line += width) Row::write(line, Copier{from[i] + at}, width);
-    }
+    std::int64_t j = 0;
+    for (; j < spilling; ++j) move<ExactRow<size>>(to[j], from, column + j);
+    for (; j < columns; ++j) move<ShortRow<size / 2>>(to[j], from, column + j);
+  }
+
+  template <class Row>
+  HWY_INLINE void move(std::byte* line, const std::byte* const* from, std::int64_t column) const {
+    const std::int64_t at = column * width;
+    HWY_UNROLL(7)
+    for (int i = 0; i < height - 1; ++i, line += width)
+      Row::write(line, Copier{from[i] + at}, width);
+    ShortRow<size / 2>::write(line, Copier{from[height - 1] + at}, width);
   }
 };
 
-template <class Row>
+template <int size>
 void move_elements(const Patch& patch) {
-  const std::int64_t done = run_whole_strips(patch, ElementStep<Row>{patch.width});
-  if (done < patch.rows) move_each<Row>(cropped(patch, {done, patch.rows}, {0, patch.columns}));
+  const std::int64_t done =
+      run_whole_strips(patch, ElementStep<size>{patch.width, patch.columns - 1});
+  if (done == patch.rows) return;
+  move_each<ShortRow<size / 2>>(cropped(patch, {done, patch.rows}, {0, patch.columns}));
 }
 
 // ---- Squares ----
@@ -140,16 +153,17 @@ void small_squares(const Patch& patch) {
   const std::int64_t rows = patch.rows;
   const std::int64_t columns = patch.columns;
   const std::int64_t kept = side > 8 ? std::min<std::int64_t>(side, columns) : side;
+  const LineTable<lanes, const std::byte> sources(patch.from);
+  const LineTable<side, std::byte> targets(patch.to);
   for (std::int64_t next_row = 0; next_row < rows; next_row += lanes) {
-    const std::int64_t row = std::min(next_row, rows - lanes);
-    const std::byte* from[lanes];
-    list_lines<lanes>(patch.from.moved(row, 0), from);
+    const std::int64_t row = HWY_MIN(next_row, rows - lanes);
     for (std::int64_t next = 0; next < columns; next += side) {
-      const std::int64_t column = std::min(next, columns - kept);
-      const ByteLines<std::byte> to = patch.to.moved(column, row * width_of<T>);
+      const std::int64_t column = HWY_MIN(next, columns - kept);
+      const SourceLines from = sources.from(row).moved(column * width_of<T>);
+      const TargetLines to = targets.from(column).moved(row * width_of<T>);
       hn::Vec<D> v[side];
       load_squares(
-          d, [&](int i) { return from[i] + column * width_of<T>; }, v);
+          d, [&](int i) { return from[i]; }, v);
       HWY_UNROLL(16)
       for (int j = 0; j < side; ++j) {
         if (j < 8 || j < kept) hn::StoreU(v[j], d, lanes_at<T>(to[j]));
@@ -169,7 +183,7 @@ struct SquareStep {
   std::byte* buffer;  // With a cache line for each row.
   std::int64_t line_bytes;
 
-  HWY_INLINE void run(std::byte* const* to, const std::byte* const* strip, std::int64_t column,
+  HWY_INLINE void run(TargetLines to, SourceLines strip, std::int64_t column,
                       bool streaming) const {
     using D = hn::CappedTag<T, height>;
     const D d;
@@ -178,7 +192,7 @@ struct SquareStep {
     if constexpr (buffered) {
       // The last step may be the only one to reach into the line's last, short stretch.
       const std::int64_t stretch = (at + 15) & -cache_line;
-      const std::int64_t start = std::min(stretch, line_bytes - cache_line);
+      const std::int64_t start = HWY_MIN(stretch, line_bytes - cache_line);
       if (at <= stretch) fill(strip, start);
       at -= start;
     }
@@ -189,7 +203,7 @@ struct SquareStep {
       load_squares(
           d,
           [&](int i) {
-            return (buffered ? buffer + (first + i) * cache_line : strip[first + i]) + at;
+            return buffered ? buffer + (first + i) * cache_line + at : strip.moved(at)[first + i];
           },
           v[p]);
     }
@@ -202,7 +216,7 @@ struct SquareStep {
     }
   }
 
-  HWY_INLINE void fill(const std::byte* const* strip, std::int64_t at) const {
+  HWY_INLINE void fill(SourceLines strip, std::int64_t at) const {
     HWY_UNROLL(8)
     for (int i = 0; i < height; ++i)
       move_bytes<cache_line>(buffer + i * cache_line, Copier{strip[i] + at}, 0);
@@ -228,18 +242,17 @@ void squares(const Patch& patch) {
   // A square is not worth its while for a few elements.
   const auto sliver = [](std::int64_t extent) { return extent <= (side + 3) / 4 ? extent : 0; };
   const std::int64_t columns = patch.columns - sliver(patch.columns % side);
-  const std::int64_t done = patch.rows * width_of<T> < cache_line
+  const std::int64_t rows = patch.rows - sliver(patch.rows % side);
+  const std::int64_t done = rows * width_of<T> < cache_line
                                 ? 0
-                                : square_strips<T>(cropped(patch, {0, patch.rows}, {0, columns}));
-  const std::int64_t left = patch.rows - done;
-  if (sliver(left) > 0) {
-    move_each<Element>(cropped(patch, {done, patch.rows}, {0, columns}));
-  } else if (left * width_of<T> >= wide_bytes) {
-    small_squares<Wide<T>>(cropped(patch, {done, patch.rows}, {0, columns}));
-  } else if (left > 0) {
+                                : square_strips<T>(cropped(patch, {0, rows}, {0, columns}));
+  if ((rows - done) * width_of<T> >= wide_bytes) {
+    small_squares<Wide<T>>(cropped(patch, {done, rows}, {0, columns}));
+  } else if (done < rows) {
     small_squares<hn::Full128<T>>(
-        cropped(patch, {std::min(done, patch.rows - side), patch.rows}, {0, columns}));
+        cropped(patch, {std::min(done, rows - side), rows}, {0, columns}));
   }
+  if (rows < patch.rows) move_each<Element>(cropped(patch, {rows, patch.rows}, {0, columns}));
   if (columns < patch.columns)
     move_each<Element>(cropped(patch, {0, patch.rows}, {columns, patch.columns}));
 }
@@ -280,25 +293,25 @@ struct LooseStep {
     }
   }
 
-  HWY_INLINE void run(std::byte* const* to, const std::byte* const* strip, std::int64_t column,
+  HWY_INLINE void run(TargetLines to, SourceLines strip, std::int64_t column,
                       bool /*streaming*/) const {
     const Wide<T> d;
     const Wide<std::uint8_t> bytes;
     constexpr int lanes = hn::MaxLanes(Wide<T>());
     // The last load ends where the line does.
-    const std::int64_t at = std::min(column * width, line_bytes - 16);
+    const std::int64_t at = HWY_MIN(column * width, line_bytes - 16);
     const auto widen =
         hn::Add(hn::LoadDup128(bytes, widening), hn::Set(bytes, column * width - at));
     const auto narrow = hn::LoadDup128(bytes, narrowing);
     const std::int64_t half = columns * width;
+    const SourceLines from = strip.moved(at);
     HWY_UNROLL(4)
     for (std::int64_t first = 0, offset = 0; first < height;
          first += lanes, offset += lanes / columns * half) {
       hn::Vec<Wide<T>> v[columns];
       HWY_UNROLL(4)
       for (int i = 0; i < columns; ++i) {
-        const auto loaded =
-            load_halves(bytes, strip[first + i] + at, strip[first + lanes - columns + i] + at);
+        const auto loaded = load_halves(bytes, from[first + i], from[first + lanes - columns + i]);
         v[i] = hn::BitCast(d, hn::TableLookupBytes(loaded, widen));
       }
       transpose_blocks(d, v);
@@ -324,15 +337,13 @@ void loose_squares(const Patch& patch) {
   if (done < last) move_each<AnyShortRow>(cropped(patch, {done, last}, {0, patch.columns}));
   constexpr std::int64_t pitch = 128;
   std::byte buffer[Step::columns * pitch];
-  std::byte* slots[Step::columns];
-  const std::byte* strip[Step::height];
-  list_lines<Step::columns>(ByteLines<std::byte>{buffer, pitch}, slots);
-  list_lines<Step::height>(patch.from.moved(last, 0), strip);
+  const LineTable<Step::columns, std::byte> slots({buffer, pitch});
+  const LineTable<Step::height, const std::byte> sources(patch.from);
   for (std::int64_t next = 0; next < patch.columns; next += Step::columns) {
     const std::int64_t column = std::min(next, patch.columns - Step::columns);
-    step.run(slots, strip, column, false);
+    step.run(slots.from(0), sources.from(last), column, false);
     for (int j = 0; j < Step::columns; ++j) {
-      ShortRow<64>::write(patch.to[column + j] + last * patch.width, Copier{slots[j]},
+      ShortRow<64>::write(patch.to[column + j] + last * patch.width, Copier{buffer + j * pitch},
                           Step::height * patch.width);
     }
   }
@@ -362,9 +373,8 @@ PatchLoop pick_strip_loop(std::int64_t width, const Nest::Loop& rows, const Nest
     return width == 3 ? loose_squares<std::uint32_t> : loose_squares<std::uint64_t>;
   }
   if (columns.count < 8) return nullptr;
-  if (width <= 16) return width == 16 ? move_elements<ExactRow<16>> : move_elements<ShortRow<8>>;
-  if (width <= 32) return move_elements<ShortRow<16>>;
-  return width <= 64 ? move_elements<ShortRow<32>> : move_elements<ShortRow<64>>;
+  if (width <= 32) return width <= 16 ? move_elements<16> : move_elements<32>;
+  return width <= 64 ? move_elements<64> : move_elements<128>;
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE

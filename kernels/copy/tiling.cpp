@@ -43,33 +43,36 @@ void cut_into_blocks(Bundle& bundle, std::int64_t bytes) {
   }
 }
 
-void cut(Bundle& bundle) {
-  // Several blocks to a tile keep the shares even.
-  constexpr std::int64_t blocks_in_tile = 8;
+void cut(Bundle& bundle, std::int64_t job_tiles) {
+  // Enough to keep the threads' shares even, since each box that a tile runs has a cost.
+  const std::int64_t blocks = std::max<std::int64_t>(bundle.tiles, 32);
   constexpr std::int64_t least_block_bytes = 1024;
-  if (bundle.kind == Bundle::Kind::single && bundle.tiles == 1) {
+  const bool is_small = job_tiles == 1 || (bundle.tiles == 1 && bundle.bytes <= 16 << 10);
+  if (bundle.kind == Bundle::Kind::single && is_small) {
     bundle.kind = Bundle::Kind::whole;
     return prepare(bundle.members[0].nest);
   }
-  cut_into_blocks(bundle,
-                  std::max(bundle.bytes / bundle.tiles / blocks_in_tile, least_block_bytes));
+  cut_into_blocks(bundle, std::max(bundle.bytes / blocks, least_block_bytes));
 }
 
 // Runs blocks from `first` on, as many of `most` as make one box, and returns how many.
-std::int64_t run_blocks(const Bundle& bundle, std::int64_t first, std::int64_t most) {
+std::int64_t run_blocks(const Bundle& bundle, std::int64_t first, std::int64_t most,
+                        bool streaming) {
   Box box;
-  std::int64_t taken = 0;
+  std::int64_t taken = 1;
+  bool grows = true;  // The box has all of each loop so far.
   for (int k = 0; k < bundle.block.rank(); ++k) {
     const std::int64_t count = bundle.shared_loop(k).count;
     const std::int64_t across = ceil_div(count, bundle.block[k]);
     const std::int64_t index = first % across;
     first /= across;
-    std::int64_t length = 1;
-    if (taken == 0 && across > 1) length = taken = std::min(most, across - index);
+    const std::int64_t length = grows ? std::min(most / taken, across - index) : 1;
+    grows = grows && length == across;
+    taken *= length;
     box.push_back({index * bundle.block[k], std::min((index + length) * bundle.block[k], count)});
   }
-  run_bundle(bundle, box);
-  return std::max<std::int64_t>(taken, 1);
+  run_bundle(bundle, box, streaming);
+  return taken;
 }
 
 }  // namespace
@@ -86,11 +89,11 @@ void spread_over_tiles(std::span<Bundle> bundles, std::int64_t tiles) {
       done += bundle.bytes;
       bundle.tiles = std::max<std::int64_t>(share_start(tiles, done, total) - bundle.first_tile, 1);
     }
-    cut(bundle);
+    cut(bundle, tiles);
   }
 }
 
-void run_tile(std::span<const Bundle> bundles, std::int64_t tile) {
+void run_tile(std::span<const Bundle> bundles, std::int64_t tile, bool streaming) {
   auto bundle = std::partition_point(bundles.begin(), bundles.end(), [&](const Bundle& b) {
     return b.first_tile + b.tiles <= tile;
   });
@@ -102,7 +105,7 @@ void run_tile(std::span<const Bundle> bundles, std::int64_t tile) {
     const std::int64_t part = tile - bundle->first_tile;
     const std::int64_t end = share_start(bundle->blocks, part + 1, bundle->tiles);
     for (std::int64_t at = share_start(bundle->blocks, part, bundle->tiles); at < end;) {
-      at += run_blocks(*bundle, at, end - at);
+      at += run_blocks(*bundle, at, end - at, streaming);
     }
   }
 }

@@ -15,6 +15,6 @@ namespace mullion::detail {
 void spread_over_tiles(std::span<Bundle> bundles, std::int64_t tiles);
 
 // Runs a tile's share of each bundle.
-void run_tile(std::span<const Bundle> bundles, std::int64_t tile);
+void run_tile(std::span<const Bundle> bundles, std::int64_t tile, bool streaming);
 
 }  // namespace mullion::detail

@@ -5,8 +5,6 @@
 namespace mullion::detail {
 namespace {
 
-constexpr std::int64_t one_line_of_credit = 1 << 20;
-
 // How many cache lines a row touches.
 std::int64_t lines_under(std::uintptr_t row, std::int64_t bytes) {
   return static_cast<std::int64_t>((row % cache_line + bytes + cache_line - 1) / cache_line);
@@ -32,23 +30,23 @@ FetchArea::FetchArea(const std::byte* corner, std::span<const Interval> box,
 
 void Lookahead::start(std::span<const FetchArea> areas, double work) {
   areas_ = areas;
-  if (areas.empty()) return;
+  rate_ = credit_ = 0;
+  if (areas_.empty()) return;
   std::int64_t lines = 0;
   for (const FetchArea& area : areas) {
     const bool in_step = (area.rows.stride | area.planes.stride) % cache_line == 0;
     const std::uintptr_t worst_row = in_step ? area.first : cache_line - 1;
     lines += lines_under(worst_row, area.row_bytes) * area.rows.count * area.planes.count;
   }
-  rate_ = static_cast<std::int64_t>(static_cast<double>(lines * one_line_of_credit) / work) + 1;
-  plane_ = row_ = credit_ = 0;
+  rate_ = static_cast<std::int64_t>(static_cast<double>(lines * one_line) / work) + 1;
+  plane_ = row_ = 0;
+  credit_ = (least_burst - 1) * one_line;  // So that no short burst is left over.
   enter_row(areas[0].first);
 }
 
-void Lookahead::advance(std::int64_t work) {
-  if (areas_.empty()) return;
-  credit_ += work * rate_;
-  std::int64_t due = credit_ / one_line_of_credit;
-  credit_ %= one_line_of_credit;
+void Lookahead::fetch() {
+  std::int64_t due = credit_ / one_line;
+  credit_ %= one_line;
   while (due > 0 && !areas_.empty()) {
     const std::int64_t count = std::min(due, lines_left_);
     const std::uintptr_t end = line_ + count * cache_line;

@@ -38,9 +38,17 @@ class Lookahead {
   // Spreads the fetching of `areas`, which must stay alive, over this much work.
   void start(std::span<const FetchArea> areas, double work);
   // Kernels count their work in the bytes that they are about to write.
-  void advance(std::int64_t work);
+  void advance(std::int64_t work) {
+    credit_ += work * rate_;
+    if (credit_ >= least_burst * one_line) [[unlikely]]
+      fetch();
+  }
 
  private:
+  static constexpr std::int64_t one_line = 1 << 20;
+  static constexpr std::int64_t least_burst = 8;  // Fewer lines would not repay the call.
+
+  void fetch();
   void enter_row(std::uintptr_t row);
   void next_row();
 

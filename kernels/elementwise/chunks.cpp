@@ -59,6 +59,7 @@ class Chunker {
       : program_(program), frame_(frame), layout_(layout), streaming_(streaming) {
     std::copy_n(frame.rows.begin(), program.operands, corners_.begin());
     frame.pitches = pitches_.data();
+    frame.strides = strides_.data();
   }
 
   void run() {
@@ -94,6 +95,9 @@ class Chunker {
   }
 
   bool is_contiguous(const ChunkNest& nest, int slot) const {
+    if (nest.row_loops == 1 && program_.reads_directly(slot, stride(nest.loops[0], slot))) {
+      return true;
+    }
     std::int64_t expected = program_.sizes[slot];
     for (int i = 0; i < nest.row_loops; ++i) {
       if (nest.loops[i].extent > 1 && stride(nest.loops[i], slot) != expected) return false;
@@ -220,7 +224,10 @@ class Chunker {
         chunk_[slot] += nest.loops[i].first * layout_.strides[nest.loops[i].axis][slot];
       }
       pitches_[slot] = stride(nest.loops[nest.row_loops], slot);
-      if (!is_staged(nest, slot)) continue;
+      const bool staged = is_staged(nest, slot);
+      strides_[slot] =
+          staged || nest.row_loops > 1 ? program_.sizes[slot] : stride(nest.loops[0], slot);
+      if (!staged) continue;
       free = add_stage(nest, slot, free);
       if (slot >= program_.inputs) streaming &= ~(std::uint64_t{1} << (slot - program_.inputs));
     }
@@ -268,6 +275,7 @@ class Chunker {
   std::array<std::uintptr_t, max_operands> corners_;  // Of the tile.
   std::array<std::uintptr_t, max_operands> chunk_;    // The current chunk's corners.
   std::array<std::int64_t, max_operands> pitches_;
+  std::array<std::int64_t, max_operands> strides_;
   // Raw, so that a call pays only for the stages that it has.
   alignas(Stage) std::array<std::byte, max_operands * sizeof(Stage)> stages_;
   alignas(cache_line) std::array<std::byte, buffer_bytes> buffer_;

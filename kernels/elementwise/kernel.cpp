@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "mullion/kernels/copy/copy.h"
 #include "mullion/kernels/elementwise/layout.h"
 #include "mullion/kernels/elementwise/rows.h"
 
@@ -37,6 +38,12 @@ void read_strides(const RowProgram& program, const Call& call, int axis, std::in
   for (const AnyView& view : call.outputs) *strides++ = view.strides()[axis] * *size++;
 }
 
+void lay_out_one_element(const RowProgram& program, OperandLayout& layout) {
+  layout.rank = 1;
+  layout.extents[0] = 1;
+  std::copy(program.sizes.begin(), program.sizes.end(), layout.strides[0].begin());
+}
+
 void read_layout(const RowProgram& program, const Call& call, OperandLayout& layout) {
   std::array<int, max_rank> order;
   const int count = loop_order(call, order);
@@ -51,27 +58,55 @@ void read_layout(const RowProgram& program, const Call& call, OperandLayout& lay
     if (!merges) layout.extents[rank++] = 1;
     layout.extents[rank - 1] *= call.tile[order[i]].extent();
   }
-  layout.rank = std::max(rank, 1);
-  if (rank > 0) return;
-  layout.extents[0] = 1;
-  std::copy(program.sizes.begin(), program.sizes.end(), layout.strides[0].begin());
+  layout.rank = rank;
+  if (rank == 0) lay_out_one_element(program, layout);
 }
 
 bool is_plain_rows(const RowProgram& program, const OperandLayout& layout) {
   const std::int64_t shortest = std::max<std::int64_t>(program.granule, (layout.rank - 1) * 64);
   if (layout.rank > 2 || layout.extents[0] < shortest) return false;
-  return std::equal(program.sizes.begin(), program.sizes.end(), layout.strides[0].begin());
+  for (int slot = 0; slot < program.operands; ++slot) {
+    if (!program.reads_directly(slot, layout.strides[0][slot])) return false;
+  }
+  return true;
+}
+
+// Whether each input is one element, repeated, as in the rim of a constant pad.
+bool is_uniform(const RowProgram& program, const OperandLayout& layout) {
+  for (int axis = 0; axis < layout.rank; ++axis) {
+    const std::int64_t* strides = layout.strides[axis].data();
+    if (std::any_of(strides, strides + program.inputs, [](auto s) { return s != 0; })) return false;
+  }
+  return true;
+}
+
+// Computes one element of each output, and fills the tile with it.
+void run_uniform(const RowProgram& program, const Call& call, Frame& frame, OperandLayout& layout) {
+  std::array<std::uint64_t, max_joined> results{};
+  for (std::size_t k = 0; k < call.outputs.size(); ++k) {
+    frame.rows[program.inputs + k] = reinterpret_cast<std::uintptr_t>(&results[k]);
+  }
+  lay_out_one_element(program, layout);
+  run_chunks(program, frame, layout, 0);
+  for (std::size_t k = 0; k < call.outputs.size(); ++k) {
+    plan_fill(call.outputs[k], results[k], {.streaming = (call.streaming >> k & 1) != 0}).run();
+  }
 }
 
 void run_program(const RowProgram& program, const Call& call) {
   Frame frame;
+  frame.inputs = program.inputs;
   OperandLayout layout;
   std::uintptr_t* row = frame.rows.data();
   for (const AnyView& view : call.inputs) *row++ = reinterpret_cast<std::uintptr_t>(view.data());
   for (const AnyView& view : call.outputs) *row++ = reinterpret_cast<std::uintptr_t>(view.data());
   read_layout(program, call, layout);
   const std::uint64_t streaming = call.streaming & ((std::uint64_t{1} << call.outputs.size()) - 1);
-  if (!is_plain_rows(program, layout)) return run_chunks(program, frame, layout, streaming);
+  if (!is_plain_rows(program, layout)) {
+    if (is_uniform(program, layout)) return run_uniform(program, call, frame, layout);
+    return run_chunks(program, frame, layout, streaming);
+  }
+  frame.strides = layout.strides[0].data();
   frame.pitches = layout.strides[layout.rank - 1].data();
   run_rows(program, frame, layout.rank == 2 ? layout.extents[1] : 1, layout.extents[0], streaming);
 }

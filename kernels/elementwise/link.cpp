@@ -21,6 +21,21 @@ void find_hazards(RowProgram& program) {
   }
 }
 
+// The inputs that are read only by conversions from bytes.
+std::uint64_t spaceable_inputs(const RowProgram& program, const VectorMachine& machine) {
+  std::uint64_t inputs = (std::uint64_t{1} << program.inputs) - 1;
+  for (const ProgramStep& step : program.steps) {
+    const auto converts = [&](DType type) {
+      return step.handler == machine.load_converted[static_cast<int>(type)];
+    };
+    if (converts(DType::u8) || converts(DType::i8)) continue;
+    for (const int slot : {step.a, step.b}) {
+      if (slot < program.inputs) inputs &= ~(std::uint64_t{1} << slot);
+    }
+  }
+  return inputs;
+}
+
 // Blocks are long enough to hide the calls, and short enough for the temporaries to stay in L1.
 void link_row_steps(RowProgram& program, const VectorMachine& machine, int widest) {
   int temporaries = 1;
@@ -37,6 +52,7 @@ void link_row_steps(RowProgram& program, const VectorMachine& machine, int wides
 void link_machine_steps(RowProgram& program, const VectorMachine& machine, bool has_row_steps) {
   program.sweep = machine.sweep;
   program.block = machine.lanes * block_vectors;
+  program.spaceable = spaceable_inputs(program, machine);
   program.granule = has_row_steps ? machine.vector_bytes : machine.lanes;
   if (program.steps.back().row) {
     program.steps.push_back({.handler = machine.stop});

@@ -114,6 +114,22 @@ struct Handlers {
     code(step + 1)(step + 1, frame, x, held...);
   }
 
+  // Picking a channel out of pixels here, and not into a buffer first, overlaps it with the stores.
+  template <class From>
+  static void convert_bytes(const ProgramStep* step, Frame& frame, std::int64_t x,
+                            Register<T, i>... held) {
+    const std::int64_t stride = step->a < frame.inputs ? frame.strides[step->a] : 1;
+    const From* from = frame.at<const From>(step->a, x, stride);
+    if (stride == 1) {
+      ((held = load_converted(d, from + i * lanes)), ...);
+    } else if (stride == 3) {
+      ((held = load_spaced<3>(d, from + i * lanes * 3)), ...);
+    } else {
+      ((held = load_spaced<4>(d, from + i * lanes * 4)), ...);
+    }
+    code(step + 1)(step + 1, frame, x, held...);
+  }
+
   static void spill(const ProgramStep* step, Frame& frame, std::int64_t x, Register<T, i>... held) {
     frame.place_temporary(*step, x, sizeof(T));
     T* out = reinterpret_cast<T*>(&frame.temporaries[step->temporary]);
@@ -190,7 +206,7 @@ constexpr std::int64_t fetch_distance = 1024;  // In elements.
 HWY_INLINE void fetch_ahead(const RowProgram& program, const Frame& frame, std::int64_t x,
                             std::int64_t count) {
   for (int slot = 0; slot < program.inputs; ++slot) {
-    const std::int64_t size = program.sizes[slot];
+    const std::int64_t size = frame.strides[slot];
     for (std::int64_t at = 0; at < count * size; at += cache_line) {
       __builtin_prefetch(frame.at<char>(slot, x + fetch_distance, size) + at);
     }
@@ -254,11 +270,19 @@ void add_combines(VectorMachine& machine, std::integer_sequence<int, pair...> /*
   (add_combine<T, pair / term_count, pair % term_count>(machine), ...);
 }
 
+template <class T, class From>
+Handler conversion_handler() {
+  if constexpr (sizeof(From) == 1) {
+    return erase(&Whole<T>::template convert_bytes<From>, &Half<T>::template convert_bytes<From>,
+                 &Single<T>::template convert_bytes<From>);
+  } else {
+    return handler_of<T, ConvertAction<T, From>>();
+  }
+}
+
 template <class T, class... From>
 void add_conversions(VectorMachine& machine) {
-  ((machine.load_converted[static_cast<int>(dtype_of<From>)] =
-        handler_of<T, ConvertAction<T, From>>()),
-   ...);
+  ((machine.load_converted[static_cast<int>(dtype_of<From>)] = conversion_handler<T, From>()), ...);
 }
 
 template <class T>

@@ -52,10 +52,14 @@ struct Frame {
   // Where element 0 of each slot's row is. A temporary's is set by the step that writes it, to
   // wherever puts the current block in its memory. So steps read all slots alike.
   std::array<std::uintptr_t, max_operands + max_temporaries> rows;
-  const std::int64_t* pitches;  // In bytes, for each operand.
-  std::uint64_t streaming;      // The outputs to stream. Their rows are whole cache lines.
-  std::int64_t kept;            // Leading elements of this block that stores leave as they are.
-  std::int64_t count;           // Elements in this block.
+  // In bytes, for each operand: between rows, and between elements, which touch unless it is
+  // spaced.
+  const std::int64_t* pitches;
+  const std::int64_t* strides;
+  std::uint64_t streaming;  // The outputs to stream. Their rows are whole cache lines.
+  std::int64_t kept;        // Leading elements of this block that stores leave as they are.
+  int inputs;
+  std::int64_t count;  // Elements in this block.
   alignas(64) std::array<std::byte, temporaries_bytes> temporaries;
 
   template <class T>
@@ -89,6 +93,13 @@ struct RowProgram {
   std::int64_t granule = 0;      // The fewest elements that it can compute; a power of two.
   std::int64_t block = 0;        // The most that it computes at once.
   std::uint64_t streamable = 0;  // The outputs that its own steps can stream.
+  std::uint64_t spaceable = 0;   // The inputs whose bytes its own steps can pick out of pixels.
+
+  // Whether it can run along an operand that has this stride.
+  bool reads_directly(int slot, std::int64_t stride) const {
+    return stride == sizes[slot] ||
+           (slot < inputs && (spaceable >> slot & 1) && (stride == 3 || stride == 4));
+  }
 };
 
 RowProgram compile(const Expression& expression);

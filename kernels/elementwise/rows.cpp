@@ -61,7 +61,7 @@ class Detour {
   static constexpr std::int64_t buffer_bytes = max_joined * max_block * 8;
 
   void seek(std::int64_t x) {
-    for (int i = 0; i < program_.operands; ++i) frame_.rows[i] = row_[i] + x * program_.sizes[i];
+    for (int i = 0; i < program_.operands; ++i) frame_.rows[i] = row_[i] + x * frame_.strides[i];
   }
 
   // Runs up to the first cache line of a streamed output, and on from there if the program can

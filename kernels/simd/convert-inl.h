@@ -1,6 +1,6 @@
-// Loads and stores that convert between f32 lanes and other types in memory. Each touches exactly
-// one element per lane. Include it after hwy/highway.h: it is compiled once for each instruction
-// set.
+// Loads and stores that convert between f32 lanes and other types in memory. None reaches
+// past its first or last element. Include it after hwy/highway.h: it is compiled once for each
+// instruction set.
 
 #if defined(MULLION_KERNELS_SIMD_CONVERT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef MULLION_KERNELS_SIMD_CONVERT_INL_H
@@ -11,6 +11,7 @@
 
 #include <hwy/highway.h>
 
+#include <array>
 #include <cstdint>
 #include <type_traits>
 
@@ -74,6 +75,53 @@ HWY_INLINE hn::Vec<D> load_converted(D d, const f16* from) {
     const auto magnitude = hn::IfThenElse(hn::Lt(size, hn::Set(di, 0x400)), tiny, normal);
     return hn::BitCast(d, hn::Or(magnitude, hn::ShiftLeft<16>(hn::Xor(bits, size))));
   }
+}
+
+// Every `stride`-th byte, as `parts` loads of equal size. Each part holds as many elements, and no
+// load reaches before the first element or past the last.
+template <int stride, int lanes>
+struct SpacedBytes {
+  static constexpr int parts = HWY_MAX(lanes / 4, 2);
+  static constexpr int part_lanes = lanes / parts;
+
+  static constexpr int start(int part) {
+    return HWY_MIN(part * part_lanes * stride, (lanes - 1) * stride + 1 - 4 * part_lanes);
+  }
+
+  template <int part, class D>
+  static HWY_INLINE hn::Vec<D> load(D d, const std::uint8_t* from) {
+    if constexpr (hn::MaxLanes(D()) == 4 * part_lanes) {
+      return hn::LoadU(d, from + start(part));
+    } else {
+      const hn::Half<D> half;
+      constexpr int upper = part + hn::MaxLanes(hn::Half<D>()) / (4 * part_lanes);
+      return hn::Combine(d, load<upper>(half, from), load<part>(half, from));
+    }
+  }
+
+  // Sends each element to the given byte of its lane, and clears the others.
+  template <int byte>
+  alignas(64) static constexpr auto shuffle = [] {
+    std::array<std::uint8_t, 4 * lanes> table{};
+    table.fill(0x80);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int part = lane / part_lanes;
+      table[4 * lane + byte] = (4 * part_lanes * part + lane * stride - start(part)) % 16;
+    }
+    return table;
+  }();
+};
+
+// Converts one channel of pixels of 3 or 4 bytes. It also loads the bytes between its elements.
+template <int stride, class D, class From>
+HWY_INLINE hn::Vec<D> load_spaced(D d, const From* from) {
+  using Spaced = SpacedBytes<stride, hn::MaxLanes(D())>;
+  constexpr bool is_signed = std::is_signed_v<From>;
+  const hn::Repartition<std::uint8_t, D> bytes;
+  const auto pixels = Spaced::template load<0>(bytes, reinterpret_cast<const std::uint8_t*>(from));
+  const auto shuffle = hn::Load(bytes, Spaced::template shuffle < is_signed ? 3 : 0 >.data());
+  const auto words = hn::BitCast(hn::RebindToSigned<D>(), hn::TableLookupBytesOr0(pixels, shuffle));
+  return hn::ConvertTo(d, is_signed ? hn::ShiftRight<24>(words) : words);
 }
 
 // Drops the low bits, rounding to nearest even.

@@ -90,8 +90,11 @@ Operation sliding_operation(const OpArgs& args, const Geometry& geometry,
     const AxisWindow every{.scale = geometry.read.window[axis].scale};
     passes.push_back(resample_pass(type.dtype, geometry.output, axis, every));
   }
+  const bool rolls = passes.size() == 1 && passes[0].separable != nullptr;
   return compute(args, chain_passes(std::move(passes), geometry.read, type, geometry.output),
-                 {.position_free = true, .takes_lookahead = fetches_ahead(geometry.read.window)});
+                 {.position_free = true,
+                  .takes_lookahead = fetches_ahead(geometry.read.window),
+                  .rolls = rolls});
 }
 
 PerAxis<int> tapped_axes(const Slides& slides) {

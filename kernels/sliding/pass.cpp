@@ -235,7 +235,8 @@ class PassChain {
       find_box_read(window_, next.data(), read.data());
       std::optional<FetchArea> area;
       Lookahead lookahead;
-      if (more && fetches_ && whole.lookahead == nullptr) {
+      // Only a call that streams is sure to be beyond the cache.
+      if (more && fetches_ && call.streaming != 0 && whole.lookahead == nullptr) {
         for (std::size_t axis = 0; axis < rank; ++axis) {
           fresh[axis] = newly_covered(fresh[axis], read[axis]);
         }

@@ -34,10 +34,10 @@ struct Pass {
 // A function that computes each band of elements T from `setup`.
 template <class T, class Setup>
 PassFunction by_bands(Setup setup, void (*run_band)(const Setup&, const Band&),
-                      bool planes_share = false) {
+                      BandOptions options = {}) {
   return [=, setup = std::move(setup)](const PassCall& call, const TileLoops& loops) {
     loops.for_each_band<T>(
-        call, [&](const Band& band) { run_band(setup, band); }, planes_share);
+        call, [&](const Band& band) { run_band(setup, band); }, options);
   };
 }
 

@@ -2,6 +2,7 @@
 // each input row across once, and keeps the last few sums in registers for the line down.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -82,6 +83,26 @@ struct Difference {
   }
 };
 
+// The usual way to finish a sum, x + amount (x - sum), with either sign in both places. It is
+// straight-line code, as the loop over steps takes nearly as long as a small stencil.
+struct Sharpening {
+  float sum_sign;
+  float amount;
+  float detail_sign;
+};
+
+std::optional<Sharpening> sharpening_of(std::span<const FinishStep> steps) {
+  const auto adds_input = [](const FinishStep& step) {
+    return step.adds_input && !std::signbit(step.term);
+  };
+  const auto scales = [](const FinishStep& step) {
+    return !step.adds_input && step.term == 0 && std::signbit(step.term);
+  };
+  if (steps.size() != 3 || !adds_input(steps[0]) || !scales(steps[1]) || !adds_input(steps[2]))
+    return {};
+  return Sharpening{steps[0].scale, steps[1].scale, steps[2].scale};
+}
+
 template <class T>
 struct LinePair {
   int across_axis;
@@ -91,6 +112,7 @@ struct LinePair {
   std::vector<FinishStep> finish;
   std::int64_t down_anchor;
   std::int64_t across_anchor;
+  std::optional<Sharpening> sharpening;  // What `finish` amounts to, if so.
 };
 
 // What is summed: the input, its square, or its product with the factor.
@@ -102,10 +124,17 @@ struct Rolling {
   static constexpr int vectors = Down::size <= 5 ? column_vectors : 2;
   static constexpr int stride = 1;
 
-  const LinePair<T>* lines;
-  const Band* band;
-  std::int64_t step;  // Between the taps across, in the input and in the factor.
+  // Copies, so that a band's columns need not load them again after each store.
+  std::array<T, 7> down_weights;
+  std::array<T, 7> across_weights;
+  std::span<const FinishStep> steps;
+  std::optional<Sharpening> sharpening;
+  std::int64_t anchor;  // From a window's corner.
+  std::int64_t step;    // Between the taps across, in the input and in the factor.
   std::int64_t factor_step;
+  std::int64_t factor_pitch;
+  const T* band_in;
+  const T* band_factor;
 
   // Moves each column's sums up, and adds that of one more row.
   template <bool adjacent, int U, class D>
@@ -132,8 +161,17 @@ struct Rolling {
   }
 
   template <int U, class D>
-  static HWY_INLINE void finish(D d, std::span<const FinishStep> steps, const T* anchor,
-                                hn::Vec<D> (&results)[U]) {
+  HWY_INLINE void finish(D d, const T* inputs, hn::Vec<D> (&results)[U]) const {
+    if (sharpening) [[likely]] {
+      MULLION_UNROLL
+      for (int u = 0; u < U; ++u) {
+        const auto input = hn::LoadU(d, inputs + u * lanes_of<D>);
+        results[u] = hn::MulAdd(results[u], hn::Set(d, sharpening->sum_sign), input);
+        results[u] = hn::Mul(results[u], hn::Set(d, sharpening->amount));
+        results[u] = hn::MulAdd(results[u], hn::Set(d, sharpening->detail_sign), input);
+      }
+      return;
+    }
     HWY_UNROLL(1)
     for (const FinishStep& next : steps) {
       const auto scale = hn::Set(d, next.scale);
@@ -141,7 +179,7 @@ struct Rolling {
       if (next.adds_input) {
         MULLION_UNROLL
         for (int u = 0; u < U; ++u) {
-          const auto input = hn::LoadU(d, anchor + u * lanes_of<D>);
+          const auto input = hn::LoadU(d, inputs + u * lanes_of<D>);
           results[u] = hn::MulAdd(results[u], scale, hn::Xor(input, term));
         }
       } else {
@@ -156,27 +194,25 @@ struct Rolling {
     hn::Vec<D> across[Across::size];
     hn::Vec<D> down[Down::size];
     MULLION_UNROLL
-    for (int k = 0; k < Across::size; ++k) across[k] = hn::Set(d, lines->across[k]);
+    for (int k = 0; k < Across::size; ++k) across[k] = hn::Set(d, across_weights[k]);
     MULLION_UNROLL
-    for (int k = 0; k < Down::size; ++k) down[k] = hn::Set(d, lines->down[k]);
-    const std::int64_t pitch = band->rows.factor;
-    const T* factor = static_cast<const T*>(band->factor) + (in - static_cast<const T*>(band->in));
-    const std::span<const FinishStep> steps = lines->finish;
-    const T* anchor = in + lines->down_anchor * rows.in + lines->across_anchor * step;
+    for (int k = 0; k < Down::size; ++k) down[k] = hn::Set(d, down_weights[k]);
+    const T* factor = band_factor + (in - band_in);
+    const std::int64_t to_anchor = anchor - (Down::size - 1) * rows.in;
     hn::Vec<D> sums[U][Down::size] = {};
     MULLION_UNROLL
-    for (int k = 1; k < Down::size; ++k, in += rows.in, factor += pitch) {
+    for (int k = 1; k < Down::size; ++k, in += rows.in, factor += factor_pitch) {
       roll<adjacent>(d, in, factor, across, sums);
     }
-    HWY_UNROLL(1)
-    for (std::int64_t y = 0; y < rows.count; ++y) {
-      roll<adjacent>(d, in + y * rows.in, factor + y * pitch, across, sums);
+    const auto write_row = [&](std::int64_t y) HWY_ATTR __attribute__((always_inline)) {
+      roll<adjacent>(d, in + y * rows.in, factor + y * factor_pitch, across, sums);
       hn::Vec<D> results[U];
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) results[u] = Down::sum(sums[u], down);
-      if constexpr (finishes) finish(d, steps, anchor + y * rows.in, results);
+      if constexpr (finishes) finish(d, in + y * rows.in + to_anchor, results);
       store_row(d, results, out + y * rows.out, stream);
-    }
+    };
+    for_each_row<(adjacent && Down::size > 1)>(rows.count, write_row);
   }
 
   template <int U, class D>
@@ -204,7 +240,12 @@ void run_separable(const LinePair<T>& lines, const Band& band) {
   }
   const std::int64_t factor_step =
       summand == Summand::product ? step_in(band.call.factor_strides) : step;
-  sweep_band(Rolling<T, Down, Across, summand, finishes>{&lines, &band, step, factor_step}, band);
+  sweep_band(
+      Rolling<T, Down, Across, summand, finishes>{
+          lines.down, lines.across, lines.finish, lines.sharpening,
+          lines.down_anchor * band.rows.in + lines.across_anchor * step, step, factor_step,
+          band.rows.factor, static_cast<const T*>(band.in), static_cast<const T*>(band.factor)},
+      band);
 }
 
 template <class T>
@@ -263,8 +304,14 @@ std::optional<Pass> make_separable_of(const SeparableSpec& spec) {
       continue;
     }
     const std::int64_t dilation = lines.across_axis < 0 ? 1 : slides[lines.across_axis].dilation;
-    LinePair<T> pair{lines.across_axis, dilation,          {}, {}, spec.finish,
-                     spec.down_anchor,  spec.across_anchor};
+    LinePair<T> pair{lines.across_axis,
+                     dilation,
+                     {},
+                     {},
+                     spec.finish,
+                     spec.down_anchor,
+                     spec.across_anchor,
+                     sharpening_of(spec.finish)};
     std::copy(lines.down.begin(), lines.down.end(), pair.down.begin());
     std::copy(lines.across.begin(), lines.across.end(), pair.across.begin());
     const double cost =

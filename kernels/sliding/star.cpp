@@ -38,7 +38,7 @@ struct StarColumns {
   static constexpr int vectors = column_vectors;
   static constexpr int stride = 1;
 
-  const Star<T>* star;
+  Star<T> star;        // A copy, which no store can change.
   std::int64_t step;   // Between the taps across.
   std::int64_t plane;  // Between the deep taps.
 
@@ -58,18 +58,19 @@ struct StarColumns {
 
   template <bool adjacent, int U, class D>
   HWY_INLINE void roll_down(D d, const T* in, T* out, Loop rows, bool stream) const {
-    const auto centre_weight = hn::Set(d, star->centre);
+    const auto centre_weight = hn::Set(d, star.centre);
     hn::Vec<D> weights[3];
     MULLION_UNROLL
-    for (int k = 0; k < 3; ++k) weights[k] = hn::Set(d, star->arms[k].weight);
+    for (int k = 0; k < 3; ++k) weights[k] = hn::Set(d, star.arms[k].weight);
     in += plane;
     hn::Vec<D> above[U];
     hn::Vec<D> line[U][3];
     MULLION_UNROLL
     for (int u = 0; u < U; ++u) above[u] = hn::LoadU(d, in + step + u * lanes_of<D>);
     load_line<adjacent>(d, in + rows.in, line);
-    for (std::int64_t y = 0; y < rows.count; ++y) {
+    const auto write_row = [&](std::int64_t y) HWY_ATTR __attribute__((always_inline)) {
       const T* row = in + (y + 1) * rows.in;
+      fetch_next_column<U>(d, row + (deep ? plane : rows.in));
       hn::Vec<D> centres[U];
       hn::Vec<D> sums[U];
       MULLION_UNROLL
@@ -90,7 +91,8 @@ struct StarColumns {
         above[u] = centres[u];
       }
       store_row(d, sums, out + y * rows.out, stream);
-    }
+    };
+    for_each_row<adjacent>(rows.count, write_row);
   }
 };
 
@@ -99,7 +101,7 @@ void run_star(const Star<T>& star, const Band& band) {
   const std::int64_t* strides = band.call.in_strides;
   const std::int64_t step = star.arms[0].dilation * strides[star.arms[0].axis];
   const std::int64_t plane = deep ? star.arms[2].dilation * strides[star.arms[2].axis] : 0;
-  sweep_band(StarColumns<T, deep>{&star, step, plane}, band);
+  sweep_band(StarColumns<T, deep>{star, step, plane}, band);
 }
 
 template <class T>
@@ -118,9 +120,9 @@ std::optional<Pass> make_star_of(const Slides& slides, const Weights& weights) {
     if (weight == 0 || weight != weights[centre + apart]) return {};
     star.arms[k] = {axis, slides[axis].dilation, static_cast<T>(weight)};
   }
-  return sliding_pass(
-      slides, star.arms[1].axis, 0.011 * rank,
-      by_bands<T>(star, rank == 3 ? run_star<T, true> : run_star<T, false>, rank == 3));
+  return sliding_pass(slides, star.arms[1].axis, 0.011 * rank,
+                      by_bands<T>(star, rank == 3 ? run_star<T, true> : run_star<T, false>,
+                                  {.planes_share = rank == 3}));
 }
 
 }  // namespace

@@ -65,6 +65,19 @@ HWY_INLINE void fetch_next_column(D /*d*/, const hn::TFromD<D>* in) {
   }
 }
 
+// Two rows in a turn spare most moves between the registers that one row hands to the next.
+template <bool in_pairs, class WriteRow>
+HWY_INLINE void for_each_row(std::int64_t count, const WriteRow& write_row) {
+  HWY_UNROLL(1)
+  for (std::int64_t y = 0; y < count; ++y) {
+    write_row(y);
+    if constexpr (in_pairs) {
+      if (++y == count) break;
+      write_row(y);
+    }
+  }
+}
+
 // Stores one row of a column.
 template <int U, class D>
 HWY_INLINE void store_row(D d, const hn::Vec<D> (&values)[U], hn::TFromD<D>* out, bool stream) {

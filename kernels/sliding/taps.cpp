@@ -184,9 +184,10 @@ Pass make_taps_of(const Slides& slides, const Weights& weights, int row_axis) {
   TapList<T> taps = list_taps<T>(slides, weights, row_axis);
   const double cost = 0.006 + (row_axis < 0 ? 0.008 : 0.0048) * taps.weights.size();
   const auto scratch = static_cast<std::int64_t>(taps.lengths.size() * sizeof(Run));
-  Pass pass =
-      sliding_pass(slides, row_axis, cost,
-                   by_bands<T>(std::move(taps), run_taps<T>, tapped_axes(slides).rank() > 2));
+  Pass pass = sliding_pass(
+      slides, row_axis, cost,
+      by_bands<T>(std::move(taps), run_taps<T>,
+                  {.short_rows = block_rows, .planes_share = tapped_axes(slides).rank() > 2}));
   pass.scratch_bytes = scratch;
   return pass;
 }

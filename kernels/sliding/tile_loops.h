@@ -49,6 +49,17 @@ struct Band {
 
 inline constexpr std::int64_t max_band_rows = 31;
 
+// A taller band shares more loads, but goes to more places in memory at once. That matters for rows
+// so long that they are unlikely to be in the cache.
+inline constexpr std::int64_t tall_band_rows = (max_band_rows + 1) / 2;
+inline constexpr std::int64_t short_band_rows = 8;
+inline constexpr std::int64_t long_row_bytes = 24 * cache_line;
+
+struct BandOptions {
+  std::int64_t short_rows = short_band_rows;
+  bool planes_share = false;  // Their input. A band then goes through all while that is in L1.
+};
+
 class TileLoops {
  public:
   // One step of the block is `steps` elements of the input. `row_axis`, unless it is -1, becomes
@@ -112,14 +123,13 @@ class TileLoops {
     }
   }
 
-  // If planes share their input, a short band goes through them all while that is in L1.
   template <class T, class Visit>
-  void for_each_band(const PassCall& call, Visit visit, bool planes_share = false) const {
-    // A taller band shares more loads, but streams to more places in memory at once.
+  void for_each_band(const PassCall& call, Visit visit, BandOptions options = {}) const {
     const std::int64_t row_bytes = columns().count * std::int64_t{sizeof(T)};
-    const std::int64_t depth = planes_share && row_bytes <= 16 * cache_line ? planes().count : 1;
-    const bool short_bands = (call.stream || depth > 1) && row_bytes > 8 * cache_line;
-    const std::int64_t height = short_bands ? 8 : (max_band_rows + 1) / 2;
+    const std::int64_t depth =
+        options.planes_share && row_bytes <= 16 * cache_line ? planes().count : 1;
+    const bool is_long = row_bytes > (call.stream || depth > 1 ? 8 * cache_line : long_row_bytes);
+    const std::int64_t height = is_long ? options.short_rows : tall_band_rows;
     for_each_stack<T>(call, [&](const T* in, T* out, const T* factor) {
       for (std::int64_t top = 0; top < planes().count; top += depth) {
         for (std::int64_t y = 0, some = 0; y < rows().count; y += some) {

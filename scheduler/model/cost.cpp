@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/kernels/sliding/tile_loops.h"
 #include "mullion/scheduler/model/strips.h"
 
 namespace mullion::detail {
@@ -16,6 +17,7 @@ constexpr double row_ns = 3;
 // For each contiguous stretch of a stored tensor: if it is near or asked for ahead, and if not.
 constexpr double warm_start_ns = 4;
 constexpr double cold_start_ns = 150;
+constexpr double fetch_byte_ns = 0.005;  // For asking.
 constexpr double l1_byte_ns = 0.005;
 constexpr double l2_byte_ns = 0.009;
 constexpr double l2_crowding = 0.6;  // How much dearer it gets as it fills.
@@ -23,7 +25,7 @@ constexpr double l3_byte_ns = 0.02;
 constexpr double memory_byte_ns = 0.06;
 
 // What moving a kept row and staging a cold one cost, in accesses by a kernel.
-constexpr double kept_accesses = 0.5;
+constexpr double kept_accesses = 1.5;
 constexpr double staged_accesses = 4;
 constexpr double priming_rows = 3;  // What a stencil loads before it writes its first row.
 constexpr double lanes = 16;  // A row takes as long as the next multiple of this many elements.
@@ -40,7 +42,8 @@ double byte_ns(double bytes, const Caches& caches) {
 
 struct Size {
   double elements = 1;
-  double row = 1;  // The trailing axes that are whole, and the one before them.
+  double row = 1;   // The trailing axes that are whole, and the one before them.
+  double line = 1;  // The fewest of those that fill some vectors: what a kernel takes for a row.
 };
 
 Size size_of(const Footprint& footprint, const Shape& tile) {
@@ -50,6 +53,7 @@ Size size_of(const Footprint& footprint, const Shape& tile) {
     const std::int64_t extent = extent_of(footprint[axis], tile);
     size.elements *= static_cast<double>(extent);
     if (whole) size.row = size.elements;
+    if (size.line < 2 * lanes) size.line = size.row;
     whole = whole && extent == footprint[axis].limit.extent();
   }
   size.row = std::max(size.row, 1.0);
@@ -92,11 +96,14 @@ double strip_share(double row_bytes, double bytes) {
   return pays ? 2 * strip_bytes / row_bytes : 1;
 }
 
-double priming_share(const Load& load, const Shape& tile, int slide_axis) {
+double priming_share(const Load& load, double line, const Shape& tile, int slide_axis) {
   if (!load.fetches_ahead || load.footprint.rank() < 2) return 0;
   Track rows = load.footprint[load.footprint.rank() - 2];
   if (rows.tile_axis == slide_axis) rows.hi = rows.lo;
-  return priming_rows / static_cast<double>(extent_of(rows, tile));
+  const std::int64_t band =
+      line * load.element_size > long_row_bytes ? short_band_rows : tall_band_rows;
+  const std::int64_t height = extent_of(rows, tile);
+  return priming_rows / static_cast<double>(load.rolls ? std::min(height, band) : height);
 }
 
 bool replays(const Footprint& footprint) {
@@ -112,17 +119,18 @@ struct Tally {
   double accessed = 0;
   double stored = 0;
   double stretches = 0;
+  double lines = 0;
   bool fetches_ahead = false;
 };
 
 void add_load(const Load& load, const Box& window, const Shape& tile, int slide_axis,
               Tally& tally) {
-  const auto [elements, row] = size_of(load.footprint, tile);
+  const auto [elements, row, line] = size_of(load.footprint, tile);
   const auto [fresh, used] = shares_of(load, tile, slide_axis);
   const double bytes = used * elements * load.element_size;
   if (load.kind == Load::Kind::compute) {
     tally.fetches_ahead |= load.fetches_ahead;
-    const double rows = fresh * elements / row * (1 + priming_share(load, tile, slide_axis));
+    const double rows = fresh * elements / row * (1 + priming_share(load, line, tile, slide_axis));
     tally.ns += call_ns + rows * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
     return;
   }
@@ -137,14 +145,24 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   tally.ns += bytes * l2_byte_ns;
   tally.stored += bytes;
   tally.stretches += fresh * elements / row;
+  tally.lines += used * elements / std::max(line, 1.0);
   if (!load.staged_at_edges) return;
   const double staged = load.in_strips ? strip_share(row * load.element_size, bytes) : 1;
   tally.accessed += staged_accesses * staged * bytes * edge_share(load.footprint, window, tile);
 }
 
+// Whether a tile finds its stored tensors in L2, or the hardware brings them there in time. That
+// takes the longer rows, the further away they are.
+bool arrives_unasked(const Tally& tally, double tiles, const Caches& caches) {
+  const double bytes = tally.stored * tiles;
+  if (bytes <= static_cast<double>(caches.l2)) return true;
+  if (bytes <= 0.4 * static_cast<double>(caches.l3)) return tally.stored >= 2048 * tally.stretches;
+  return tally.stored >= 8192 * tally.lines;
+}
+
 Fetching choose_fetching(const Tally& tally, double tiles, const Caches& caches) {
-  const auto l2 = static_cast<double>(caches.l2);
-  if (tally.stored * tiles <= l2 || tally.stored > l2 / 2) return Fetching::never;
+  if (arrives_unasked(tally, tiles, caches) || tally.stored > static_cast<double>(caches.l2) / 2)
+    return Fetching::never;
   if (tally.fetches_ahead) return Fetching::within_stages;
   return tally.stored <= static_cast<double>(caches.l1) ? Fetching::between_stages
                                                         : Fetching::never;
@@ -154,7 +172,7 @@ Fetching choose_fetching(const Tally& tally, double tiles, const Caches& caches)
 // short stretches, unless a small tile continues those of the last one.
 bool starts_warm(const Tally& tally, Fetching fetching, double tiles, int slide_axis,
                  const Caches& caches) {
-  if (fetching == Fetching::never) return tally.stored * tiles <= static_cast<double>(caches.l2);
+  if (fetching == Fetching::never) return arrives_unasked(tally, tiles, caches);
   return tally.stored <= static_cast<double>(caches.l1)
              ? slide_axis < 0
              : tally.stored >= tally.stretches * 8 * cache_line;
@@ -170,7 +188,8 @@ Price price(std::span<const Load> loads, const Box& window, const Shape& tile, i
   const Fetching fetching = choose_fetching(tally, tiles, machine.caches);
   const bool warm = starts_warm(tally, fetching, tiles, slide_axis, machine.caches);
   const double ns = tally.ns + tally.accessed * byte_ns(tally.resident, machine.caches) +
-                    tally.stretches * (warm ? warm_start_ns : cold_start_ns);
+                    tally.stretches * (warm ? warm_start_ns : cold_start_ns) +
+                    (fetching == Fetching::never ? 0 : tally.stored * fetch_byte_ns);
   return {ns * tiles, tally.resident, fetching};
 }
 
@@ -198,11 +217,6 @@ double traffic_ns(double bytes, const Machine& machine) {
 
 int threads_for(double ns, const Machine& machine) {
   return static_cast<int>(std::clamp(ns / wake_ns, 1.0, static_cast<double>(machine.threads)));
-}
-
-bool outgrows_cache(double bytes, const Machine& machine) {
-  // More threads add bandwidth to the cache, but hardly any to memory.
-  return bytes > (machine.threads == 1 ? 0.5 : 0.7) * static_cast<double>(machine.caches.l3);
 }
 
 }  // namespace mullion::detail

@@ -31,6 +31,7 @@ struct Load {
   bool staged_at_edges = false;
   bool in_strips = false;      // If so, only strips of a large tile are staged.
   bool fetches_ahead = false;  // A stage that fetches the next tile's input as it works.
+  bool rolls = false;          // As in KernelHints.
   bool read_once = false;  // Where it lies, so that no more than a row needs to stay in the cache.
 
   friend bool operator==(const Load&, const Load&) = default;
@@ -61,7 +62,5 @@ double bytes_of(const Load& load);
 double traffic_ns(double bytes, const Machine& machine);
 // How many threads it pays to wake for this much work.
 int threads_for(double ns, const Machine& machine);
-// Whether a step that touches this much should write past the cache.
-bool outgrows_cache(double bytes, const Machine& machine);
 
 }  // namespace mullion::detail

@@ -62,6 +62,14 @@ Machine machine_for(const PlanOptions& options) {
            cache_size(options.caches.l3, system.l3)}};
 }
 
+double cached_share(double bytes_read, double bytes_written, const Machine& machine) {
+  // More threads add bandwidth to the cache, but hardly any to memory, and so gain more from it.
+  // One thread stores into a crowded cache no faster than it streams.
+  const auto l3 = static_cast<double>(machine.caches.l3);
+  if (machine.threads == 1) return bytes_read + bytes_written <= 0.4 * l3 ? 1 : 0;
+  return std::clamp((0.75 * l3 - bytes_read) / std::max(bytes_written, 1.0), 0.0, 1.0);
+}
+
 std::optional<int> cpu_quota(const std::string& mount, std::string group) {
   std::optional<int> least;
   for (;; group.resize(group.rfind('/'))) {

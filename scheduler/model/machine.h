@@ -16,6 +16,9 @@ struct Machine {
 // Fills in what the options leave at 0, and refuses what is out of range.
 Machine machine_for(const PlanOptions& options);
 
+// The share of a step's results that the last-level cache can keep beside what the step reads.
+double cached_share(double bytes_read, double bytes_written, const Machine& machine);
+
 // The CPUs that a control group's quota amounts to, rounded up, if it or a parent has one.
 // `group` is a path below `mount`, as in /proc/self/cgroup.
 std::optional<int> cpu_quota(const std::string& mount, std::string group);

@@ -84,7 +84,11 @@ Tiling search(const TilingRequest& request, int slide_axis, const Machine& machi
   const auto elapsed = [&](const Shape& tile) -> std::optional<double> {
     const auto [ns, resident, fetching] = price_of(tile);
     if (resident > l2) return std::nullopt;
-    const double last_tile = machine.threads > 1 ? ns / tile_count(space.window, tile) : 0;
+    // Threads wait for the last tile. With many tiles each, that is left out, so that a larger
+    // tensor does not get larger tiles.
+    const double enough = 16.0 * machine.threads;
+    const double last_tile =
+        machine.threads > 1 ? ns / std::min(tile_count(space.window, tile), enough) : 0;
     return ns / machine.threads + last_tile;
   };
   // Small tiles and long rows are two separate optima.

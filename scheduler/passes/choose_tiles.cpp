@@ -30,10 +30,12 @@ class LoadLister {
     for (int stage = 0; stage < std::ssize(model_.stages); ++stage) {
       const GroupModel::Stage& s = model_.stages[stage];
       const Node& node = program_.node(s.node);
-      loads_.push_back(
-          {.footprint = s.indices,
-           .ns = index_ns(program_, node),
-           .fetches_ahead = kernel_of(node) != nullptr && kernel_of(node)->hints.takes_lookahead});
+      const Compute* compute = kernel_of(node);
+      loads_.push_back({.footprint = s.indices,
+                        .element_size = program_.element_size(node.outputs[0]),
+                        .ns = index_ns(program_, node),
+                        .fetches_ahead = compute != nullptr && compute->hints.takes_lookahead,
+                        .rolls = compute != nullptr && compute->hints.rolls});
       for (int k = 0; k < std::ssize(s.inputs); ++k) add_read(stage, k);
       for (const int output : s.outputs) add_write(model_.values[output]);
     }

@@ -12,14 +12,28 @@ constexpr std::int64_t chunks_per_thread = 16;
 
 Place place_of(const Program& program, int tensor) { return {tensor, program.placement(tensor)}; }
 
+// `bytes` are all that the step reads and writes.
+double cached_share_of(const Program& program, const Group& group, double bytes) {
+  double written = 0;
+  for (const int node : group.nodes) {
+    for (const int output : program.node(node).outputs) {
+      if (!program.tensors[output].stored) continue;
+      written += static_cast<double>(program.demanded_bytes(output));
+    }
+  }
+  written = std::min(written, bytes);
+  return cached_share(bytes - written, written, program.plan.machine);
+}
+
 Step& add_step(Program& program, const Group& group, double bytes) {
   Step& step = program.plan.steps.emplace_back();
   step.threads = group.threads;
   if (group.kind != Group::Kind::tiled) {
     for (const int node : group.nodes) step.nodes.push_back(&program.node(node));
   }
-  step.streaming =
-      choice_for(program, group).streaming.value_or(outgrows_cache(bytes, program.plan.machine));
+  const double share = cached_share_of(program, group, bytes);
+  step.streaming = choice_for(program, group).streaming.value_or(share < 1);
+  step.cached_share = share < 1 ? share : 0;
   return step;
 }
 
@@ -28,8 +42,8 @@ void set_copy(const Program& program, const Group& group, std::vector<Transfer> 
   const Shape& tile = choice_for(program, group).tile;
   const int targets = static_cast<int>(transfers.size());
   const CopyJobOptions options{.element_size = program.element_size(step.places[0].tensor),
-                               .streaming = step.streaming,
                                .l2_bytes = program.plan.machine.caches.l2,
+                               .threads = step.threads,
                                .tile = tile.rank() > 0 ? tile : program.options.schedule.tile};
   const CopyStep& copy =
       step.work.emplace<CopyStep>(CopyStep{CopyJob(std::move(transfers), options), targets,
@@ -94,14 +108,10 @@ void choose_chunk(Step& step) {
       step.threads == 1 ? step.tiles : ceil_div(step.tiles, step.threads * chunks_per_thread);
   const auto* tiled = std::get_if<TiledStep>(&step.work);
   if (tiled == nullptr || tiled->counts.rank() == 0 || step.threads == 1) return;
-  // Whole lines of tiles, where there are enough; a slide restarts with each chunk.
-  const bool slides = tiled->slide_axis >= 0;
-  const std::int64_t line = slides ? tiled->counts[tiled->slide_axis] : tiled->counts.back();
-  if (step.chunk > line) {
-    step.chunk = round_down(step.chunk, line);
-  } else if (slides) {
-    step.chunk = ceil_div(line, ceil_div(std::int64_t{4} * step.threads, step.tiles / line));
-  }
+  // Whole lines of tiles, where there are enough.
+  const std::int64_t line =
+      tiled->slide_axis >= 0 ? tiled->counts[tiled->slide_axis] : tiled->counts.back();
+  if (step.chunk > line) step.chunk = round_down(step.chunk, line);
 }
 
 // Makes a wave of the steps that are in none yet.

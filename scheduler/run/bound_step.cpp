@@ -109,7 +109,7 @@ void BoundStep::copy(const Worker& worker, Interval tiles) const {
   Observer* observer = worker.options.observer;
   for (std::int64_t tile = tiles.lo; tile < tiles.hi && worker.may_go_on(); ++tile) {
     if (observer != nullptr) observer->tile_begin(index_, worker.slot, tile);
-    job.run(*state_, tile);
+    job.run(*state_, tile, step_->streams(tile));
     if (observer == nullptr) continue;
     observer->stage_end(index_, worker.slot, 0);
     observer->tile_end(index_, worker.slot, tile);

@@ -127,6 +127,11 @@ struct Step {
   std::int64_t scratch_bytes = 0;
   int threads = 1;
   bool streaming = false;
+  double cached_share = 0;  // Of the tiles, which come first and do not stream even so.
+
+  bool streams(std::int64_t tile) const {
+    return streaming && static_cast<double>(tile + 1) > cached_share * static_cast<double>(tiles);
+  }
 };
 
 // Steps that run side by side.

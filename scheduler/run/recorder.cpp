@@ -31,6 +31,13 @@ void move_bytes(const Nest& nest, std::byte* to, const std::byte* from) {
   std::memmove(to, from, nest.width);
 }
 
+// The element that fills the box. It lies in the plan, and is only read.
+void* constant_at(const IndexMap& map, const Box& box) {
+  const auto product = std::find_if(map.products.begin(), map.products.end(),
+                                    [&](const Product& p) { return covered(p, box) > 0; });
+  return const_cast<std::uint64_t*>(&product->fill_bits);
+}
+
 }  // namespace
 
 void Recorder::reserve(const TiledStep& step) {
@@ -231,7 +238,7 @@ void Recorder::write_back(int stage, int output) {
   for (int axis = 0; axis < own.rank(); ++axis) {
     geometry_.range().keep_inside(own[axis], to.view.box()[axis]);
   }
-  copy(intersect(box_at(own), to.view.box()), to, values_[index], {.streaming = value.streaming});
+  copy(intersect(box_at(own), to.view.box()), to, values_[index], {.streaming = streams(value)});
 }
 
 Recorder::Memory Recorder::read(int stage, int input, const Compute& compute) {
@@ -339,7 +346,7 @@ void Recorder::run_kernel(int stage, const Compute& compute) {
   for (int k = 0; k < std::ssize(planned.outputs); ++k) {
     if (!write_in_place(stage, k, compute)) {
       hold_in_scratch(stage, k);
-    } else if (step_->values[planned.outputs[k]].streaming && k < 64) {
+    } else if (streams(step_->values[planned.outputs[k]]) && k < 64) {
       streaming |= std::uint64_t{1} << k;
     }
     if (traced.kept_axis >= 0) keep_rows(stage, planned.outputs[k]);
@@ -355,21 +362,24 @@ void Recorder::run_kernel(int stage, const Compute& compute) {
   for (int k = 0; k < std::ssize(planned.outputs); ++k) write_back(stage, k);
 }
 
-// Where a tile of a move is one piece, its readers get a view of the source.
+// Where a tile of a move is one piece, its readers get a view of the source or of the constant.
 bool Recorder::view_piece(int stage, const IndexMap& map) {
   const int output = step_->stages[stage].outputs[0];
   const MovingBox& box = geometry_.stage(stage).fresh;
   if (!same_box(box, geometry_.value(output).held.box)) return false;
   const std::optional<Piece> piece = single_piece(map, box_at(box));
-  if (!piece || piece->source == Product::fill) return false;
-  const AnyView& source = sources_[piece->source];
-  Memory& memory = values_[output] = {source, anchors_[piece->source]};
+  if (!piece) return false;
+  const bool fills = piece->source == Product::fill;
+  Memory& memory = values_[output] =
+      fills ? Memory{} : Memory{sources_[piece->source], anchors_[piece->source]};
+  const AnyView source = memory.view;
   ViewAccess::type(memory.view) = worker_->plan.graph.tensors[step_->values[output].tensor].type;
-  ViewAccess::data(memory.view) = address(source, piece->origin);
+  ViewAccess::data(memory.view) =
+      fills ? constant_at(map, piece->box) : address(source, piece->origin);
   ViewAccess::box(memory.view) = piece->box;
   Index& strides = ViewAccess::strides(memory.view) = {};
   for (const auto [axis, step] : piece->axes) {
-    strides.push_back(axis < 0 ? 0 : step * source.strides()[axis]);
+    strides.push_back(fills || axis < 0 ? 0 : step * source.strides()[axis]);
   }
   return suits(memory, box, step_->values[output].unit_stride, 0);
 }
@@ -397,7 +407,7 @@ void Recorder::run_move(int stage, const IndexMap& map) {
   }
   const Memory& to = values_[planned.outputs[0]];
   const Box box = box_at(traced.fresh);
-  copy(map, box, {reframed(to.view, box), to.anchor}, {.streaming = output.streaming});
+  copy(map, box, {reframed(to.view, box), to.anchor}, {.streaming = streams(output)});
 }
 
 }  // namespace mullion::detail

@@ -41,6 +41,7 @@ class Recorder final : private NestSink {
 
   void hold_in_scratch(int stage, int output);
   void keep_rows(int stage, int value);
+  bool streams(const TileValue& value) const { return value.streaming && recording_->streams; }
   bool write_in_place(int stage, int output, const Compute& compute);
   void write_back(int stage, int output);
   Memory read(int stage, int input, const Compute& compute);

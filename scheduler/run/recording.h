@@ -44,6 +44,7 @@ struct Recording {
   void move_to(const Index& tile, const AnyView* places);
 
   std::uint64_t stamp = 0;  // Of the bound step that it holds for, or 0.
+  bool streams = false;     // Whether its tiles write past the cache.
   std::uint64_t last_used = 0;
   TileRange range;
   std::vector<Stage> stages;

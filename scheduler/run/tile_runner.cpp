@@ -90,7 +90,7 @@ void TileRunner::reserve(const Step& step, int index) {
   for (std::size_t k = 0; k < count; ++k) recordings[k].reserve(tiled);
 }
 
-void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tiles) {
+void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tiles, bool resumes) {
   const TiledStep& step = std::get<TiledStep>(bound.step().work);
   const std::span recordings(recordings_for(bound.index()).data(), recordings_of(bound.step()));
   Observer* observer = worker.options.observer;
@@ -100,9 +100,12 @@ void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tile
     const Index tile = order.tile();
     if (position + 1 < bound.step().tiles) order.advance();
     if (step.fetching != Fetching::never) ahead_.aim(bound, tile, order.tile());
-    const bool follows = step.slide_axis >= 0 && position > tiles.lo && tile[step.slide_axis] > 0;
+    const bool follows =
+        step.slide_axis >= 0 && (resumes || position > tiles.lo) && tile[step.slide_axis] > 0;
+    const bool streams = bound.step().streams(position);
     const auto holds = [&](const Recording& candidate) {
-      return candidate.stamp == bound.stamp() && candidate.range.holds(tile);
+      return candidate.stamp == bound.stamp() && candidate.streams == streams &&
+             candidate.range.holds(tile);
     };
     if (observer != nullptr) observer->tile_begin(bound.index(), worker.slot, position);
     if (!holds(*recording)) {
@@ -114,6 +117,7 @@ void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tile
       recording->move_to(tile, bound.views().data());
       replay(*recording, step, bound.index(), worker, ahead_.lookahead());
     } else {
+      recording->streams = streams;
       recorder_.run(bound, worker, tile, follows, ahead_.lookahead(), *recording);
     }
     recording->last_used = ++clock_;

@@ -14,7 +14,8 @@ class TileRunner {
  public:
   // Makes room for one of the plan's steps, so that running it allocates nothing.
   void reserve(const Step& step, int index);
-  void run(const BoundStep& bound, const Worker& worker, Interval tiles);
+  // `resumes` says that this worker has just run the tiles before these, in the same run.
+  void run(const BoundStep& bound, const Worker& worker, Interval tiles, bool resumes);
 
  private:
   std::vector<Recording>& recordings_for(int step);

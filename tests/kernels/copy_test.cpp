@@ -2,19 +2,19 @@
 #include "mullion/kernels/copy/copy.h"
 
 #include <gtest/gtest.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/kernels/copy/copy_job.h"
 #include "mullion/windows/detail/pad_map.h"
+#include "tests/support/memory.h"
 #include "tests/support/random.h"
 #include "tests/support/targets.h"
 
@@ -55,10 +55,9 @@ class Fenced {
       span += std::abs(reach);
     }
     const int64_t skew = random.percent(25) ? random.between(1, 63) : 0;
-    bytes_ = round_up(span + skew, page_);
-    void* pages = mmap(nullptr, bytes_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    base_ = static_cast<std::byte*>(pages) + page_;
-    mprotect(base_, bytes_, PROT_READ | PROT_WRITE);
+    memory_.emplace(span + skew, test::GuardedBytes::Against::start);
+    base_ = memory_->pages().data();
+    bytes_ = std::ssize(memory_->pages());
     std::uint64_t noise = random.bits() | 1;
     for (int64_t at = 0; at < bytes_; at += 8) {
       noise ^= noise << 13, noise ^= noise >> 7, noise ^= noise << 17;
@@ -70,8 +69,6 @@ class Fenced {
     ViewAccess::strides(view) = strides;
     ViewAccess::data(view) = first + before;
   }
-  Fenced(const Fenced&) = delete;
-  ~Fenced() { munmap(base_ - page_, bytes_ + 2 * page_); }
 
   std::byte* base() const { return base_; }
   std::vector<std::byte> contents() const { return {base_, base_ + bytes_}; }
@@ -83,7 +80,7 @@ class Fenced {
   AnyView view;
 
  private:
-  int64_t page_ = sysconf(_SC_PAGESIZE);
+  std::optional<test::GuardedBytes> memory_;
   int64_t bytes_ = 0;
   std::byte* base_ = nullptr;
 };
@@ -204,7 +201,7 @@ void run_job(const Problem& problem, const Trial& trial, const CopyJobOptions& o
     job.move(*state, trial.targets, trial.sources);
   }
   for (const int tile : random.permutation(static_cast<int>(job.tiles()))) {
-    job.run(*state, tile);
+    job.run(*state, tile, random.percent(50));
   }
 }
 
@@ -234,8 +231,8 @@ void check(const Problem& problem, Random& random) {
   test::for_each_target([&] {
     // A small cache gives small problems many tiles.
     CopyJobOptions options{.element_size = size,
-                           .streaming = random.percent(50),
-                           .l2_bytes = random.pick<int64_t>({16 << 10, 512 << 10})};
+                           .l2_bytes = random.pick<int64_t>({16 << 10, 512 << 10}),
+                           .threads = static_cast<int>(random.between(1, 3))};
     if (random.percent(8)) options.tile = {random.between(1, 9), random.between(20, 70)};
     run_job(problem, trial, options, random);
     EXPECT_TRUE(trial.is_right()) << "a job";
@@ -451,6 +448,24 @@ TEST(CopyEngine, MovesSpaceToDepth) { check_many(100, random_space_to_depth); }
 TEST(CopyEngine, SplitsIntoNarrowParts) { check_many(300, random_split); }
 TEST(CopyEngine, ConcatenatesNarrowParts) { check_many(300, random_concat); }
 TEST(CopyEngine, FollowsAnyRunsAtAnyRank) { check_many(300, random_runs); }
+
+// Such planes go in strips, so every height of the last strip is tried.
+TEST(CopyEngine, TransposesAnyNumberOfRowsOfFewPixels) {
+  for (int64_t rows = 8; rows <= 72; ++rows) {
+    for (const Shape& shape : {Shape{rows, 7, 3}, Shape{rows, 5, 5}, Shape{rows, 40, 3}}) {
+      Problem problem{{shape}};
+      Product product = whole(shape, 0);
+      std::swap(product.axes[0], product.axes[1]);
+      problem.add({{shape[1], rows, shape[2]}, {product}});
+      for (const int size : {1, 2, 4, 8}) {
+        Random random(rows);
+        const Trial trial(problem, size, Layout::dense, Layout::dense, random);
+        run_nests(problem, trial, false);
+        ASSERT_TRUE(trial.is_right()) << shape << " of " << size << " bytes";
+      }
+    }
+  }
+}
 
 TEST(CopyEngine, CopiesBetweenViewsOfAnyStrides) {
   for (int seed = 0; seed < 200; ++seed) {

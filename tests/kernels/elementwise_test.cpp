@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <deque>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "mullion/kernels/registry.h"
 #include "tests/kernels/direct_call.h"
 #include "tests/support/errors.h"
+#include "tests/support/memory.h"
 #include "tests/support/targets.h"
 
 namespace mullion::test {
@@ -233,6 +235,38 @@ TEST(Arithmetic, RefusesWhatItCannotCompute) {
   EXPECT_TRUE(throws(code, {"256"}, [&] { n + 256; }));
   EXPECT_TRUE(throws(code, {"cast"}, [&] { -cast(x, DType::f16); }));
   EXPECT_TRUE(throws(code, {"scalar"}, [&] { apply_op("add", {x, x}, {{"scalar", 1}}); }));
+}
+
+// The first or the last element lies against a guard page.
+template <class Byte>
+void check_channel_cast(std::int64_t channels, std::int64_t count, GuardedBytes::Against against) {
+  const GuardedBytes memory((count - 1) * channels + 1, against);
+  auto* pixels = reinterpret_cast<Byte*>(memory.bytes().data());
+  std::iota(pixels, pixels + memory.bytes().size(), Byte{100});
+  Graph graph;
+  const Value y = cast(graph.input<Byte>("x", {count}), DType::f32);
+  std::vector<float> found(count);
+  const AnyView inputs[] = {View<const Byte>(pixels, {count}, {channels})};
+  const AnyView outputs[] = {View<float>(found.data(), {count})};
+  kernel_of(producer_of(y))
+      .run({.tile = {{0, count}},
+            .inputs = inputs,
+            .outputs = outputs,
+            .streaming = static_cast<std::uint64_t>(count % 2)});
+  for (std::int64_t i = 0; i < count; ++i) ASSERT_EQ(found[i], pixels[i * channels]) << i;
+}
+
+TEST(Cast, PicksOneChannelOfPixelsWithoutReadingPastThem) {
+  for_each_target([] {
+    for (const auto against : {GuardedBytes::Against::start, GuardedBytes::Against::end}) {
+      for (const int channels : {2, 3, 4, 5}) {
+        for (const int count : {3, 4, 8, 16, 17, 64, 75, 128, 1001, 5000}) {
+          check_channel_cast<std::uint8_t>(channels, count, against);
+          check_channel_cast<std::int8_t>(channels, count, against);
+        }
+      }
+    }
+  });
 }
 
 // A random run of ops, with every tensor computed by one op at a time on dense memory.

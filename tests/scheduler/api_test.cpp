@@ -416,6 +416,7 @@ TEST_F(ApiPlan, Runs) {
   const std::vector<ml::Binding> outputs = {y.view()};
   x.view<float>()(0, 0) = 2;
   executor.run(inputs, ml::Bindings(std::span(outputs)));
+  static_assert(!std::is_copy_constructible_v<ml::Bindings>, "a kept list would dangle");
   EXPECT_EQ(y.view<float>()(0, 7), 5);
   EXPECT_EQ(ml::Binding(x).padding(), x.padding());
   EXPECT_EQ(plan.view("top", x.view()).data(), inputs[0].view().data());

@@ -139,6 +139,30 @@ TEST(Fusion, ATranspositionIsMadeOnTheNarrowerElements) {
   }
 }
 
+TEST(Fusion, TilesInsideAConstantPadAreComputedFromThatConstant) {
+  Graph graph;
+  const Value inner =
+      pad(graph.input<float>("x", {5, 70}), {{4, 0}, {0, 0}}, {.border = Border::constant(3)});
+  const Value both = pad(inner, {{0, 4}, {0, 0}}, {.border = Border::constant(-5)});
+  graph.output("y", both * both + 1);
+  for (const Shape& tile : {Shape{1, 70}, Shape{2, 9}, Shape{4, 70}, Shape{1, 1}}) {
+    const Floats y = outputs_of(agreeing_plan(graph, dense(Strategy::fused, tile)))[0];
+    EXPECT_EQ(Floats(y.begin(), y.begin() + 4 * 70), Floats(4 * 70, 10));
+    EXPECT_EQ(Floats(y.end() - 4 * 70, y.end()), Floats(4 * 70, 26));
+  }
+}
+
+TEST(Fusion, AStepThatPartlyFitsTheCacheGivesTheSameBits) {
+  Graph graph;
+  graph.output("y", largest_of_nine(skewed_sum(graph.input<float>("x", {96, 256}))) * 2);
+  for (const bool slide : {false, true}) {
+    PlanOptions options = by_hand({8, 128}, slide);
+    options.threads = 2;
+    options.caches.l3 = 192 << 10;  // Three quarters of it hold the input and half the output.
+    EXPECT_TRUE(agreeing_plan(graph, options).steps()[0].streaming);
+  }
+}
+
 TEST(Fusion, TheWorkspaceDoesNotGrowWithTheImage) {
   const auto workspace = [](std::int64_t rows) {
     Graph graph;

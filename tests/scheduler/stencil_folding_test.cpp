@@ -109,6 +109,9 @@ TEST(StencilFolding, ArithmeticWithScalarsAndTheInputFinishesTheSum) {
                    {.axes = {0, 1}, .anchor = {0, 2}, .dilations = {1, 2}});
   };
   EXPECT_EQ(folded_stages([&](auto a, auto) { return a + (a - blur(a)) * 1.7; }), 1);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return a - (blur(a) + a) * 0.3; }), 1);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return a - (blur(a) - a) * 0.3; }), 1);
+  EXPECT_EQ(folded_stages([&](auto a, auto) { return (a - blur(a) + 2) + a; }), 1);
   EXPECT_EQ(folded_stages([&](auto a, auto) { return 0.3 - (corner_sum(a) - a - 0.1) + 7; }), 1);
   EXPECT_EQ(folded_stages([&](auto a, auto) { return corner_sum(a) + a; }, {9, 40, 3}), 1);
   EXPECT_EQ(folded_stages([&](auto a, auto) { return (blur(a) - blur(a) * 1) * -1 * 0; }), 3);

@@ -75,6 +75,7 @@ struct KernelHints {
   bool position_free = false;
   // It fetches the next tile's memory while it works, if it is told where that lies.
   bool takes_lookahead = false;
+  bool rolls = false;  // It starts again at the top of each band of rows.
 };
 
 struct Compute {
