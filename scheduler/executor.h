@@ -45,8 +45,9 @@ class Binding {
 class Bindings {
  public:
   Bindings(std::initializer_list<Binding> list = {}) : all_(list.begin(), list.size()) {}
-  template <std::convertible_to<std::span<const Binding>> Range>
-  Bindings(Range&& range) : all_(range) {}
+  template <class Range>
+  requires std::convertible_to<const Range&, std::span<const Binding>> Bindings(const Range& range)
+      : all_(range) {}
   Bindings(const Bindings&) = delete;
   Bindings& operator=(const Bindings&) = delete;
 

@@ -10,41 +10,15 @@
 #include "mullion/core/detail/text.h"
 #include "mullion/kernels/detail/op.h"
 #include "mullion/kernels/elementwise/expression.h"
+#include "mullion/windows/detail/broadcast.h"
 
 namespace mullion {
 namespace detail {
 namespace {
 
-// NumPy's rule: last axes are paired, and an extent of 1 stretches.
-Shape broadcast_together(const Value& a, const Value& b) {
-  Shape longer = a.shape();
-  Shape shorter = b.shape();
-  if (longer.rank() < shorter.rank()) std::swap(longer, shorter);
-  for (int back = 1; back <= shorter.rank(); ++back) {
-    std::int64_t& extent = longer[longer.rank() - back];
-    const std::int64_t other = shorter[shorter.rank() - back];
-    if (extent == 1) extent = other;
-    if (other != extent && other != 1) {
-      fail(ErrorCode::invalid_argument, "cannot broadcast ", describe(a), " with ", describe(b),
-           ": on axis ", -back, " the extents must be equal, or one of them 1");
-    }
-  }
-  return longer;
-}
-
-Read broadcast_read(const Shape& input, const Shape& domain) {
-  Read read;
-  if (input == domain) return read;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    const bool stretched = input[axis] != domain[domain.rank() - input.rank() + axis];
-    read.window.push_back(stretched ? AxisWindow::fixed({0, 1}) : AxisWindow{});
-  }
-  return read;
-}
-
 Operation elementwise_operation(const OpArgs& args, Expression expression, int result, DType type) {
   const std::span<const Value> inputs = args.inputs();
-  const Shape shape = broadcast_together(inputs.front(), inputs.back());
+  const Shape shape = broadcast_shape(inputs);
   expression.outputs = {result};
   Kernel kernel{.writes = {{.type = type, .shape = shape}}, .domain = shape};
   for (const Value& input : inputs) kernel.reads.push_back(broadcast_read(input.shape(), shape));

@@ -17,71 +17,12 @@
 #include <hwy/foreach_target.h>  // Before highway.h.
 #include <hwy/highway.h>
 
+#include "mullion/kernels/sliding/line_forms-inl.h"
 #include "mullion/kernels/sliding/neighbours-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 namespace {
-
-// The forms of a line. Each says which weights it fits, and sums `size` values with them. In a
-// `unit` form the last weight is 1.
-
-struct One {
-  static constexpr int size = 1;
-  static bool fits(const Weights& weights) { return weights == Weights{1}; }
-  template <class V>
-  static HWY_INLINE V sum(const V* values, const V* /*weights*/) {
-    return values[0];
-  }
-};
-
-template <int taps>
-struct Full {
-  static constexpr int size = taps;
-  static bool fits(const Weights& weights) {
-    return weights.size() == size && std::count(weights.begin(), weights.end(), 0.0) == 0;
-  }
-  template <class V>
-  static HWY_INLINE V sum(const V* values, const V* weights) {
-    V total = hn::Mul(values[0], weights[0]);
-    MULLION_UNROLL
-    for (int k = 1; k < size; ++k) total = hn::MulAdd(values[k], weights[k], total);
-    return total;
-  }
-};
-
-template <int taps, bool unit = false>
-struct Symmetric {
-  static constexpr int size = taps;
-  static bool fits(const Weights& weights) {
-    return Full<size>::fits(weights) && (!unit || weights.back() == 1) &&
-           std::equal(weights.begin(), weights.end(), weights.rbegin());
-  }
-  template <class V>
-  static HWY_INLINE V sum(const V* values, const V* weights) {
-    V total = hn::Add(values[0], values[size - 1]);
-    if constexpr (!unit) total = hn::Mul(total, weights[0]);
-    MULLION_UNROLL
-    for (int k = 1; k < size / 2; ++k) {
-      total = hn::MulAdd(hn::Add(values[k], values[size - 1 - k]), weights[k], total);
-    }
-    return hn::MulAdd(values[size / 2], weights[size / 2], total);
-  }
-};
-
-template <bool unit = false>
-struct Difference {
-  static constexpr int size = 3;
-  static bool fits(const Weights& weights) {
-    const double last = weights.back();
-    return (unit ? last == 1 : last != 0) && weights == Weights{-last, 0, last};
-  }
-  template <class V>
-  static HWY_INLINE V sum(const V* values, const V* weights) {
-    const V difference = hn::Sub(values[2], values[0]);
-    return unit ? difference : hn::Mul(difference, weights[2]);
-  }
-};
 
 // The usual way to finish a sum, x + amount (x - sum), with either sign in both places. It is
 // straight-line code, as the loop over steps takes nearly as long as a small stencil.

@@ -27,6 +27,7 @@ class Recorder final : private NestSink {
     Anchor anchor;
   };
 
+  static AnyView reframed(AnyView view, const Box& box);
   void take(const Nest& nest) override;
   void copy(const IndexMap& map, const Box& box, const Memory& to, CopyOptions options);
   void copy(const Box& box, const Memory& to, const Memory& from, CopyOptions options);
