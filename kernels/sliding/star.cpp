@@ -35,7 +35,7 @@ struct Star {
 template <class Element, bool deep>
 struct StarColumns {
   using T = Element;
-  static constexpr int vectors = column_vectors;
+  static constexpr int vectors = 4;
   static constexpr int stride = 1;
 
   Star<T> star;        // A copy, which no store can change.
@@ -44,20 +44,17 @@ struct StarColumns {
 
   template <int U, class D>
   HWY_INLINE void column(D d, const T* in, T* out, Loop rows, bool stream) const {
-    if constexpr (U > 1 && shuffles_neighbours<T>) {
+    if constexpr (U > 1) {
       if (step == 1) return roll_down<true, U>(d, in, out, rows, stream);
     }
     roll_down<false, U>(d, in, out, rows, stream);
   }
 
   template <bool adjacent, int U, class D>
-  HWY_INLINE void load_line(D d, const T* in, hn::Vec<D> (&line)[U][3]) const {
-    const auto load = [&](std::int64_t at, int /*tap*/) HWY_ATTR { return load_once(d, in + at); };
-    load_neighbours<adjacent, 1>(d, load, step, line);
-  }
-
-  template <bool adjacent, int U, class D>
   HWY_INLINE void roll_down(D d, const T* in, T* out, Loop rows, bool stream) const {
+    // With fewer registers, it is quicker to load the taps across where they are used.
+    constexpr bool shuffles = adjacent && shuffles_neighbours<T> && column_vectors >= vectors;
+    const std::int64_t across = adjacent ? 1 : step;
     const auto centre_weight = hn::Set(d, star.centre);
     hn::Vec<D> weights[3];
     MULLION_UNROLL
@@ -65,9 +62,19 @@ struct StarColumns {
     in += plane;
     hn::Vec<D> above[U];
     hn::Vec<D> line[U][3];
+    const auto load_line = [&](const T* row) HWY_ATTR __attribute__((always_inline)) {
+      const auto load = [&](std::int64_t at, int /*tap*/)
+                            HWY_ATTR { return load_once(d, row + at); };
+      if constexpr (shuffles) {
+        load_neighbours<true, 1>(d, load, 1, line);
+      } else {
+        MULLION_UNROLL
+        for (int u = 0; u < U; ++u) line[u][1] = load(across + u * lanes_of<D>, 1);
+      }
+    };
     MULLION_UNROLL
-    for (int u = 0; u < U; ++u) above[u] = hn::LoadU(d, in + step + u * lanes_of<D>);
-    load_line<adjacent>(d, in + rows.in, line);
+    for (int u = 0; u < U; ++u) above[u] = hn::LoadU(d, in + across + u * lanes_of<D>);
+    load_line(in + rows.in);
     const auto write_row = [&](std::int64_t y) HWY_ATTR __attribute__((always_inline)) {
       const T* row = in + (y + 1) * rows.in;
       fetch_next_column<U>(d, row + (deep ? plane : rows.in));
@@ -75,24 +82,33 @@ struct StarColumns {
       hn::Vec<D> sums[U];
       MULLION_UNROLL
       for (int u = 0; u < U; ++u) {
+        const T* middle = row + across + u * lanes_of<D>;
+        const auto sides =
+            shuffles ? hn::Add(line[u][0], line[u][2])
+                     : hn::Add(hn::LoadU(d, middle - across), hn::LoadU(d, middle + across));
         centres[u] = line[u][1];
-        sums[u] = hn::Mul(centres[u], centre_weight);
-        sums[u] = hn::MulAdd(hn::Add(line[u][0], line[u][2]), weights[0], sums[u]);
+        sums[u] = hn::MulAdd(sides, weights[0], hn::Mul(centres[u], centre_weight));
         if constexpr (deep) {
-          const T* middle = row + step + u * lanes_of<D>;
           const auto pair = hn::Add(hn::LoadU(d, middle - plane), hn::LoadU(d, middle + plane));
           sums[u] = hn::MulAdd(pair, weights[2], sums[u]);
         }
+        if constexpr (!shuffles) {
+          line[u][1] = load_once(d, middle + rows.in);
+          sums[u] = hn::MulAdd(hn::Add(above[u], line[u][1]), weights[1], sums[u]);
+          above[u] = centres[u];
+        }
       }
-      load_line<adjacent>(d, row + rows.in, line);
-      MULLION_UNROLL
-      for (int u = 0; u < U; ++u) {
-        sums[u] = hn::MulAdd(hn::Add(above[u], line[u][1]), weights[1], sums[u]);
-        above[u] = centres[u];
+      if constexpr (shuffles) {
+        load_line(row + rows.in);
+        MULLION_UNROLL
+        for (int u = 0; u < U; ++u) {
+          sums[u] = hn::MulAdd(hn::Add(above[u], line[u][1]), weights[1], sums[u]);
+          above[u] = centres[u];
+        }
       }
       store_row(d, sums, out + y * rows.out, stream);
     };
-    for_each_row<adjacent>(rows.count, write_row);
+    for_each_row<(U > 1)>(rows.count, write_row);
   }
 };
 
