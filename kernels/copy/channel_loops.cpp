@@ -38,6 +38,43 @@ HWY_INLINE void for_each_plane(const Patch& patch, const Body& body) {
   }
 }
 
+// In three blocks of 16 bytes, each place holds one channel's byte in exactly one of them. So two
+// blends and a shuffle collect a channel, where Highway takes three shuffles and two ors.
+template <int width>
+alignas(16) constexpr auto three_channel_tables = [] {
+  // For each channel: where its bytes are, and which of those the second and third blocks hold.
+  std::array<std::array<std::array<std::uint8_t, 16>, 3>, 3> tables{};
+  for (int packed = 0; packed < 48; ++packed) {
+    const int element = packed / width;
+    auto& table = tables[element % 3];
+    table[0][element / 3 * width + packed % width] = packed % 16;
+    if (packed >= 16) table[packed / 16][packed % 16] = 0xff;
+  }
+  return tables;
+}();
+
+template <class D, class V>
+HWY_INLINE void load_three_channels(D d, const hn::TFromD<D>* pixels, V (&channels)[3]) {
+  if constexpr (HWY_ARCH_X86 && wide_bytes == 32) {
+    const Wide<std::uint8_t> bytes;
+    const auto* from = reinterpret_cast<const std::byte*>(pixels);
+    const auto first = load_halves(bytes, from, from + 48);
+    const auto second = load_halves(bytes, from + 16, from + 64);
+    const auto third = load_halves(bytes, from + 32, from + 80);
+    HWY_UNROLL(3)
+    for (int c = 0; c < 3; ++c) {
+      const auto table = [&](int k) HWY_ATTR {
+        return hn::LoadDup128(bytes, three_channel_tables<sizeof(*pixels)>[c][k].data());
+      };
+      const auto two = hn::IfThenElse(hn::MaskFromVec(table(1)), second, first);
+      const auto all = hn::IfThenElse(hn::MaskFromVec(table(2)), third, two);
+      channels[c] = hn::BitCast(d, hn::TableLookupBytes(all, table(0)));
+    }
+  } else {
+    hn::LoadInterleaved3(d, pixels, channels[0], channels[1], channels[2]);
+  }
+}
+
 // Writes a cache line's worth of each channel. Highway has loads and stores for up to four.
 template <class T, int channels>
 HWY_INLINE void split_line(std::byte* const* to, const std::byte* from, std::int64_t at,
@@ -49,7 +86,7 @@ HWY_INLINE void split_line(std::byte* const* to, const std::byte* from, std::int
   for (int p = 0; p < parts; ++p) {
     const T* pixels = lanes_at<T>(from + (at + p * wide_bytes) * channels);
     if constexpr (channels == 2) hn::LoadInterleaved2(d, pixels, v[p][0], v[p][1]);
-    if constexpr (channels == 3) hn::LoadInterleaved3(d, pixels, v[p][0], v[p][1], v[p][2]);
+    if constexpr (channels == 3) load_three_channels(d, pixels, v[p]);
     if constexpr (channels == 4)
       hn::LoadInterleaved4(d, pixels, v[p][0], v[p][1], v[p][2], v[p][3]);
   }
