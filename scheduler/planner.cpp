@@ -23,7 +23,7 @@ constexpr Pass passes[] = {
     {"fold into stencils", fold_into_stencils},
     {"share borders", share_borders},
     {"form groups", form_groups},
-    {"join runs", join_runs},
+    {"join stages", join_stages},
     {"choose tiles", choose_tiles},
     {"place tensors", place_tensors},
     {"order groups", order_groups},

@@ -14,7 +14,26 @@ auto dense_stencil(std::int64_t side, const Axes& axes) {
   };
 }
 
+Value gradient_magnitude(const Value& x) {
+  const auto half = [&](const std::vector<double>& weights) {
+    return abs(stencil(x, {3, 3}, weights, Border::reflect(), {.axes = {0, 1}}));
+  };
+  return half({-3, 0, 3, -10, 0, 10, -3, 0, 3}) + half({-3, -10, -3, 0, 0, 0, 3, 10, 3});
+}
+
+Value local_variance(const Value& x) {
+  const auto mean = [](const Value& of) {
+    return stencil(of, {3, 3}, std::vector<double>(9, 1.0 / 9), Border::edge(), {.axes = {0, 1}});
+  };
+  const Value level = mean(x);
+  return mean(x * x) - level * level;
+}
+
 void add_stencils(const SweepKind& stencils) {
+  for (const Shape& shape : {Shape{-1, 1001}, Shape{-1, 500, 3}}) {
+    stencils.add("gradient", DType::f32, shape, gradient_magnitude);
+    stencils.add("variance", DType::f32, shape, local_variance);
+  }
   for (const std::int64_t side : {3, 5, 7}) {
     const std::string name = std::to_string(side) + "x" + std::to_string(side);
     stencils.add(name, DType::f32, {-1, 1001}, dense_stencil(side, {0, 1}));

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "mullion/windows/detail/node.h"
 
@@ -17,6 +18,16 @@ inline constexpr int max_joined = 32;
 // for every pair of an input and an output of one element size.
 Node join_elementwise(std::span<const Node* const> nodes, std::span<const int> outputs,
                       std::span<const TensorInfo> tensors);
+
+// Siblings are stencils that read the same elements, and so can share their loads.
+bool may_have_siblings(const Node& node, std::span<const TensorInfo> tensors);
+
+struct JoinedSiblings {
+  std::vector<const Node*> members;
+  Node node;  // It computes their outputs, bit for bit.
+};
+// Joins what it can of `nodes`. They all may have siblings, and none depends on another.
+std::vector<JoinedSiblings> join_siblings(std::vector<const Node*> nodes);
 
 // These give one node that computes what `reader` does, bit for bit, from the operands of
 // `producer`, which makes an input of it; or nothing, if they are not such a pair.

@@ -144,15 +144,7 @@ bool streams_from_buffer(const PassCall& call, int element) {
   return run * element >= 12 * cache_line && count_of(call.box) * element <= block_bytes;
 }
 
-// Copying a PassCall that was just written stalls the processor, so these two are inlined.
-[[gnu::always_inline]] inline PassCall whole_tile(const Call& call) {
-  return {{call.tile.begin(), call.tile.end()},  ViewAccess::bytes(call.inputs.front()),
-          call.inputs.front().strides().begin(), ViewAccess::bytes(call.outputs[0]),
-          call.outputs[0].strides().begin(),     call.scratch.data(),
-          ViewAccess::bytes(call.inputs.back()), call.inputs.back().strides().begin(),
-          static_cast<Lookahead*>(call.state)};
-}
-
+// Inlined, for the same reason as `whole_tile`.
 [[gnu::always_inline]] inline void run_last(const Pass& pass, const Call& call, PassCall& part,
                                             int element) {
   const TileLoops loops(part, pass.steps, pass.row_axis);
@@ -310,6 +302,11 @@ const Pass* only_pass(const Kernel& kernel) {
 std::function<void(const Call&)> run_on_product(Pass pass, int element) {
   pass.run = std::move(pass.run_on_product);
   return ProductPass{std::move(pass), element};
+}
+
+const Pass* product_pass(const Kernel& kernel) {
+  const auto* product = kernel.run.target<ProductPass>();
+  return product != nullptr ? &product->pass : nullptr;
 }
 
 bool fetches_ahead(const AccessWindow& window) {

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "mullion/core/detail/view_access.h"
 #include "mullion/kernels/sliding/tile_loops.h"
 #include "mullion/windows/kernel.h"
 
@@ -41,6 +42,15 @@ PassFunction by_bands(Setup setup, void (*run_band)(const Setup&, const Band&),
   };
 }
 
+// Copying a PassCall that was just written stalls the processor, so this is inlined.
+[[gnu::always_inline]] inline PassCall whole_tile(const Call& call) {
+  return {{call.tile.begin(), call.tile.end()},  ViewAccess::bytes(call.inputs.front()),
+          call.inputs.front().strides().begin(), ViewAccess::bytes(call.outputs[0]),
+          call.outputs[0].strides().begin(),     call.scratch.data(),
+          ViewAccess::bytes(call.inputs.back()), call.inputs.back().strides().begin(),
+          static_cast<Lookahead*>(call.state)};
+}
+
 // The kernel that runs at least one pass, in order. `read` covers what their windows do together.
 Kernel chain_passes(std::vector<Pass> passes, const Read& read, const Type& type,
                     const Shape& shape);
@@ -52,5 +62,7 @@ bool fetches_ahead(const AccessWindow& window);
 const Pass* only_pass(const Kernel& kernel);
 // A kernel's function that runs the pass on its first input times its last.
 std::function<void(const Call&)> run_on_product(Pass pass, int element);
+// The pass of a kernel that has such a function; otherwise null.
+const Pass* product_pass(const Kernel& kernel);
 
 }  // namespace mullion::detail

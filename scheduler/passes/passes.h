@@ -25,8 +25,8 @@ void fold_into_stencils(Program& program);
 void share_borders(Program& program);
 // Forms groups, from the outputs backwards, and sends producers into the slots of stored moves.
 void form_groups(Program& program);
-// Makes each run of elementwise kernels in a group one kernel.
-void join_runs(Program& program);
+// In each group, makes one kernel of a run of elementwise ones, and of stencils that share loads.
+void join_stages(Program& program);
 // Chooses each group's tiles and threads, and breaks up a group that no tile makes worthwhile.
 void choose_tiles(Program& program);
 // Turns moves of one piece into views, and gives all other stored tensors roots.

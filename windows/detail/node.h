@@ -45,6 +45,8 @@ struct Axis {
     if (domain_axis < 0) return {offset, offset + size};
     return {first(tile[domain_axis].lo), first(tile[domain_axis].hi - 1) + size};
   }
+
+  friend bool operator==(const Axis&, const Axis&) = default;
 };
 
 // A Read or a write window, with one entry for each axis of its tensor in every list.
@@ -53,6 +55,8 @@ struct Access {
   PerAxis<Mode> modes;  // Undefined on axes where the window cannot leave the tensor.
   std::uint64_t fill_bits = 0;
   Padding overread;
+
+  friend bool operator==(const Access&, const Access&) = default;
 };
 
 // What the access touches for a tile that is not empty, overread aside. It may leave the tensor.
