@@ -151,12 +151,16 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   tally.accessed += staged_accesses * staged * bytes * edge_share(load.footprint, window, tile);
 }
 
+bool is_cached(const Tally& tally, double tiles, const Caches& caches) {
+  return tally.stored * tiles <=
+         std::max(static_cast<double>(caches.l2), 0.4 * static_cast<double>(caches.l3));
+}
+
 // Whether a tile finds its stored tensors in L2, or the hardware brings them there in time. That
 // takes the longer rows, the further away they are.
 bool arrives_unasked(const Tally& tally, double tiles, const Caches& caches) {
-  const double bytes = tally.stored * tiles;
-  if (bytes <= static_cast<double>(caches.l2)) return true;
-  if (bytes <= 0.4 * static_cast<double>(caches.l3)) return tally.stored >= 2048 * tally.stretches;
+  if (tally.stored * tiles <= static_cast<double>(caches.l2)) return true;
+  if (is_cached(tally, tiles, caches)) return tally.stored >= 2048 * tally.stretches;
   return tally.stored >= 8192 * tally.lines;
 }
 
@@ -168,11 +172,13 @@ Fetching choose_fetching(const Tally& tally, double tiles, const Caches& caches)
                                                         : Fetching::never;
 }
 
-// Whether a tile finds the starts of its stretches in the cache. Fetching does not keep up with
-// short stretches, unless a small tile continues those of the last one.
+// Whether a tile finds the starts of its stretches in the cache. The hardware follows a stretch
+// from memory only after some misses, however long it is. Fetching does not keep up with short
+// stretches, unless a small tile continues those of the last one.
 bool starts_warm(const Tally& tally, Fetching fetching, double tiles, int slide_axis,
                  const Caches& caches) {
-  if (fetching == Fetching::never) return arrives_unasked(tally, tiles, caches);
+  if (fetching == Fetching::never)
+    return is_cached(tally, tiles, caches) && arrives_unasked(tally, tiles, caches);
   return tally.stored <= static_cast<double>(caches.l1)
              ? slide_axis < 0
              : tally.stored >= tally.stretches * 8 * cache_line;

@@ -152,6 +152,19 @@ TEST(Fusion, TilesInsideAConstantPadAreComputedFromThatConstant) {
   }
 }
 
+// Nothing fetches ahead of a user's kernel, so each cut in a row would wait for memory.
+TEST(Fusion, AUsersStencilsOverALargeImageGetWholeRows) {
+  Graph graph;
+  Value x = graph.input<float>("x", {2000, 3600});
+  for (int stage = 0; stage < 3; ++stage) {
+    x = apply<float>("blur", reads(x, relative({{-1, 1}, {-1, 1}}), Border::edge()),
+                     [](View<float>, View<const float>) {});
+  }
+  graph.output("y", x);
+  const Plan planned = plan(graph, {.threads = 1, .caches = {32 << 10, 1 << 20, 32 << 20}});
+  EXPECT_EQ(planned.steps().at(0).tile.back(), 3600) << planned;
+}
+
 TEST(Fusion, AStepThatPartlyFitsTheCacheGivesTheSameBits) {
   Graph graph;
   graph.output("y", largest_of_nine(skewed_sum(graph.input<float>("x", {96, 256}))) * 2);
