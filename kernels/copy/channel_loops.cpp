@@ -41,7 +41,7 @@ HWY_INLINE void for_each_plane(const Patch& patch, const Body& body) {
 // In three blocks of 16 bytes, each place holds one channel's byte in exactly one of them. So two
 // blends and a shuffle collect a channel, where Highway takes three shuffles and two ors.
 template <int width>
-alignas(16) constexpr auto three_channel_tables = [] {
+[[maybe_unused]] alignas(16) constexpr auto three_channel_tables = [] {
   // For each channel: where its bytes are, and which of those the second and third blocks hold.
   std::array<std::array<std::array<std::uint8_t, 16>, 3>, 3> tables{};
   for (int packed = 0; packed < 48; ++packed) {
