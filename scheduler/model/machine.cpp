@@ -23,11 +23,21 @@ std::int64_t listed_cache(char index, std::int64_t otherwise) {
   return kibibytes > 0 ? kibibytes << 10 : otherwise;
 }
 
+// Intel's servers since Ice Lake spread L3 over the whole die, where it is far from each core: a
+// store to it takes longer than a streaming store to memory.
+bool has_distant_l3() {
+#ifdef __x86_64__
+  __builtin_cpu_init();  // A plan may be made before main.
+  return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512vbmi2");
+#else
+  return false;
+#endif
+}
+
 Caches system_caches() {
-  // A virtual machine is told of all of an L3 cache that it shares with many others.
-  const std::int64_t share = std::max<std::int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 8) * (4 << 20);
-  return {listed_cache('0', 32 << 10), listed_cache('2', 512 << 10),
-          std::min(listed_cache('3', 8 << 20), share)};
+  const std::int64_t l3 =
+      usable_l3(listed_cache('3', 8 << 20), sysconf(_SC_NPROCESSORS_ONLN), has_distant_l3());
+  return {listed_cache('0', 32 << 10), listed_cache('2', 512 << 10), l3};
 }
 
 std::int64_t cache_size(std::int64_t given, std::int64_t system) {
@@ -60,6 +70,12 @@ Machine machine_for(const PlanOptions& options) {
   return {options.threads > 0 ? options.threads : default_threads(),
           {cache_size(options.caches.l1, system.l1), cache_size(options.caches.l2, system.l2),
            cache_size(options.caches.l3, system.l3)}};
+}
+
+std::int64_t usable_l3(std::int64_t listed, std::int64_t cpus, bool distant) {
+  const std::int64_t mebibytes =
+      distant ? 2 * std::max<std::int64_t>(cpus, 4) : 4 * std::max<std::int64_t>(cpus, 8);
+  return std::min(listed, mebibytes << 20);
 }
 
 double cached_share(double bytes_read, double bytes_written, const Machine& machine) {

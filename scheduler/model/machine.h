@@ -1,6 +1,7 @@
 // What the planner knows of the machine.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -15,6 +16,10 @@ struct Machine {
 
 // Fills in what the options leave at 0, and refuses what is out of range.
 Machine machine_for(const PlanOptions& options);
+
+// The part of a listed L3 cache that `cpus` can count on. A virtual machine is told of all of one
+// that it shares with many others.
+std::int64_t usable_l3(std::int64_t listed, std::int64_t cpus, bool distant);
 
 // The share of a step's results that the last-level cache can keep beside what the step reads.
 double cached_share(double bytes_read, double bytes_written, const Machine& machine);

@@ -133,5 +133,14 @@ TEST_F(ControlGroups, VersionOneHasItsQuotaInTwoFiles) {
   EXPECT_EQ(detail::cpu_quota(mount, "/"), 1);
 }
 
+TEST(Machine, AFewCpusCountOnOnlyPartOfALargeL3) {
+  EXPECT_EQ(detail::usable_l3(256 << 20, 2, false), 32 << 20);
+  EXPECT_EQ(detail::usable_l3(256 << 20, 16, false), 64 << 20);
+  EXPECT_EQ(detail::usable_l3(48 << 20, 2, true), 8 << 20);
+  EXPECT_EQ(detail::usable_l3(48 << 20, 16, true), 32 << 20);
+  EXPECT_EQ(detail::usable_l3(48 << 20, 64, true), 48 << 20);
+  EXPECT_EQ(detail::usable_l3(6 << 20, 2, true), 6 << 20);
+}
+
 }  // namespace
 }  // namespace mullion::test
