@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/core/detail/processor.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/scheduler/run/threads.h"
 
@@ -23,21 +24,10 @@ std::int64_t listed_cache(char index, std::int64_t otherwise) {
   return kibibytes > 0 ? kibibytes << 10 : otherwise;
 }
 
-// Intel's servers since Ice Lake spread L3 over the whole die, where it is far from each core: a
-// store to it takes longer than a streaming store to memory.
-bool has_distant_l3() {
-#ifdef __x86_64__
-  __builtin_cpu_init();  // A plan may be made before main.
-  return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512vbmi2");
-#else
-  return false;
-#endif
-}
-
 Caches system_caches() {
-  const std::int64_t l3 =
-      usable_l3(listed_cache('3', 8 << 20), sysconf(_SC_NPROCESSORS_ONLN), has_distant_l3());
-  return {listed_cache('0', 32 << 10), listed_cache('2', 512 << 10), l3};
+  const Caches listed{listed_cache('0', 32 << 10), listed_cache('2', 512 << 10),
+                      listed_cache('3', 8 << 20)};
+  return usable_caches(listed, sysconf(_SC_NPROCESSORS_ONLN), has_distant_l3());
 }
 
 std::int64_t cache_size(std::int64_t given, std::int64_t system) {
@@ -72,10 +62,13 @@ Machine machine_for(const PlanOptions& options) {
            cache_size(options.caches.l3, system.l3)}};
 }
 
-std::int64_t usable_l3(std::int64_t listed, std::int64_t cpus, bool distant) {
-  const std::int64_t mebibytes =
-      distant ? 2 * std::max<std::int64_t>(cpus, 4) : 4 * std::max<std::int64_t>(cpus, 8);
-  return std::min(listed, mebibytes << 20);
+Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3) {
+  const auto l3_share = [&](std::int64_t bytes_each, std::int64_t least_cpus) {
+    return std::min(listed.l3, bytes_each * std::max(cpus, least_cpus));
+  };
+  if (!distant_l3) return {listed.l1, listed.l2, l3_share(4 << 20, 8)};
+  // A tile that nearly fills L2 spills from it, which only a near L3 makes up for.
+  return {listed.l1, listed.l2 / 2, l3_share(2 << 20, 4)};
 }
 
 double cached_share(double bytes_read, double bytes_written, const Machine& machine) {

@@ -17,9 +17,9 @@ struct Machine {
 // Fills in what the options leave at 0, and refuses what is out of range.
 Machine machine_for(const PlanOptions& options);
 
-// The part of a listed L3 cache that `cpus` can count on. A virtual machine is told of all of one
-// that it shares with many others.
-std::int64_t usable_l3(std::int64_t listed, std::int64_t cpus, bool distant);
+// The parts of the listed caches that a plan can count on. A virtual machine, for one, is told of
+// all of an L3 cache that it shares with many others.
+Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3);
 
 // The share of a step's results that the last-level cache can keep beside what the step reads.
 double cached_share(double bytes_read, double bytes_written, const Machine& machine);

@@ -134,12 +134,20 @@ TEST_F(ControlGroups, VersionOneHasItsQuotaInTwoFiles) {
 }
 
 TEST(Machine, AFewCpusCountOnOnlyPartOfALargeL3) {
-  EXPECT_EQ(detail::usable_l3(256 << 20, 2, false), 32 << 20);
-  EXPECT_EQ(detail::usable_l3(256 << 20, 16, false), 64 << 20);
-  EXPECT_EQ(detail::usable_l3(48 << 20, 2, true), 8 << 20);
-  EXPECT_EQ(detail::usable_l3(48 << 20, 16, true), 32 << 20);
-  EXPECT_EQ(detail::usable_l3(48 << 20, 64, true), 48 << 20);
-  EXPECT_EQ(detail::usable_l3(6 << 20, 2, true), 6 << 20);
+  const auto mebibytes = [](std::int64_t listed, int cpus, bool distant) {
+    return detail::usable_caches({.l3 = listed << 20}, cpus, distant).l3 >> 20;
+  };
+  EXPECT_EQ(mebibytes(256, 2, false), 32);
+  EXPECT_EQ(mebibytes(256, 16, false), 64);
+  EXPECT_EQ(mebibytes(48, 2, true), 8);
+  EXPECT_EQ(mebibytes(48, 16, true), 32);
+  EXPECT_EQ(mebibytes(48, 64, true), 48);
+  EXPECT_EQ(mebibytes(6, 2, true), 6);
+}
+
+TEST(Machine, TilesLeaveRoomInL2WhereL3IsDistant) {
+  EXPECT_EQ(detail::usable_caches({.l2 = 2 << 20}, 2, false).l2, 2 << 20);
+  EXPECT_EQ(detail::usable_caches({.l2 = 2 << 20}, 2, true).l2, 1 << 20);
 }
 
 }  // namespace
