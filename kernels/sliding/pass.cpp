@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/core/detail/processor.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/kernels/copy/copy.h"
@@ -22,6 +23,7 @@ namespace {
 constexpr std::int64_t padded_row_bytes = 4 * cache_line;
 // What a pass writes for one block, unless the window is huge.
 constexpr std::int64_t block_bytes = 20 << 10;
+constexpr std::int64_t followed_row_bytes = 3 << 10;
 
 // For a block of the result: the most elements that each pass writes. In floating point, since a
 // window may be far larger than any memory.
@@ -157,6 +159,14 @@ bool streams_from_buffer(const PassCall& call, int element) {
   pass.run(part, loops);
 }
 
+// Where L3 is distant, the processor's own prefetcher brings long rows sooner than we can ask for
+// blocks of them.
+bool hardware_follows_rows(const Pass& pass, const PassCall& whole, int element) {
+  if (!has_distant_l3()) return false;
+  const TileLoops loops(whole, pass.steps, pass.row_axis);
+  return loops.columns().count * element >= followed_row_bytes;
+}
+
 struct ProductPass {
   Pass pass;
   int element;
@@ -194,7 +204,8 @@ class PassChain {
   void operator()(const Call& call) const {
     PassCall whole = whole_tile(call);
     // A tile this small is likely to be one of a fused group, and in the cache already.
-    if (passes_.size() == 1 && count_of(whole.box) * element_ <= 8 * block_bytes) {
+    const bool is_small = count_of(whole.box) * element_ <= 8 * block_bytes;
+    if (passes_.size() == 1 && (is_small || hardware_follows_rows(passes_[0], whole, element_))) {
       return run_last(passes_[0], call, whole, element_);
     }
     run_blocks(call, whole);
