@@ -24,7 +24,7 @@ class StripReducer {
         scatters_(level_ == 1 ? inner_.out != size_ || outer_.out != inner_.extent * size_
                               : outer_.out != size_ && outer_.extent > 1) {}
 
-  void run() {
+  bool run() {
     const std::int64_t rows = gathers_ ? std::min(tile_.reduced[0].extent, gathered_rows) : 1;
     const std::int64_t width = std::min(strip_bytes, buffer_bytes / rows & -cache_line) / size_;
     ReduceCursor strip(tile_.kept, level_);
@@ -33,6 +33,7 @@ class StripReducer {
       count = std::min(strip.left(), width / inner_.extent);
       reduce_strip(tile_.in + strip.in(), tile_.out + strip.out(), count);
     } while (strip.advance(count));
+    return finite_;
   }
 
  private:
@@ -58,7 +59,7 @@ class StripReducer {
       }
     }
     if (tile_.length > block) folds.narrow(results, totals_.data(), width);
-    if (folds.divide) folds.divide(results, width, tile_.length);
+    if (folds.divide) finite_ &= folds.divide(results, width, tile_.length);
     if (scatters_) scatter(out, count);
   }
 
@@ -90,6 +91,7 @@ class StripReducer {
   ReduceLoop outer_;
   bool gathers_;
   bool scatters_;
+  bool finite_ = true;
   std::optional<BlockCopy> gather_;
   std::int64_t gather_rows_ = 0;
   std::int64_t gather_count_ = 0;
@@ -100,6 +102,6 @@ class StripReducer {
 
 }  // namespace
 
-void reduce_across(const ReduceTile& tile) { StripReducer(tile).run(); }
+bool reduce_across(const ReduceTile& tile) { return StripReducer(tile).run(); }
 
 }  // namespace mullion::detail

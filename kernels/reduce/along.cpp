@@ -26,7 +26,7 @@ class SequenceReducer {
     for (int i = 0; i < tile.reduced.count; ++i) stream_.add(tile.reduced[i]);
   }
 
-  void run() {
+  bool run() {
     const bool in_rows = !tile_.interleaved && stream_[0].extent % tile_.block == 0 &&
                          stream_[0].in == size_ && tile_.kept[0].out == size_;
     ReduceCursor result(tile_.kept, 0);
@@ -46,6 +46,7 @@ class SequenceReducer {
       }
       write(out);
     } while (result.advance(count));
+    return finite_;
   }
 
  private:
@@ -94,7 +95,7 @@ class SequenceReducer {
       }
       folds_.narrow(out, totals_.data(), count);
     }
-    if (folds_.divide) folds_.divide(out, count, tile_.length);
+    if (folds_.divide) finite_ &= folds_.divide(out, count, tile_.length);
   }
 
   void total_single(const std::byte* in) {
@@ -135,7 +136,7 @@ class SequenceReducer {
 
   void write(std::byte* out) {
     folds_.narrow(partial_.data(), totals_.data(), channels_);
-    if (folds_.divide) folds_.divide(partial_.data(), channels_, tile_.length);
+    if (folds_.divide) finite_ &= folds_.divide(partial_.data(), channels_, tile_.length);
     ReduceCursor channel(tile_.channels, 0);
     for (std::int64_t i = 0; i < channels_; ++i, channel.advance()) {
       std::memcpy(out + channel.out(), &partial_[i * size_], size_);
@@ -146,6 +147,7 @@ class SequenceReducer {
   const Folds& folds_;
   int size_;
   std::int64_t channels_ = 1;
+  bool finite_ = true;
   ReduceLoops stream_;  // The channels, then the reduced axes.
   alignas(cache_line)
       std::array<std::byte, std::max(max_reduce_block_bytes, partial_rows* row_bytes)> buffer_;
@@ -155,6 +157,6 @@ class SequenceReducer {
 
 }  // namespace
 
-void reduce_along(const ReduceTile& tile) { SequenceReducer(tile).run(); }
+bool reduce_along(const ReduceTile& tile) { return SequenceReducer(tile).run(); }
 
 }  // namespace mullion::detail

@@ -1,5 +1,6 @@
 #include "mullion/kernels/reduce/folds.h"
 
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -129,8 +130,21 @@ void round_totals(std::byte* into, const std::byte* totals, std::int64_t count) 
 }
 
 template <class T>
-void divide_row(std::byte* row, std::int64_t count, std::int64_t divisor) {
-  for (T& value : std::span(reinterpret_cast<T*>(row), count)) value /= static_cast<T>(divisor);
+bool divide_row(std::byte* row, std::int64_t count, std::int64_t divisor) {
+  const BoundedTag<T> d;
+  constexpr std::int64_t lanes = hn::MaxLanes(BoundedTag<T>());
+  T* values = reinterpret_cast<T*>(row);
+  const auto by = hn::Set(d, static_cast<T>(divisor));
+  auto probe = hn::Zero(d);  // Zero times anything that is not finite is NaN.
+  std::int64_t x = 0;
+  for (; x + lanes <= count; x += lanes) {
+    const auto sums = hn::LoadU(d, values + x);
+    probe = hn::MulAdd(sums, hn::Zero(d), probe);
+    hn::StoreU(hn::Div(sums, by), d, values + x);
+  }
+  bool finite = hn::AllTrue(d, hn::Eq(probe, hn::Zero(d)));
+  for (; x < count; ++x) finite &= std::isfinite(values[x] /= static_cast<T>(divisor));
+  return finite;
 }
 
 template <class T, Reduction kind>

@@ -30,8 +30,8 @@ struct Folds {
   void (*along)(std::byte* into, const FoldRows& rows) = nullptr;
   // Turns totals into elements.
   void (*narrow)(std::byte* into, const std::byte* totals, std::int64_t count) = nullptr;
-  // Only for a mean.
-  void (*divide)(std::byte* row, std::int64_t count, std::int64_t divisor) = nullptr;
+  // Only for a mean. Returns whether all the quotients are finite.
+  bool (*divide)(std::byte* row, std::int64_t count, std::int64_t divisor) = nullptr;
 };
 
 // For the best instruction set at hand.

@@ -39,7 +39,7 @@ struct ReduceKernel {
                             kept < 0 ? 0 : out.strides()[kept] * folds.size};
       (kept < 0 ? tile.reduced : (axis < first_channel ? tile.kept : tile.channels)).add(loop);
     }
-    return along ? reduce_along(tile) : reduce_across(tile);
+    if (!(along ? reduce_along(tile) : reduce_across(tile))) retake_overflowed_means(tile);
   }
 };
 

@@ -87,9 +87,12 @@ struct ReduceTile {
 inline constexpr int max_reduce_channels = 31;
 inline constexpr std::int64_t max_reduce_block_bytes = 8 << 10;
 
+// These two return false if a mean is not finite.
 // A vector holds neighbouring results, and each sequence is combined from first to last.
-void reduce_across(const ReduceTile& tile);
+bool reduce_across(const ReduceTile& tile);
 // A vector holds neighbours in a sequence, which has at least `max_vector_bytes`.
-void reduce_along(const ReduceTile& tile);
+bool reduce_along(const ReduceTile& tile);
+// Takes again, in a way that cannot overflow, each mean of the tile that is not finite.
+void retake_overflowed_means(const ReduceTile& tile);
 
 }  // namespace mullion::detail

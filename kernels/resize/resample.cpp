@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -36,9 +37,15 @@ struct Position {
   }
 };
 
+// A fraction is kept below 1, where rounding would otherwise take its low tap's weight to 0.
+template <class T>
+constexpr T largest_fraction = 1 - std::numeric_limits<T>::epsilon() / 2;
+
+// A tap of weight 0 adds nothing, even if it is infinite or NaN.
 template <class D, class V>
 HWY_INLINE V blend(D d, V low, V high, V fraction) {
-  return hn::MulAdd(high, fraction, hn::Mul(low, hn::Sub(hn::Set(d, 1), fraction)));
+  const V mixed = hn::MulAdd(high, fraction, hn::Mul(low, hn::Sub(hn::Set(d, 1), fraction)));
+  return hn::IfThenElse(hn::Eq(fraction, hn::Zero(d)), low, mixed);
 }
 
 // The rows of a band are pixels, each with its own place in the input.
@@ -197,8 +204,9 @@ class Shuffler {
     } else if constexpr (linear) {
       const auto rests = hn::Sub(hn::Add(hn::LoadU(di, rests_.data()), set(rest)),
                                  hn::IfThenElseZero(carries(0), set(divisor_)));
-      return {indices(0),
-              hn::Div(hn::ConvertTo(D(), rests), hn::Set(D(), static_cast<T>(divisor_)))};
+      const auto fractions =
+          hn::Div(hn::ConvertTo(D(), rests), hn::Set(D(), static_cast<T>(divisor_)));
+      return {indices(0), hn::Min(fractions, hn::Set(D(), largest_fraction<T>))};
     } else {
       return {indices(0), hn::Zero(D())};
     }
@@ -255,7 +263,10 @@ struct Resampler {
     Position at = Position::of(window.scale * band.first_row + rest, window.divisor);
     for (std::int64_t y = 0; y < band.height; ++y, at.advance(step, window.divisor)) {
       offsets[y] = at.whole * pitch;
-      if constexpr (linear) fractions[y] = static_cast<T>(at.rest) / static_cast<T>(window.divisor);
+      if constexpr (linear) {
+        fractions[y] =
+            std::min(static_cast<T>(at.rest) / static_cast<T>(window.divisor), largest_fraction<T>);
+      }
     }
     sweep_band(PixelColumns<T, linear>{pitch, offsets.data(), fractions.data()}, band);
   }

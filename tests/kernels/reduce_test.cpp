@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <vector>
 
@@ -154,6 +155,45 @@ TEST(Reduce, RefusesTheMeanOfIntegers) {
   Graph graph;
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"\"n\"", "cast"},
                      [&] { reduce(graph.input<int>("n", {4}), Reduction::mean, {0}); }));
+}
+
+TEST(Reduce, AMeanOfFiniteNumbersDoesNotOverflow) {
+  const std::pair<Shape, Axes> forms[] = {{{2}, {0}},          {{5000}, {0}},    {{700, 3}, {0}},
+                                          {{100, 70}, {0}},    {{70, 128}, {1}}, {{37, 3}, {1}},
+                                          {{6, 5, 40}, {0, 2}}};
+  for_each_target([&] {
+    Random random(1);
+    for (const auto& [shape, axes] : forms) {
+      for (const DType type : {DType::f32, DType::f64}) {
+        const auto bits = [&](double x) {
+          return type == DType::f32 ? std::bit_cast<std::uint32_t>(static_cast<float>(x))
+                                    : std::bit_cast<std::uint64_t>(x);
+        };
+        const double largest = type == DType::f32 ? FLT_MAX : DBL_MAX;
+        ReduceCase test{type, shape, Reduction::mean, axes};
+        for (std::int64_t i = 0; i < volume(shape); ++i) {
+          test.elements.push_back(bits(largest * random.pick({1.0, 1.0, 0.75, -0.5})));
+        }
+        if (shape.rank() > 1) test.elements[1] = bits(-INFINITY);
+        const ElementBits got = run_reduction(test);
+        const std::vector<ElementBits> sequences = sequences_of(test);
+        for (std::size_t i = 0; i < got.size(); ++i) {
+          const long double want = defined_reduction(type, Reduction::mean, sequences[i]);
+          const long double found = number_in(type, got[i]);
+          ASSERT_TRUE(found == want ||
+                      std::abs(found - want) <= largest * (type == DType::f32 ? 1e-6 : 1e-14))
+              << found << " is not " << want << ", in " << type << shape;
+        }
+        ASSERT_EQ(run_reduction(test, &random), got);
+      }
+    }
+  });
+}
+
+TEST(Reduce, AMeanSurvivesATotalPastF32) {
+  const ElementBits elements(100'000, std::bit_cast<std::uint32_t>(1e34F));
+  EXPECT_EQ(run_reduction({DType::f32, {100'000}, Reduction::mean, {0}, false, elements}),
+            ElementBits{elements[0]});
 }
 
 }  // namespace

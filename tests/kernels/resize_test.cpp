@@ -1,10 +1,13 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include "tests/kernels/windowed_call.h"
 #include "tests/support/errors.h"
+#include "tests/support/run.h"
+#include "tests/support/targets.h"
 
 namespace mullion::test {
 namespace {
@@ -130,6 +133,56 @@ TEST(Resize, BadFieldsAreRefusedByName) {
   }));
   EXPECT_TRUE(throws(invalid, {"\"scales\"", "4 elements to 8"},
                      [&] { resize(x, {8}, Interpolation::nearest, {.scales = {3}}); }));
+}
+
+// Each of `row` is a pixel of `channels` equal elements. Gives the last channel of the result.
+template <class T>
+std::vector<T> resized_pixels(const std::vector<T>& row, std::int64_t size, std::int64_t channels,
+                              Coordinates rule) {
+  std::vector<T> in;
+  for (const T value : row) in.insert(in.end(), channels, value);
+  const Shape shape = {std::ssize(row), channels};
+  Graph graph;
+  graph.output("y", resize(graph.input<T>("x", shape), {size, channels}, Interpolation::linear,
+                           {.coordinates = rule}));
+  Tensor out(dtype_of<T>, {size, channels});
+  Executor(plan(graph)).run({View<const T>(in.data(), shape)}, {out});
+  std::vector<T> result(size);
+  for (std::int64_t i = 0; i < size; ++i) result[i] = out.view<T>()(i, channels - 1);
+  return result;
+}
+
+template <class T>
+void expect_infinities_kept_in_place() {
+  constexpr T inf = std::numeric_limits<T>::infinity();
+  using Row = std::vector<T>;
+  for (const std::int64_t channels : {1, 3, 70}) {
+    EXPECT_EQ(resized_pixels<T>({2, 4, inf}, 3, channels, Coordinates::half_pixel),
+              (Row{2, 4, inf}));
+    EXPECT_EQ(resized_pixels<T>({2, 4, -inf, 6}, 7, channels, Coordinates::align_corners),
+              (Row{2, 3, 4, -inf, -inf, -inf, 6}));
+    EXPECT_EQ(resized_pixels<T>({1, NAN, inf, NAN}, 2, channels, Coordinates::asymmetric),
+              (Row{1, inf}));
+  }
+}
+
+TEST(Resize, ATapOfWeightZeroAddsNothing) {
+  for_each_target([] {
+    expect_infinities_kept_in_place<float>();
+    expect_infinities_kept_in_place<double>();
+  });
+}
+
+TEST(Resize, ATinyWeightIsNotZero) {
+  // Output 1 lies at 1 - 2^-28, which an f32 rounds to 1.
+  const float in[] = {INFINITY, 5};
+  Graph graph;
+  graph.output("y",
+               resize(graph.input<float>("x", {2}), {2}, Interpolation::linear,
+                      {.coordinates = Coordinates::asymmetric, .scales = {0x1p28 / (0x1p28 - 1)}}));
+  Tensor out(DType::f32, {2});
+  Executor(plan(graph)).run({View<const float>(in, {2})}, {out});
+  EXPECT_EQ(out.view<float>()(1), INFINITY);
 }
 
 }  // namespace
