@@ -26,7 +26,7 @@ const std::vector<Entry>& entries() {
       {"split_channels", 0, {{"/inputs/0/shape/0", 10'800}}},
       {"focus", 0, {{"/inputs/0/shape/0", 10}}},
       {"swin_shift", 0, {{"/inputs/0/shape/0", 80}, {"/ops/4/shape/0", 80}}},
-      {"letterbox", 1e-6f, {{"/inputs/0/shape/1", 19'200}}},
+      {"pad_cast_chw", 1e-6f, {{"/inputs/0/shape/1", 19'200}}},
       {"unsharp", 1e-5f, {{"/inputs/0/shape/0", 21'600}}},
       {"harris", 1e-6f, {{"/inputs/0/shape/0", 21'600}}},
       {"heat3d", 1e-5f, {{"/inputs/0/shape/0", 1'920}}},

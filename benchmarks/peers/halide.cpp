@@ -136,7 +136,7 @@ Pipelines swin_shift(const Workload& work) {
   return {p.named("one pass")};
 }
 
-Pipelines letterbox(const Workload& work) {
+Pipelines pad_cast_chw(const Workload& work) {
   return for_each_choice("channels at depth", {0, 1}, [&](int depth) {
     HalidePipeline p(work, UInt(8), {3, 1920, 1080}, {1920, 1920, 3});
     const Func boxed = borders::constant_exterior(p.in, Halide::cast<std::uint8_t>(114),
@@ -285,7 +285,7 @@ Pipelines define_pipelines(const Workload& workload) {
       {"split_channels", split_channels},
       {"focus", focus},
       {"swin_shift", swin_shift},
-      {"letterbox", letterbox},
+      {"pad_cast_chw", pad_cast_chw},
       {"unsharp", unsharp},
       {"harris", harris},
       {"heat3d", heat3d},

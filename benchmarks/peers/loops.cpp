@@ -116,7 +116,7 @@ Variants swin_shift(const Workload& work) {
   });
 }
 
-Variants letterbox(const Workload& work) {
+Variants pad_cast_chw(const Workload& work) {
   return by_rows(work, 1920, [in = work.in<uint8_t>(), out = work.out<float>()](int y) {
     constexpr int plane = 1920 * 1920;
     constexpr float scale = 1.f / 255;
@@ -268,7 +268,7 @@ Variants loop_variants(const Workload& workload) {
       {"split_channels", split_channels},
       {"focus", focus},
       {"swin_shift", swin_shift},
-      {"letterbox", letterbox},
+      {"pad_cast_chw", pad_cast_chw},
       {"unsharp", unsharp},
       {"harris", harris},
       {"heat3d", heat3d},

@@ -113,7 +113,7 @@ Variants swin_shift(const Workload& work) {
   return {{"copyTo per window", [=] { each(512, copy_window); }}};
 }
 
-Variants letterbox(const Workload& work) {
+Variants pad_cast_chw(const Workload& work) {
   const Mat in = input(work, 1080, 1920, CV_8UC3);
   const Mat out = output(work, 3 * 1920, 1920, CV_32F);
   const Mat boxed = temporary(work, 1920, 1920, CV_8UC3);
@@ -250,7 +250,7 @@ Variants opencv_variants(const Workload& workload) {
       {"split_channels", split_channels},
       {"focus", focus},
       {"swin_shift", swin_shift},
-      {"letterbox", letterbox},
+      {"pad_cast_chw", pad_cast_chw},
       {"unsharp", unsharp},
       {"harris", harris},
       {"heat3d", heat3d},
