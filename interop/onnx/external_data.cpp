@@ -27,18 +27,21 @@ std::filesystem::path resolved_path(const std::filesystem::path& path) {
   return real;
 }
 
-std::filesystem::path file_inside(const std::filesystem::path& folder,
-                                  const std::string& location) {
-  const auto expect_inside = [](const std::filesystem::path& relative) {
-    if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
-      fail(ErrorCode::bad_file, "external data must lie inside the model's folder");
-    }
+bool stays_inside(const std::filesystem::path& relative) {
+  return !relative.empty() && !relative.is_absolute() && *relative.begin() != "..";
+}
+
+std::filesystem::path file_beside(const std::filesystem::path& model, const std::string& location) {
+  const auto expect = [](bool inside) {
+    if (!inside) fail(ErrorCode::bad_file, "external data must lie inside the model's folder");
   };
   if (location.find('\0') != std::string::npos) fail(ErrorCode::bad_file, "it is not a file name");
-  expect_inside(std::filesystem::path(location).lexically_normal());
-  const std::filesystem::path root = resolved_path(folder);
+  expect(stays_inside(std::filesystem::path(location).lexically_normal()));
+  const std::filesystem::path root =
+      resolved_path(model.has_parent_path() ? model.parent_path() : ".");
   std::filesystem::path file = resolved_path(root / location);
-  expect_inside(file.lexically_relative(root));
+  expect(stays_inside(file.lexically_relative(root)) ||
+         stays_inside(file.lexically_relative(resolved_path(model).parent_path())));
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(file, ignored)) {
     fail(ErrorCode::bad_file, "it is not a regular file");
@@ -49,8 +52,8 @@ std::filesystem::path file_inside(const std::filesystem::path& folder,
 }  // namespace
 
 std::string_view ExternalData::open(const std::string& location) {
-  if (!folder_) fail(ErrorCode::bad_file, "a model in memory cannot have external data");
-  const std::filesystem::path file = file_inside(*folder_, location);
+  if (!model_) fail(ErrorCode::bad_file, "a model in memory cannot have external data");
+  const std::filesystem::path file = file_beside(*model_, location);
   auto found = files_.find(file);
   if (found == files_.end()) {
     found = files_.emplace(file, read_file(file)).first;

@@ -14,10 +14,12 @@
 
 namespace mullion::detail::importer {
 
-// Opens only regular files that lie inside the model's folder once links are followed.
+// Opens only regular files that lie inside the model's folder once links are followed. A model that
+// is itself a link has a second folder, the one that it really lies in: the caches of model hubs
+// link every file of a model into one store.
 class ExternalData {
  public:
-  explicit ExternalData(std::optional<std::filesystem::path> folder) : folder_(std::move(folder)) {}
+  explicit ExternalData(std::optional<std::filesystem::path> model) : model_(std::move(model)) {}
 
   // The `size` bytes that a tensor's "location", "offset" and "length" point to. They live as long
   // as this object.
@@ -26,7 +28,7 @@ class ExternalData {
  private:
   std::string_view open(const std::string& location);
 
-  std::optional<std::filesystem::path> folder_;
+  std::optional<std::filesystem::path> model_;
   std::map<std::filesystem::path, FileBytes> files_;
   // Grows with each file, and so limits only how often the same bytes are used.
   Allowance allowance_{std::int64_t{64} << 20, "copies of the same external data"};

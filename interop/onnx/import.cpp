@@ -1,7 +1,8 @@
 // Lowers a model's nodes in order. A node that fixes a shape is lowered like any other, but into a
 // graph of its own, which is run at once.
+#include "mullion/interop/onnx/import.h"
+
 #include "mullion/interop/io/file_bytes.h"
-#include "mullion/interop/onnx.h"
 #include "mullion/interop/onnx/inputs.h"
 #include "mullion/scheduler/executor.h"
 #include "mullion/windows/detail/graph_data.h"
@@ -37,6 +38,8 @@ class Importer {
 
   Graph run() {
     for (const SurveyedNode& step : survey_.nodes) {
+      if (!is_taken(step.node->branch.get())) continue;
+      if (step.node->branch) expect_supported(step);
       try {
         add_node(step);
       } catch (const Error& error) {
@@ -48,11 +51,21 @@ class Importer {
   }
 
  private:
+  // Null for a name that is left out, or whose branch is not taken.
+  const ModelValue* find(const std::string& name) const {
+    const auto found = values_.find(name);
+    return found == values_.end() ? nullptr : &found->second;
+  }
+
+  bool is_taken(const ModelBranch* branch) const {
+    if (branch == nullptr) return true;
+    return is_taken(branch->outer.get()) &&
+           truth_of(branch->condition, find(branch->condition)) == branch->taken_if;
+  }
+
   Results lower(const SurveyedNode& step, Target& target) {
     std::vector<const ModelValue*> inputs;
-    for (const std::string& name : step.node->inputs) {
-      inputs.push_back(name.empty() ? nullptr : &values_.at(name));
-    }
+    for (const std::string& name : step.node->inputs) inputs.push_back(find(name));
     if (step.op != nullptr && model_.opset < 1) {
       fail(ErrorCode::bad_file, "the model does not say which opset it follows");
     }
@@ -84,7 +97,9 @@ class Importer {
   }
 
   void add_output(const ModelPort& output) {
-    const ModelValue& result = values_.at(output.name);
+    if (find(output.name) == nullptr)
+      fail(ErrorCode::bad_file, "nothing defines the output ", quote(output.name));
+    const ModelValue& result = *find(output.name);
     if (output.dtype && output.dtype != result.dtype()) {
       fail(ErrorCode::bad_file, "output ", quote(output.name), " is declared as ", *output.dtype,
            ", but is ", describe(result.dtype(), result.shape()));
@@ -100,14 +115,20 @@ class Importer {
 };
 
 }  // namespace
+
+Model load_model(const std::filesystem::path& path) {
+  return with_path(path, [&] { return read_model(read_file(path).bytes, path); });
+}
+
+Graph lower_model(const std::filesystem::path& path, const Model& model,
+                  const OnnxOptions& options) {
+  return with_path(path, [&] { return Importer(model, options).run(); });
+}
+
 }  // namespace detail::importer
 
 Graph load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
-  return detail::with_path(path, [&] {
-    const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-    const auto model = detail::importer::read_model(detail::read_file(path).bytes, folder);
-    return detail::importer::Importer(model, options).run();
-  });
+  return detail::importer::lower_model(path, detail::importer::load_model(path), options);
 }
 
 Graph parse_onnx(std::string_view bytes, const OnnxOptions& options) {

@@ -17,6 +17,14 @@ std::string declared_shape(const std::vector<ModelExtent>& extents) {
   return "[" + list + "]";
 }
 
+// Some exporters give every extent that they do not know one name, without meaning them to be
+// equal.
+bool is_placeholder(const std::string& symbol) {
+  const std::string name = lower_case(symbol);
+  return name == "none" || name == "null" || name == "unk" || name == "unknown" || name == "-1" ||
+         name == "*";
+}
+
 template <class Given>
 void expect_inputs_named(const Model& model, const Given& given) {
   if (given.empty()) return;
@@ -52,7 +60,7 @@ class InputShapes {
     Shape shape;
     for (const ModelExtent& extent : *input.extents) {
       const auto symbol = symbols_.find(extent.symbol);
-      if (!extent.size && symbol == symbols_.end()) {
+      if (!extent.size && (symbol == symbols_.end() || symbol->second.varies)) {
         refuse_open(input, "the symbolic shape " + declared_shape(*input.extents));
       }
       shape.push_back(extent.size ? *extent.size : symbol->second.size);
@@ -64,6 +72,7 @@ class InputShapes {
   struct Settled {
     std::int64_t size;
     std::string_view input;
+    bool varies = false;  // A placeholder that stood for two sizes.
   };
 
   [[noreturn]] static void refuse_open(const ModelPort& input, const std::string& declared) {
@@ -84,8 +93,10 @@ class InputShapes {
   }
 
   void settle(const std::string& symbol, Settled now) {
-    const Settled before = symbols_.try_emplace(symbol, now).first->second;
+    Settled& before = symbols_.try_emplace(symbol, now).first->second;
     if (before.size == now.size) return;
+    before.varies = is_placeholder(symbol);
+    if (before.varies) return;
     fail(ErrorCode::invalid_argument, "the extent ", quote(symbol), " is ", before.size,
          " in input ", quote(before.input), ", but ", now.size, " in input ", quote(now.input));
   }

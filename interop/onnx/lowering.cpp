@@ -111,6 +111,15 @@ Value NodeArgs::filled(DType dtype, const Shape& shape, Scalar number) {
   return shape.rank() == 0 ? one : broadcast(one, shape);
 }
 
+bool truth_of(const std::string& name, const ModelValue* condition) {
+  if (condition == nullptr || !condition->known || condition->dtype() != DType::boolean ||
+      volume(condition->shape()) != 1) {
+    refuse_node("the condition ", quote(name),
+                " of an If must be one bool that is known at import");
+  }
+  return element_at(*condition->known, 0).to_double() != 0;
+}
+
 int axis_among(std::int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) refuse_node("axis ", axis, " is out of range for rank ", rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);

@@ -106,6 +106,9 @@ template <class... Parts>
   fail(ErrorCode::invalid_argument, parts...);
 }
 
+// The condition of an If, which must be one bool that is known at import.
+bool truth_of(const std::string& name, const ModelValue* condition);
+
 // An axis of `rank` axes, from 0.
 int axis_among(std::int64_t axis, int rank);
 // Axes from 0, each once. If none are given, the first `fallback` axes.

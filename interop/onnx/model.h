@@ -36,12 +36,22 @@ struct ModelPort {
   std::string unsupported;
 };
 
+// One side of an If. Its nodes lie among the model's, and count only if it is taken.
+struct ModelBranch {
+  std::string condition;
+  bool taken_if = true;
+  std::shared_ptr<const ModelBranch> outer;
+};
+
+// An If is one node for each of its outputs. The inputs are that output as each branch gives it,
+// and then the condition.
 struct ModelNode {
   std::string op;                   // Its type, or `domain.type` outside ONNX's own domain.
   std::vector<std::string> inputs;  // An empty name leaves out an optional one, here and below.
   std::vector<std::string> outputs;
-  Attributes attributes;               // Numbers, words and lists.
-  std::vector<ModelConstant> tensors;  // The other attributes.
+  Attributes attributes;                      // Numbers, words and lists.
+  std::vector<ModelConstant> tensors;         // The other attributes.
+  std::shared_ptr<const ModelBranch> branch;  // Null in the main graph.
 };
 
 struct Model {
@@ -52,7 +62,7 @@ struct Model {
   std::vector<ModelNode> nodes;
 };
 
-// Without a folder, external data is refused.
-Model read_model(std::string_view bytes, const std::optional<std::filesystem::path>& folder);
+// Without the path of the model's file, external data is refused.
+Model read_model(std::string_view bytes, const std::optional<std::filesystem::path>& path);
 
 }  // namespace mullion::detail::importer

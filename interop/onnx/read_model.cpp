@@ -10,9 +10,11 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/walk.h"
+#include "mullion/interop/onnx/branch_names.h"
 #include "mullion/interop/onnx/elements.h"
 #include "mullion/interop/onnx/external_data.h"
 #include "mullion/interop/onnx/model.h"
+#include "mullion/kernels/detail/op.h"
 
 namespace mullion::detail::importer {
 namespace {
@@ -113,12 +115,37 @@ onnx::AttributeProto::AttributeType attribute_type(const onnx::AttributeProto& a
   return attribute.ints_size() > 0 ? Proto::INTS : Proto::UNDEFINED;
 }
 
+bool is_if(const onnx::NodeProto& node) {
+  return node.op_type() == "If" && is_onnx_domain(node.domain()) && !is_users_op("If");
+}
+
+const onnx::GraphProto& branch_of(const onnx::NodeProto& node, const std::string& name) {
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    if (attribute.name() == name && node.input_size() == 1 &&
+        attribute.g().output_size() == node.output_size()) {
+      return attribute.g();
+    }
+  }
+  fail(ErrorCode::bad_file, "If ", quote(node.output_size() > 0 ? node.output(0) : ""),
+       " needs one input, and a ", quote(name), " with as many outputs as it has");
+}
+
+// Calls `visit` with the name of each initializer of the graph, and of each result of its nodes.
+template <class Visit>
+void for_each_defined(const onnx::GraphProto& graph, const Visit& visit) {
+  for (const auto& tensor : graph.initializer()) visit(tensor.name());
+  for (const auto& tensor : graph.sparse_initializer()) visit(tensor.values().name());
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const std::string& output : node.output()) visit(output);
+  }
+}
+
 class ModelReader {
  public:
-  ModelReader(std::string_view bytes, const std::optional<std::filesystem::path>& folder)
+  ModelReader(std::string_view bytes, const std::optional<std::filesystem::path>& path)
       : bytes_(bytes),
         allowance_((std::int64_t{64} << 20) + 24 * std::ssize(bytes), "unpacking this model"),
-        external_(folder) {}
+        external_(path) {}
 
   Model read() {
     pb::Arena arena;
@@ -131,23 +158,72 @@ class ModelReader {
     const onnx::GraphProto& graph = proto.graph();
     model.inputs = each(graph.input(), read_port);
     model.outputs = each(graph.output(), read_port);
-    model.initializers =
-        each(graph.initializer(), [&](const auto& tensor) { return dense(tensor.name(), tensor); });
-    for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer()) {
-      model.initializers.push_back(sparse(tensor.values().name(), tensor));
+    if (std::any_of(graph.node().begin(), graph.node().end(), is_if)) {
+      for (const ModelPort& input : model.inputs) names_.reserve(input.name);
+      for_each_defined(graph, [&](const std::string& name) { names_.reserve(name); });
     }
-    model.nodes = each(graph.node(), [&](const auto& message) { return node(message); });
+    add_graph(model, graph, nullptr);
     return model;
   }
 
  private:
+  using Branch = std::shared_ptr<const ModelBranch>;
+
+  void add_graph(Model& model, const onnx::GraphProto& graph, const Branch& branch) {
+    allowance_.spend(graph.initializer_size(), sizeof(ModelConstant));
+    allowance_.spend(graph.node_size(), sizeof(ModelNode));
+    if (!branch) model.nodes.reserve(graph.node_size());
+    for (const onnx::TensorProto& tensor : graph.initializer()) {
+      model.initializers.push_back(dense(names_.resolve(tensor.name()), tensor));
+    }
+    for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer()) {
+      model.initializers.push_back(sparse(names_.resolve(tensor.values().name()), tensor));
+    }
+    for (const onnx::NodeProto& proto : graph.node()) {
+      if (is_if(proto)) {
+        add_if(model, proto, branch);
+      } else {
+        model.nodes.emplace_back(node(proto)).branch = branch;
+      }
+    }
+  }
+
+  void add_if(Model& model, const onnx::NodeProto& proto, const Branch& outer) {
+    const onnx::GraphProto& then_graph = branch_of(proto, "then_branch");
+    const onnx::GraphProto& else_graph = branch_of(proto, "else_branch");
+    const std::string condition = names_.resolve(proto.input(0));
+    const std::vector<std::string> if_true =
+        add_branch(model, then_graph, {condition, true, outer});
+    const std::vector<std::string> if_false =
+        add_branch(model, else_graph, {condition, false, outer});
+    allowance_.spend(proto.output_size(), sizeof(ModelNode) + condition.size());
+    for (int k = 0; k < proto.output_size(); ++k) {
+      model.nodes.push_back({.op = "If",
+                             .inputs = {if_true[k], if_false[k], condition},
+                             .outputs = {names_.resolve(proto.output(k))},
+                             .branch = outer});
+    }
+  }
+
+  // Returns the names of its outputs.
+  std::vector<std::string> add_branch(Model& model, const onnx::GraphProto& graph,
+                                      ModelBranch branch) {
+    names_.enter_branch();
+    for_each_defined(graph, [&](const std::string& name) { names_.define(name); });
+    add_graph(model, graph, std::make_shared<const ModelBranch>(std::move(branch)));
+    std::vector<std::string> outputs;
+    for (const auto& output : graph.output()) outputs.push_back(names_.resolve(output.name()));
+    names_.leave_branch();
+    return outputs;
+  }
+
   const onnx::ModelProto& parse(pb::Arena& arena) {
     if (std::cmp_greater(bytes_.size(), std::numeric_limits<int>::max())) {
       fail(ErrorCode::limit, "an ONNX file holds less than 2 GiB");
     }
     MeteredStream metered(bytes_, arena, allowance_.left());
     pb::io::CopyingInputStreamAdaptor stream(&metered);
-    auto* proto = pb::Arena::CreateMessage<onnx::ModelProto>(&arena);
+    auto* proto = onnx::ModelProto::default_instance().New(&arena);
     const bool parsed = proto->ParseFromZeroCopyStream(&stream);
     allowance_.spend(static_cast<std::int64_t>(arena.SpaceAllocated()));
     if (!parsed) fail(ErrorCode::bad_file, "it is not an ONNX model, or is damaged or cut short");
@@ -170,6 +246,8 @@ class ModelReader {
         .op = (is_onnx_domain(proto.domain()) ? "" : proto.domain() + ".") + proto.op_type(),
         .inputs = {proto.input().begin(), proto.input().end()},
         .outputs = {proto.output().begin(), proto.output().end()}};
+    for (std::string& name : result.inputs) name = names_.resolve(name);
+    for (std::string& name : result.outputs) name = names_.resolve(name);
     while (!result.inputs.empty() && result.inputs.back().empty()) result.inputs.pop_back();
     for (const onnx::AttributeProto& attribute : proto.attribute()) {
       if (std::optional<Attribute> value = plain(attribute)) {
@@ -291,12 +369,13 @@ class ModelReader {
   std::string_view bytes_;
   Allowance allowance_;
   ExternalData external_;
+  BranchNames names_;
 };
 
 }  // namespace
 
-Model read_model(std::string_view bytes, const std::optional<std::filesystem::path>& folder) {
-  return ModelReader(bytes, folder).read();
+Model read_model(std::string_view bytes, const std::optional<std::filesystem::path>& path) {
+  return ModelReader(bytes, path).read();
 }
 
 }  // namespace mullion::detail::importer

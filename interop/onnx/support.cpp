@@ -106,12 +106,20 @@ void check_node(const SurveyedNode& step, Findings& findings) {
 
 }  // namespace
 
+void expect_supported(const SurveyedNode& step) {
+  Findings findings;
+  check_node(step, findings);
+  findings.throw_if_any();
+}
+
 void expect_supported(const Model& model, const Survey& survey) {
   Findings findings;
   const auto check_tensor = [&](const auto& tensor) {
     if (!tensor.unsupported.empty()) findings.add(tensor.unsupported, tensor.name);
   };
-  for (const SurveyedNode& step : survey.nodes) check_node(step, findings);
+  for (const SurveyedNode& step : survey.nodes) {
+    if (!step.node->branch) check_node(step, findings);
+  }
   std::ranges::for_each(model.inputs, check_tensor);
   std::ranges::for_each(model.outputs, check_tensor);
   for (const ModelConstant& constant : model.initializers) {

@@ -39,14 +39,18 @@ std::vector<int> node_order(const Model& model, const NameSet& defined) {
   }
   std::vector<Dependency> dependencies;
   for (int k = 0; k < count; ++k) {
-    for (const std::string& input : model.nodes[k].inputs) {
-      if (input.empty()) continue;
+    const auto depend_on = [&](const std::string& input) {
+      if (input.empty()) return;
       if (!defined.contains(input)) {
         fail(ErrorCode::bad_file, describe_node(model.nodes[k]), " reads ", quote(input),
              ", which nothing defines");
       }
       const auto producer = producers.find(input);
       if (producer != producers.end()) dependencies.push_back({producer->second, k});
+    };
+    std::ranges::for_each(model.nodes[k].inputs, depend_on);
+    for (const ModelBranch* in = model.nodes[k].branch.get(); in != nullptr; in = in->outer.get()) {
+      depend_on(in->condition);
     }
   }
   Ordering ordering = dependency_order(count, dependencies);

@@ -24,8 +24,10 @@ struct Survey {
 
 // Refuses a name that is defined twice or never, and a cycle.
 Survey survey_model(const Model& model);
-// Throws one Error(unsupported) that names all that is not.
+// Throws one Error(unsupported) that names all that is not. It leaves out the nodes in branches,
+// each of which is checked once it is known to be taken.
 void expect_supported(const Model& model, const Survey& survey);
+void expect_supported(const SurveyedNode& step);
 
 // `Pad "y"`: a node, by its first output.
 std::string describe_node(const ModelNode& node);

@@ -238,6 +238,87 @@ TEST_F(OnnxExternalData, MustBeARegularFileInTheModelsFolder) {
   EXPECT_TRUE(refuses(model_with({{"location", "k.bin"}}), ErrorCode::bad_file, {"in memory"}));
 }
 
+TEST_F(OnnxExternalData, MayBeLinkedIntoTheFolderThatTheModelIsLinkedInto) {
+  namespace fs = std::filesystem;
+  fs::create_directory(folder / "snapshot");
+  folder.write("model/1a2b", model_with({{"location", "k.bin"}, {"offset", "1"}}).bytes());
+  fs::create_symlink("../model/1a2b", folder / "snapshot/m.onnx");
+  fs::create_symlink("../model/parts/k.bin", folder / "snapshot/k.bin");
+  EXPECT_EQ(outputs_of(load_onnx(folder / "snapshot/m.onnx"))[0], floats({1, 2}));
+  fs::remove(folder / "snapshot/k.bin");
+  fs::create_symlink("../outside.bin", folder / "snapshot/k.bin");
+  EXPECT_TRUE(throws(ErrorCode::bad_file, {"inside the model's folder"},
+                     [&] { load_onnx(folder / "snapshot/m.onnx"); }));
+}
+
+TEST(OnnxShapes, ExtentsNamedNoneNeedNotAgree) {
+  OnnxModel model;
+  model.input("x", 1, {"None", "None"}).input("z", 1, {"None"});
+  model.node("Add", {"x", "z"}, {"y"}).output("y");
+  EXPECT_EQ(run_model(model, {{"x", counting({2, 3})}, {"z", counting({3})}})[0],
+            floats({2, 3}, {0, 2, 4, 3, 5, 7}));
+  EXPECT_TRUE(refuses(model, ErrorCode::invalid_argument, {"\"z\"", "--shape"},
+                      {.shapes = {{"x", {2, 3}}}}));
+}
+
+Strings branches(const OnnxModel& if_true, const OnnxModel& if_false) {
+  return {if_true.branch("then_branch"), if_false.branch("else_branch")};
+}
+
+// "one" says whether the last extent of x is 1.
+OnnxModel testing_its_last_extent() {
+  OnnxModel model(13);
+  model.input("x", 1, {"n", "m"}).constant("last", ints({1})).node("Shape", {"x"}, {"shape"});
+  model.node("Gather", {"shape", "last"}, {"extent"}).node("Equal", {"extent", "last"}, {"one"});
+  return model;
+}
+
+TEST(OnnxIf, AConditionOnShapesChoosesABranchAtImport) {
+  OnnxModel squeezing;
+  squeezing.constant("axes", ints({1})).node("Squeeze", {"x", "axes"}, {"r"}).output("r");
+  OnnxModel model = testing_its_last_extent();
+  model.node("If", {"one"}, {"s"},
+             branches(squeezing, OnnxModel().node("Identity", {"x"}, {"r"}).output("r")));
+  model.node("Neg", {"s"}, {"y"}).output("y").output("s");
+  EXPECT_EQ(run_model(model, {{"x", floats({2, 1}, {1, 2})}}),
+            (std::vector{floats({-1, -2}), floats({1, 2})}));
+  EXPECT_EQ(run_model(model, {{"x", floats({1, 2}, {1, 2})}})[0], floats({1, 2}, {-1, -2}));
+  EXPECT_EQ(parse_onnx(model.bytes(), {.shapes = {{"x", {5, 1}}}}).outputs()[0].shape(), Shape{5});
+}
+
+TEST(OnnxIf, BranchesNestAndMayFixAShape) {
+  const auto giving = [](const Data& shape) {
+    return OnnxModel().constant("r", shape).output("r");
+  };
+  OnnxModel inner;
+  inner.node("Shape", {"x"}, {"r"})
+      .node("Gather", {"r", "first"}, {"rows"})
+      .constant("first", ints({0}));
+  inner.node("GreaterOrEqual", {"rows", "extent"}, {"tall"});
+  inner.node("If", {"tall"}, {"s"}, branches(giving(ints({-1})), giving(ints({1, 1, -1}))))
+      .output("s");
+  OnnxModel model = testing_its_last_extent();
+  model.node("Not", {"one"}, {"wide"})
+      .node("If", {"wide"}, {"s"}, branches(inner, giving(ints({1, -1}))));
+  model.node("Reshape", {"x", "s"}, {"y"}).output("y");
+  EXPECT_EQ(run_model(model, {{"x", counting({3, 2})}})[0], counting({6}));
+  EXPECT_EQ(run_model(model, {{"x", counting({2, 3})}})[0], counting({1, 1, 6}));
+  EXPECT_EQ(run_model(model, {{"x", counting({3, 1})}})[0], counting({1, 3}));
+}
+
+TEST(OnnxIf, OnlyTheBranchThatIsTakenMustBeSupported) {
+  OnnxModel model = testing_its_last_extent();
+  model
+      .node("If", {"one"}, {"y"},
+            branches(OnnxModel().node("Unheard", {"x"}, {"r"}).output("r"),
+                     OnnxModel().node("Abs", {"x"}, {"r"}).output("r")))
+      .output("y");
+  EXPECT_EQ(run_model(model, {{"x", counting({2, 2})}})[0], counting({2, 2}));
+  EXPECT_TRUE(refuses(model, ErrorCode::unsupported, {"Unheard"}, {.shapes = {{"x", {2, 1}}}}));
+  EXPECT_TRUE(refuses(testing_its_last_extent().node("If", {"one"}, {"y"}).output("y"),
+                      ErrorCode::bad_file, {"then_branch"}));
+}
+
 Kernel scale_kernel(OpArgs& args) {
   const auto factor = static_cast<float>(args.number("factor").to_double());
   const Value& x = args.input(0);

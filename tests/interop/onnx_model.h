@@ -154,6 +154,8 @@ class OnnxModel {
     return *this;
   }
 
+  // As an attribute of an If.
+  std::string branch(const std::string& name) const { return attribute(name, 5, field(6, graph_)); }
   std::string bytes() const { return field(1, 8) + field(7, graph_) + field(8, field(2, opset_)); }
 
  private:

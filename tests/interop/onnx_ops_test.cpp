@@ -287,7 +287,7 @@ TEST(OnnxResize, ReadsThePositionsOfEachRule) {
       {"pytorch_half_pixel", [](double i) { return (i + 0.5) / 1.25 - 0.5; }},
       {"half_pixel_symmetric",
        [](double i) { return 4.5 * (1 - 11 / 11.25) + (i + 0.5) / 1.25 - 0.5; }},
-      {"align_corners", [](double i) { return i * 8 / 10.25; }},
+      {"align_corners", [](double i) { return i * 8 / 10; }},
       {"asymmetric", [](double i) { return i / 1.25; }},
       {"tf_half_pixel_for_nn", [](double i) { return (i + 0.5) / 1.25; }}};
   for (const auto& [rule, position] : rules) {
@@ -363,6 +363,55 @@ TEST(OnnxResize, RoundsIntegersAndRefusesWhatIsAmbiguous) {
   EXPECT_TRUE(refuses(
       {"Resize", {x, floats({0, 0.5}), floats({1}, {2})}, {coordinates("tf_crop_and_resize")}},
       {"\"roi\""}, ErrorCode::unsupported));
+}
+
+TEST(OnnxResize, AStoredScaleMeansItsSimplestFraction) {
+  const Strings floor = {coordinates("asymmetric"), word("nearest_mode", "floor")};
+  for (int p = 1; p <= 11; ++p) {
+    for (const int q : {1, 3, 5, 7, 10}) {
+      const Data x = counting({std::int64_t{3} * q});
+      const Data scale = floats({1}, {static_cast<float>(p) / static_cast<float>(q)});
+      const Data y = run_node({"Resize", {x, absent, scale}, floor});
+      ASSERT_GE(y.shape[0], 3 * p - 1);
+      for (int i = 0; i < y.shape[0]; ++i) ASSERT_EQ(y.values[i], i * q / p) << p << '/' << q;
+    }
+  }
+  EXPECT_EQ(run_node({"Upsample", {counting({9}), floats({1}, {1.0F / 3})}, {}, 9}),
+            floats({0, 3, 6}));
+  EXPECT_EQ(run_node({"Upsample", {counting({6}), floats({1}, {4.0F / 3})}, {}, 9}),
+            floats({0, 0, 1, 2, 3, 3, 4, 5}));
+  EXPECT_EQ(run_node({"Resize", {counting({10}), floats({1}, {0.7F})}, {}, 10}),
+            floats({0, 2, 3, 5, 6, 8, 9}));
+}
+
+TEST(OnnxResize, AlignedCornersMeetAtAnyScale) {
+  for (const char* mode : {"nearest", "linear", "cubic"}) {
+    for (const float scale : {1.5F, 0.7F, 1.1F}) {
+      const Data y = run_node({"Resize",
+                               {floats({0, 10, 20, 30, 40}), absent, floats({1}, {scale})},
+                               {word("mode", mode), coordinates("align_corners")}});
+      EXPECT_EQ(y.values.front(), 0) << mode << scale;
+      EXPECT_EQ(y.values[y.values.size() / 2], 20) << mode << scale;
+      EXPECT_EQ(y.values.back(), 40) << mode << scale;
+    }
+  }
+}
+
+TEST(OnnxResize, APositionOnTheEdgeOfTheInputIsInside) {
+  const auto crop = [](const Data& x, Exact start, Exact end, Exact size,
+                       const char* mode = "linear") {
+    return run_node({"Resize",
+                     {x, floats({start, end}), absent, ints({size})},
+                     {word("mode", mode), coordinates("tf_crop_and_resize")}});
+  };
+  const Data x = floats({1, 2, 3, 4, 5});
+  for (const char* mode : {"nearest", "linear", "cubic"}) {
+    EXPECT_EQ(crop(x, -0.5, 1, 4, mode), floats({0, 1, 3, 5}));
+    EXPECT_EQ(crop(x, 1, -0.5, 4, mode), floats({5, 3, 1, 0}));
+    EXPECT_EQ(crop(x, 0, 1.5, 4, mode), floats({1, 3, 5, 0}));
+  }
+  EXPECT_EQ(crop(floats({1, 2, 3, 4, INFINITY, 6}), -0.2F, 1.2F, 8),
+            floats({0, 1, 2, 3, 4, INFINITY, 6, 0}));
 }
 
 }  // namespace

@@ -9,6 +9,10 @@ namespace {
 
 Results lower_identity(NodeArgs& args) { return {args.input(0)}; }
 
+Results lower_if(NodeArgs& args) {
+  return {args.input(truth_of(args.node().inputs[2], &args.input(2)) ? 0 : 1)};
+}
+
 Results lower_transpose(NodeArgs& args) {
   const Value x = args.value(0);
   const std::optional<Integers> given = args.list("perm");
@@ -114,6 +118,7 @@ std::span<const OnnxOp> reshaping_ops() {
       {"DepthToSpace", lower_depth_to_space, "blocksize mode=DCR|CRD"},
       {"Flatten", lower_flatten, "axis"},
       {"Identity", lower_identity},
+      {"If", lower_if, "", 3, 2},
       {"Reshape", lower_reshape, "shape allowzero=0|1 consumed_inputs", 2, 1},
       {"SpaceToDepth", lower_space_to_depth, "blocksize mode=DCR|CRD"},
       {"Squeeze", lower_squeeze, "axes", 2, 1},

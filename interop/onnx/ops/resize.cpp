@@ -4,6 +4,7 @@
 
 #include "mullion/interop/onnx/op_table.h"
 #include "mullion/interop/onnx/ops/filter.h"
+#include "mullion/interop/onnx/ops/fractions.h"
 
 namespace mullion::detail::importer {
 namespace {
@@ -46,7 +47,8 @@ ResizeAxes listed_axes(NodeArgs& args) {
 void take_scales(ResizeAxes& axes, const std::vector<Scalar>& scales) {
   expect_count("\"scales\"", scales.size(), axes.size());
   for (std::size_t k = 0; k < axes.size(); ++k) {
-    const double scale = axes[k].scale = scales[k].to_double();
+    const double scale = scales[k].to_double();
+    axes[k].scale = intended_fraction(scale);
     if (!(scale > 0)) refuse_node("\"scales\" must be positive, but holds ", scales[k]);
     // Rounded to f32, as ONNX's shape inference does. Exporters count on it: 0.7 is stored as
     // 0.69999999, and must take 10 elements to 7.
@@ -76,18 +78,18 @@ void take_sizes(ResizeAxes& axes, const Shape& sizes, const std::string& policy)
 void take_region(ResizeAxes& axes, const std::vector<Scalar>& roi, bool scaled) {
   expect_count("\"roi\"", roi.size(), 2 * axes.size());
   for (std::size_t k = 0; k < axes.size(); ++k) {
-    axes[k].start = roi[k].to_double();
-    axes[k].end = roi[axes.size() + k].to_double();
+    axes[k].start = intended_fraction(roi[k].to_double());
+    axes[k].end = intended_fraction(roi[axes.size() + k].to_double());
     const double length = axes[k].end - axes[k].start;
     if (!(std::abs(length) < 0x1p62)) refuse_node("\"roi\" needs finite numbers");
-    if (scaled && length != 1) {
+    if (scaled && without_rounding_error(length, std::abs(axes[k].start) + 1) != 1) {
       fail(ErrorCode::unsupported, R"("scales" with "roi" is not supported, as ONNX's text and )",
            R"(its reference disagree on the output's shape; give "sizes")");
     }
   }
 }
 
-double source_position(const std::string& rule, const ResizeAxis& axis, std::int64_t output) {
+double rough_position(const std::string& rule, const ResizeAxis& axis, std::int64_t output) {
   const auto i = static_cast<double>(output);
   const auto n = static_cast<double>(axis.from);
   const auto m = static_cast<double>(axis.to);
@@ -98,8 +100,16 @@ double source_position(const std::string& rule, const ResizeAxis& axis, std::int
   if (rule == "tf_half_pixel_for_nn") return (i + 0.5) / axis.scale;
   if (rule == "half_pixel_symmetric") return (i - (m - 1) / 2) / axis.scale + (n - 1) / 2;
   if (rule != "half_pixel" && m == 1) return 0;
-  if (rule == "align_corners") return i * (n - 1) / (axis.scale * n - 1);
+  if (rule == "align_corners") return i * (n - 1) / (m - 1);
   return (i + 0.5) / axis.scale - 0.5;
+}
+
+// A position that is whole or a half must come out so. It decides what is inside, how it rounds,
+// and which taps have weight 0.
+double source_position(const std::string& rule, const ResizeAxis& axis, std::int64_t output) {
+  const double reach = std::max({std::abs(axis.start), std::abs(axis.end), 1.0});
+  return without_rounding_error(rough_position(rule, axis, output),
+                                reach * static_cast<double>(axis.from));
 }
 
 // The outputs whose positions lie inside the input. Positions only rise or only fall.
@@ -142,8 +152,9 @@ Filter resize_filter(const ResizeRules& rules, const ResizeAxis& axis, std::int6
     const double at = source_position(rules.coordinates, axis, first + output);
     return nearest ? nearest_position(rules.rounding, at) : at;
   };
-  const auto weight = [cubic, squeeze, a = rules.cubic_a](double offset) {
-    const double distance = std::abs(offset) * squeeze;
+  const double reach = static_cast<double>(axis.from) * squeeze + 2;
+  const auto weight = [cubic, squeeze, reach, a = rules.cubic_a](double offset) {
+    const double distance = without_rounding_error(std::abs(offset) * squeeze, reach);
     return cubic ? cubic_weight(a, distance) : std::max(0.0, 1 - distance);
   };
   return {position, weight, (cubic ? 2 : 1) / squeeze, rules.exclude_outside};
@@ -167,7 +178,9 @@ Value resampled(const Value& x, const ResizeAxes& axes, const ResizeRules& rules
   for (const ResizeAxis& axis : axes) {
     listed.emplace_back(axis.axis);
     sizes.emplace_back(axis.to);
-    scales.emplace_back(axis.scale);
+    // Aligned corners meet whatever scale the extent came from.
+    const double whole = static_cast<double>(axis.to) / static_cast<double>(axis.from);
+    scales.emplace_back(rules.coordinates == "align_corners" ? whole : axis.scale);
   }
   return apply_op("resize", {x},
                   {{"axes", listed},

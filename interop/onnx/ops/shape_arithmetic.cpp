@@ -1,6 +1,7 @@
 // Ops that exporters use on shapes, and that the engine has no kernels for. They are computed at
 // import, an element at a time.
 #include <cmath>
+#include <functional>
 #include <initializer_list>
 
 #include "mullion/core/detail/math.h"
@@ -58,6 +59,18 @@ Results lower_comparison(NodeArgs& args) {
   expect_one_type(args, 0, 1);
   return each_element(args, 2, DType::boolean,
                       [](Scalars x) { return Compare()(x[0].number(), x[1].number()) ? 1 : 0; });
+}
+
+template <class Combine>
+Results lower_logic(NodeArgs& args) {
+  return each_element(args, 2, DType::boolean, [](Scalars x) {
+    return Combine()(x[0].to_double() != 0, x[1].to_double() != 0) ? 1 : 0;
+  });
+}
+
+Results lower_not(NodeArgs& args) {
+  return each_element(args, 1, DType::boolean,
+                      [](Scalars x) { return x[0].to_double() == 0 ? 1 : 0; });
 }
 
 Results lower_where(NodeArgs& args) {
@@ -122,15 +135,21 @@ constexpr OnnxOp import_only(std::string_view type, Results (*lower)(NodeArgs&),
 
 std::span<const OnnxOp> shape_arithmetic_ops() {
   static constexpr OnnxOp ops[] = {
+      import_only("And", lower_logic<std::logical_and<>>, 2),
       import_only("Ceil", lower_rounding<true>, 1),
       import_only("Equal", lower_comparison<std::equal_to<>>, 2),
       import_only("Floor", lower_rounding<false>, 1),
       import_only("Greater", lower_comparison<std::greater<>>, 2),
+      import_only("GreaterOrEqual", lower_comparison<std::greater_equal<>>, 2),
       import_only("Less", lower_comparison<std::less<>>, 2),
+      import_only("LessOrEqual", lower_comparison<std::less_equal<>>, 2),
       import_only("Mod", lower_mod, 2, "fmod=0|1"),
+      import_only("Not", lower_not, 1),
+      import_only("Or", lower_logic<std::logical_or<>>, 2),
       import_only("Range", lower_range, 3),
       import_only("ReduceProd", lower_reduce_prod, 2, "axes keepdims=0|1 noop_with_empty_axes=0|1"),
-      import_only("Where", lower_where, 3)};
+      import_only("Where", lower_where, 3),
+      import_only("Xor", lower_logic<std::not_equal_to<>>, 2)};
   return ops;
 }
 
