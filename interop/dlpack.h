@@ -4,7 +4,9 @@
 
 #include <dlpack/dlpack.h>
 
+#include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -12,8 +14,15 @@
 #include "mullion/core/error.h"
 #include "mullion/core/tensor.h"
 
+// DLPack defines it from version 1.0. What uses it here is a template, and so needs it only if
+// used.
+struct DLManagedTensorVersioned;
+
 namespace mullion {
 namespace detail {
+
+inline constexpr std::uint32_t dlpack_major_version = 1;
+inline constexpr std::uint64_t dlpack_read_only_flag = 1;
 
 inline DLDataType dlpack_type(DType dtype) {
   constexpr std::uint8_t bool_code = 6;  // kDLBool, which DLPack names from version 0.8.
@@ -36,21 +45,47 @@ inline DType dtype_from_dlpack(DLDataType type) {
 }
 
 // What an exported tensor keeps alive.
+template <class Managed>
 struct DlpackExport {
   Tensor tensor;
   Shape shape;
   Index strides;
-  DLManagedTensor managed = {};
+  Managed managed = {};
 };
+
+template <class Managed>
+Managed* export_dlpack(Tensor&& tensor) {
+  const AnyView view = tensor.view();
+  auto* held = new DlpackExport<Managed>{std::move(tensor), view.shape(), view.strides()};
+  held->managed.dl_tensor = {.data = const_cast<void*>(view.data()),
+                             .device = {kDLCPU, 0},
+                             .ndim = view.rank(),
+                             .dtype = dlpack_type(view.dtype()),
+                             .shape = held->shape.begin(),
+                             .strides = held->strides.begin(),
+                             .byte_offset = 0};
+  held->managed.manager_ctx = held;
+  held->managed.deleter = [](Managed* self) {
+    delete static_cast<DlpackExport<Managed>*>(self->manager_ctx);
+  };
+  return &held->managed;
+}
+
+template <class Managed>
+std::shared_ptr<void> adopt_dlpack(Managed* managed) {
+  return {managed, [](Managed* owned) {
+            if (owned->deleter) owned->deleter(owned);
+          }};
+}
 
 }  // namespace detail
 
-// Borrows the memory.
+// Borrows the memory. Host memory that is pinned for a GPU is CPU memory too.
 inline AnyView view_of(const DLTensor& tensor) {
-  if (tensor.device.device_type != kDLCPU) {
+  const auto device = tensor.device.device_type;
+  if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
     throw Error(ErrorCode::unsupported, "the DLPack tensor is on a device of type " +
-                                            std::to_string(tensor.device.device_type) +
-                                            ", not in CPU memory");
+                                            std::to_string(device) + ", not in CPU memory");
   }
   Shape shape;
   Index strides;
@@ -66,32 +101,45 @@ inline AnyView view_of(const DLTensor& tensor) {
 inline Tensor from_dlpack(DLManagedTensor* managed) {
   if (!managed) throw Error(ErrorCode::invalid_argument, "the DLPack tensor is null");
   const AnyView view = view_of(managed->dl_tensor);
-  return {view, std::shared_ptr<void>(managed, [](DLManagedTensor* owned) {
-            if (owned->deleter) owned->deleter(owned);
-          })};
+  return {view, detail::adopt_dlpack(managed)};
+}
+
+// The same for DLPack 1. A tensor that is flagged read-only stays so.
+template <std::same_as<DLManagedTensorVersioned> Versioned>
+Tensor from_dlpack(Versioned* managed) {
+  if (!managed) throw Error(ErrorCode::invalid_argument, "the DLPack tensor is null");
+  if (managed->version.major != detail::dlpack_major_version) {
+    throw Error(ErrorCode::unsupported, "the DLPack tensor is of version " +
+                                            std::to_string(managed->version.major) +
+                                            ", and only version 1 is known");
+  }
+  const AnyView view = view_of(managed->dl_tensor);
+  return {managed->flags & detail::dlpack_read_only_flag ? view.read_only() : view,
+          detail::adopt_dlpack(managed)};
 }
 
 // Gives the tensor away: the receiver must call the deleter. DLManagedTensor has no read-only
 // flag, so a read-only tensor is refused.
 inline DLManagedTensor* to_dlpack(Tensor&& tensor) {
-  const AnyView view = tensor.view();
-  void* data = view.mutable_data();
-  auto* held = new detail::DlpackExport{std::move(tensor), view.shape(), view.strides()};
-  held->managed.dl_tensor = {.data = data,
-                             .device = {kDLCPU, 0},
-                             .ndim = view.rank(),
-                             .dtype = detail::dlpack_type(view.dtype()),
-                             .shape = held->shape.begin(),
-                             .strides = held->strides.begin(),
-                             .byte_offset = 0};
-  held->managed.manager_ctx = held;
-  held->managed.deleter = [](DLManagedTensor* self) {
-    delete static_cast<detail::DlpackExport*>(self->manager_ctx);
-  };
-  return &held->managed;
+  tensor.view().mutable_data();  // Throws if it is read-only.
+  return detail::export_dlpack<DLManagedTensor>(std::move(tensor));
 }
 
 // Lends the memory: the deleter frees only the description.
 inline DLManagedTensor* to_dlpack(const AnyView& view) { return to_dlpack(Tensor(view, nullptr)); }
+
+// The same two for DLPack 1, which flags a read-only tensor.
+template <std::same_as<DLManagedTensorVersioned> Versioned = DLManagedTensorVersioned>
+Versioned* to_dlpack_versioned(Tensor&& tensor) {
+  const bool writable = tensor.view().is_writable();
+  auto* managed = detail::export_dlpack<Versioned>(std::move(tensor));
+  managed->version = {detail::dlpack_major_version, 0};
+  managed->flags = writable ? 0 : detail::dlpack_read_only_flag;
+  return managed;
+}
+template <std::same_as<DLManagedTensorVersioned> Versioned = DLManagedTensorVersioned>
+Versioned* to_dlpack_versioned(const AnyView& view) {
+  return to_dlpack_versioned<Versioned>(Tensor(view, nullptr));
+}
 
 }  // namespace mullion

@@ -6,6 +6,19 @@
 #include "tests/support/errors.h"
 #include "tests/support/run.h"
 
+#ifndef DLPACK_MAJOR_VERSION
+// As DLPack 1.0 lays it out.
+struct DLManagedTensorVersioned {
+  struct {
+    std::uint32_t major, minor;
+  } version;
+  void* manager_ctx;
+  void (*deleter)(DLManagedTensorVersioned* self);
+  std::uint64_t flags;
+  DLTensor dl_tensor;
+};
+#endif
+
 namespace mullion::test {
 namespace {
 
@@ -112,6 +125,28 @@ TEST(Dlpack, AnImportCallsTheDeleterOnceAndARefusalNever) {
   managed.dl_tensor.device.device_type = kDLCUDA;
   EXPECT_TRUE(throws(ErrorCode::unsupported, {"CPU"}, [&] { from_dlpack(&managed); }));
   EXPECT_EQ(deleted, 1);
+}
+
+TEST(Dlpack, AVersionedTensorKeepsItsReadOnlyFlag) {
+  const float data[] = {1, 2};
+  DLManagedTensorVersioned* managed = to_dlpack_versioned(View<const float>(data, {2}));
+  EXPECT_EQ(managed->flags, 1U);
+  managed->version.major = 2;
+  EXPECT_TRUE(throws(ErrorCode::unsupported, {"version 2"}, [&] { from_dlpack(managed); }));
+  managed->version = {1, 3};
+  Tensor back = from_dlpack(managed);
+  EXPECT_EQ(back.view().data(), data);
+  EXPECT_FALSE(back.view().is_writable());
+  EXPECT_TRUE(from_dlpack(to_dlpack_versioned(Tensor(DType::u8, {3}))).view().is_writable());
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"null"}, [] { from_dlpack(nullptr); }));
+}
+
+TEST(Dlpack, PinnedHostMemoryIsCpuMemory) {
+  float data = 0;
+  for (const DLDeviceType device : {kDLCUDAHost, kDLROCMHost}) {
+    const DLTensor tensor = {&data, {device, 0}, 0, {kDLFloat, 32, 1}, nullptr, nullptr, 0};
+    EXPECT_EQ(view_of(tensor).data(), &data);
+  }
 }
 
 }  // namespace
