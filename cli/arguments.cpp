@@ -37,9 +37,11 @@ CLI::App& add_command(CLI::App& app, Command which, const std::string& help, Arg
   command.add_option("--threads", args.threads, "By default, all that the process may use")
       ->type_name("N")
       ->check(CLI::Range(1, most_threads).description(""));
+  command.add_flag("--upright", args.upright, "Turn input images as their Exif orientation says");
   if (which != Command::tune) {
-    add_text(command, "--schedule", args.schedule, "NAME|FILE",
-             "stepwise, aliased, fused, auto, or a file from tune");
+    add_repeated(command, "--schedule", args.schedules, "NAME|FILE",
+                 std::string("stepwise, aliased, fused, auto, or a file from tune") +
+                     (which == Command::bench ? "; several are raced" : ""));
     add_text(command, "--tile", args.tile, "A,B,...", "Tile extents of the last axes");
   }
   return command;
@@ -112,6 +114,10 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     refuse_arguments(app, error);
+  }
+  if (args.command != Command::bench && args.schedules.size() > 1) {
+    detail::fail(ErrorCode::invalid_argument,
+                 "--schedule is given more than once, which only bench allows");
   }
   return args;
 }

@@ -13,11 +13,11 @@ enum class Command : std::uint8_t { run, plan, bench, tune };
 struct Arguments {
   Command command = Command::run;
   std::string graph;
-  std::vector<std::string> inputs;   // NAME=FILE
-  std::vector<std::string> outputs;  // NAME=FILE
-  std::vector<std::string> shapes;   // NAME=A,B,...
+  std::vector<std::string> inputs;     // NAME=FILE
+  std::vector<std::string> outputs;    // NAME=FILE
+  std::vector<std::string> shapes;     // NAME=A,B,...
+  std::vector<std::string> schedules;  // Only bench takes more than one.
   std::optional<std::string> output_dir;
-  std::optional<std::string> schedule;
   std::optional<std::string> tile;
   std::optional<std::string> trace;
   std::optional<std::string> html;
@@ -26,6 +26,7 @@ struct Arguments {
   std::string out;
   std::optional<double> seconds;
   int threads = 0;
+  bool upright = false;
   bool checked = false;
   bool json = false;
   bool breakdown = false;

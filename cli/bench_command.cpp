@@ -22,10 +22,9 @@ std::string stage_json(const StageTime& stage) {
 }
 
 std::string measurement_json(const Measurement& result, const Arguments& args) {
-  const std::string_view strategy = name_of(result.strategy);
-  const bool from_file = args.schedule && detail::lower_case(*args.schedule) != strategy;
   return detail::text(
-      R"({"schedule": )", detail::json_string(from_file ? *args.schedule : strategy),
+      R"({"schedule": )",
+      detail::json_string(result.name.empty() ? name_of(result.strategy) : result.name),
       R"(, "threads": )", result.threads, R"(, "median_us": )", detail::json_time(result.median_us),
       R"(, "workspace_bytes": )", result.workspace_bytes, R"(, "roof_us": )",
       detail::json_time(result.roof_us),
@@ -34,9 +33,15 @@ std::string measurement_json(const Measurement& result, const Arguments& args) {
 }
 
 std::vector<Plan> plans_to_compare(const Arguments& args, const Job& job) {
-  if (args.schedule) return {plan(job.graph, job.options)};
   std::vector<Plan> plans;
   PlanOptions options = job.options;
+  if (!args.schedules.empty()) {
+    for (const Schedule& schedule : job.schedules) {
+      options.schedule = schedule;
+      plans.push_back(plan(job.graph, options));
+    }
+    return plans;
+  }
   for (const Strategy strategy :
        {Strategy::stepwise, Strategy::aliased, Strategy::fused, Strategy::automatic}) {
     options.schedule.strategy = strategy;
@@ -53,8 +58,12 @@ void bench_command(const Arguments& args) {
   MeasureOptions options = {.breakdown = args.breakdown,
                             .progress = [&](double fraction) { progress.show(fraction); }};
   options.seconds = args.seconds.value_or(options.seconds);
-  const std::vector<Measurement> results = measure(plans, options);
+  std::vector<Measurement> results = measure(plans, options);
   progress.clear();
+  for (std::size_t k = 0; k < args.schedules.size(); ++k) {
+    const bool from_file = detail::lower_case(args.schedules[k]) != name_of(results[k].strategy);
+    if (from_file) results[k].name = args.schedules[k];
+  }
 
   if (!args.json) {
     std::cout << results << "\nThe roof is a plain copy that moves the "

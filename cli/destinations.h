@@ -16,7 +16,8 @@ class Destinations {
  public:
   explicit Destinations(const Arguments& args);
 
-  // Refuses a folder, a file that the command reads, and one that is already claimed.
+  // Refuses a folder, a read-only file, one that the command reads, and one that is already
+  // claimed.
   void claim(const std::filesystem::path& path);
   // Creates the folders of all that were claimed.
   void create_folders() const;

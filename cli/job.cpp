@@ -8,9 +8,9 @@
 #include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/interop/graph_file.h"
-#include "mullion/interop/onnx.h"
+#include "mullion/interop/onnx/import.h"
 #include "mullion/interop/schedule_file.h"
-#include "mullion/interop/tensor_file.h"
+#include "mullion/interop/tensor/formats.h"
 #include "mullion/scheduler/run/threads.h"
 
 namespace mullion::cli {
@@ -95,6 +95,18 @@ Schedule choose_schedule(const std::string& word, const Graph& graph) {
          detail::suggestion(word, names));
 }
 
+#ifdef MULLION_HAS_ONNX
+// In the form that the model declares, if the file has several: a grey image may have rank 2 or 3.
+Tensor load_model_input(const detail::importer::ModelPort& input, const fs::path& file,
+                        bool upright) {
+  detail::Wanted wanted{input.dtype};
+  if (input.extents) {
+    wanted.extents.emplace();
+    for (const auto& extent : *input.extents) wanted.extents->push_back(extent.size);
+  }
+  return with_input(input.name, [&] { return detail::load_wanted(file, wanted, {upright}); });
+}
+
 // Takes from the job's inputs those that the import turns into constants.
 void import_model(const Arguments& args, Job& job) {
   OnnxOptions options;
@@ -104,16 +116,34 @@ void import_model(const Arguments& args, Job& job) {
   for (const auto& [name, list] : split_pairs("--shape", args.shapes, is_shape)) {
     options.shapes[name] = parse_extents("--shape", list.native(), 0);
   }
-  for (const auto& [name, file] : job.inputs) {
-    options.values[name] = (job.loaded[name] = load_tensor(file)).view();
+  const detail::importer::Model model = detail::importer::load_model(args.graph);
+  for (const detail::importer::ModelPort& input : model.inputs) {
+    const auto file = job.inputs.find(input.name);
+    if (file == job.inputs.end() || !input.unsupported.empty()) continue;
+    job.loaded[input.name] = load_model_input(input, file->second, args.upright);
   }
-#ifdef MULLION_HAS_ONNX
-  job.graph = load_onnx(args.graph, options);
-#else
-  detail::fail(ErrorCode::unsupported, quote(args.graph), ": this mullion was built without ONNX");
-#endif
+  // The import refuses the others, by name.
+  for (const auto& [name, file] : job.inputs) options.values[name] = job.loaded[name].view();
+  job.graph = detail::importer::lower_model(args.graph, model, options);
   const std::unordered_set<std::string> names = names_of(job.graph.inputs());
   std::erase_if(job.inputs, [&](const auto& input) { return !names.contains(input.first); });
+}
+#else
+void import_model(const Arguments& args, Job& /*job*/) {
+  detail::fail(ErrorCode::unsupported, quote(args.graph), ": this mullion was built without ONNX");
+}
+#endif
+
+std::vector<Schedule> choose_schedules(const Arguments& args, const Graph& graph) {
+  std::vector<Schedule> schedules;
+  for (const std::string& word : args.schedules) schedules.push_back(choose_schedule(word, graph));
+  if (schedules.empty()) schedules.emplace_back();
+  if (!args.tile) return schedules;
+  for (Schedule& schedule : schedules) {
+    schedule.tile = parse_extents("--tile", *args.tile, 1);
+    for (GroupSchedule& group : schedule.groups) group.tile = {};
+  }
+  return schedules;
 }
 
 }  // namespace
@@ -132,11 +162,8 @@ Job load_job(const Arguments& args) {
                  .layout = Layout::dense,
                  .checked = args.checked,
                  .dump = args.passes ? &std::cerr : nullptr};
-  if (args.schedule) job.options.schedule = choose_schedule(*args.schedule, job.graph);
-  if (args.tile) {
-    job.options.schedule.tile = parse_extents("--tile", *args.tile, 1);
-    for (GroupSchedule& group : job.options.schedule.groups) group.tile = {};
-  }
+  job.schedules = choose_schedules(args, job.graph);
+  job.options.schedule = job.schedules[0];
   return job;
 }
 

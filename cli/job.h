@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/arguments.h"
+#include "mullion/core/detail/text.h"
 #include "mullion/scheduler/plan.h"
 
 namespace mullion::cli {
@@ -16,10 +17,21 @@ struct Job {
   Graph graph;
   Files inputs;                          // Only those that are inputs of the graph.
   std::map<std::string, Tensor> loaded;  // Those that an import has read already.
-  PlanOptions options;
+  PlanOptions options;                   // With the first of the schedules.
+  std::vector<Schedule> schedules;       // One for each --schedule, or else the default.
 };
 
 Job load_job(const Arguments& args);
+
+// Calls `work`, and puts the input's name in front of any error.
+template <class Work>
+Tensor with_input(const std::string& name, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    detail::fail(error.code(), "input ", detail::quote(name), ": ", error.what());
+  }
+}
 
 // The files of --input and of --output.
 Files input_files(const Arguments& args);

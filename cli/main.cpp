@@ -1,11 +1,11 @@
 #include <tbb/global_control.h>
 #include <tbb/task_arena.h>
 
-#include <csignal>
 #include <iostream>
 #include <new>
 
 #include "cli/commands.h"
+#include "cli/signals.h"
 #include "mullion/core/error.h"
 #include "mullion/scheduler/run/threads.h"
 
@@ -50,7 +50,7 @@ int report(const char* message, int status) {
 }
 
 int guarded_main(int argc, const char* const* argv) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, like a full disk.
+  handle_signals(exit_failed);
   try {
     if (const std::optional<Arguments> args = parse_arguments(argc, argv)) {
       dispatch_with_threads(*args);

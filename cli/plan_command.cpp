@@ -73,16 +73,19 @@ void plan_command(const Arguments& args) {
   const Plan planned = plan(job.graph, job.options);
   const double microseconds = watch.seconds() * 1e6;
 
+  std::vector<detail::FileContent> files;
+  if (args.save_graph) files.emplace_back(*args.save_graph, to_json(job.graph));
+  if (args.save_schedule)
+    files.emplace_back(*args.save_schedule, to_json(planned.schedule(), job.graph));
+  if (args.html) {
+    const std::string title = std::filesystem::path(args.graph).filename();
+    files.emplace_back(*args.html, plan_html(job.graph, planned, title));
+  }
   destinations.create_folders();
-  if (args.save_graph) save_graph(*args.save_graph, job.graph);
-  if (args.save_schedule) save_schedule(*args.save_schedule, planned.schedule(), job.graph);
+  detail::write_files(files);
   if (args.json) {
     print_plan_json(planned, microseconds);
-  } else if (args.html) {
-    detail::write_file(
-        *args.html,
-        plan_html(job.graph, planned, std::filesystem::path(args.graph).filename().native()));
-  } else {
+  } else if (!args.html) {
     std::cout << planned << "\nPlanned in " << detail::duration(microseconds) << ".\n";
   }
 }

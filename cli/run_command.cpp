@@ -1,18 +1,18 @@
 // `mullion run`. It refuses all that it can before it creates anything, and replaces no file until
-// every output is written in full.
+// every output, and the trace, is written in full.
 #include <sys/resource.h>
 
 #include <cctype>
+#include <deque>
 
 #include "cli/commands.h"
 #include "cli/destinations.h"
-#include "cli/interrupts.h"
 #include "cli/job.h"
 #include "cli/progress.h"
 #include "mullion/core/detail/memory.h"
 #include "mullion/interop/io/pending_file.h"
 #include "mullion/interop/tensor/formats.h"
-#include "mullion/interop/tensor_file.h"
+#include "mullion/interop/tensor/pending_tensor.h"
 #include "mullion/interop/trace.h"
 #include "mullion/scheduler/measure/workbench.h"
 #include "mullion/windows/detail/graph_data.h"
@@ -52,22 +52,19 @@ std::vector<std::filesystem::path> output_paths(const Arguments& args, const Gra
   return paths;
 }
 
-Tensor load_input(Job& job, const Value& input) {
-  const std::string name = detail::quote(input.name());
+Tensor load_input(Job& job, const Value& input, const TensorFileOptions& options) {
   const auto file = job.inputs.find(input.name());
   if (file == job.inputs.end()) {
-    detail::fail(ErrorCode::invalid_argument, "the input ", name, " (",
+    detail::fail(ErrorCode::invalid_argument, "the input ", detail::quote(input.name()), " (",
                  detail::describe(input.type(), input.shape()), ") needs --input NAME=FILE");
   }
   Tensor& loaded = job.loaded[input.name()];
   if (loaded.view().data() && loaded.type() == input.type() && loaded.shape() == input.shape()) {
     return std::move(loaded);
   }
-  try {
-    return load_tensor(file->second, input.type(), input.shape());
-  } catch (const Error& error) {
-    detail::fail(error.code(), "input ", name, ": ", error.what());
-  }
+  return with_input(input.name(), [&] {
+    return load_tensor(file->second, input.type(), input.shape(), options);
+  });
 }
 
 // Large .npy outputs are mapped files, which need no memory.
@@ -120,7 +117,7 @@ class RunMemory {
     inputs.emplace_back(view);
   }
 
-  std::vector<TensorWriter> writers;
+  std::deque<detail::PendingTensor> writers;
   std::vector<Binding> inputs;
   std::vector<Binding> outputs;
 
@@ -129,17 +126,27 @@ class RunMemory {
   std::map<std::string, AnyView> heirs_;  // By donated input, the output that takes it over.
 };
 
-void execute(const Arguments& args, const Plan& plan, const RunMemory& memory,
-             const std::stop_token& stop) {
-  Executor executor(plan);
-  if (args.trace) {
-    Trace trace(plan);
-    executor.run(memory.inputs, memory.outputs, {&trace, stop});
-    return trace.save(*args.trace);
-  }
+void execute(const Plan& plan, const RunMemory& memory, std::optional<Trace>& trace) {
   Progress progress("Running");
-  RunProgress observer(plan, progress);
-  executor.run(memory.inputs, memory.outputs, {progress.visible() ? &observer : nullptr, stop});
+  RunProgress shown(plan, progress);
+  Observer* observer = progress.visible() ? &shown : nullptr;
+  Executor(plan).run(memory.inputs, memory.outputs, {trace ? &*trace : observer});
+}
+
+// The trace comes last, since what is written to a stream cannot be taken back.
+void write_results(const Arguments& args, RunMemory& memory, const std::optional<Trace>& trace) {
+  std::vector<detail::PendingFile*> files;
+  files.reserve(memory.writers.size() + 1);
+  for (detail::PendingTensor& writer : memory.writers) files.push_back(writer.finish());
+  std::optional<detail::PendingFile> trace_file;
+  if (trace && args.trace) {
+    const std::filesystem::path path = *args.trace;
+    detail::with_path(path, [&] {
+      files.push_back(&trace_file.emplace(path));
+      detail::append_trace(*files.back(), *trace);
+    });
+  }
+  detail::commit_together(files);
 }
 
 }  // namespace
@@ -153,24 +160,21 @@ void run_command(const Arguments& args) {
   const std::vector<Value> inputs = job.graph.inputs();
   std::vector<Tensor> loaded;
   loaded.reserve(inputs.size());
-  for (const Value& input : inputs) loaded.push_back(load_input(job, input));
+  for (const Value& input : inputs) loaded.push_back(load_input(job, input, {args.upright}));
   const Plan planned = plan(job.graph, job.options);
   detail::expect_memory(memory_needed(planned, paths));
 
   if (args.output_dir && !args.output_dir->empty()) create_folder(*args.output_dir);
   destinations.create_folders();
   allow_many_files();
-  const DeferredInterrupts interrupts;
   RunMemory memory(planned, paths);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     memory.bind(detail::GraphAccess::info(inputs[i]), loaded[i].view());
   }
-  execute(args, planned, memory, interrupts.token());
-  for (TensorWriter& writer : memory.writers) {
-    writer.finish();
-    interrupts.check();
-  }
-  for (TensorWriter& writer : memory.writers) writer.commit();
+  std::optional<Trace> trace;
+  if (args.trace) trace.emplace(planned);
+  execute(planned, memory, trace);
+  write_results(args, memory, trace);
 }
 
 }  // namespace mullion::cli

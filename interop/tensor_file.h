@@ -12,15 +12,21 @@
 
 namespace mullion {
 
+struct TensorFileOptions {
+  // Turns and mirrors an image as its Exif orientation says, so that it is as a viewer shows it.
+  bool upright = false;
+};
+
 // With the file's own type and shape. A large .npy file is mapped, and so read-only; one in Fortran
 // order keeps its strides. `Tensor::copy_of` gives a dense and writable tensor.
-Tensor load_tensor(const std::filesystem::path& path);
-// Refuses any other type or shape before it decodes anything. The file holds bf16 as u16, and a
-// quantised type as its integers. A 16-bit image is scaled if u8 is asked for, and a grey one also
-// fits [height, width].
-Tensor load_tensor(const std::filesystem::path& path, const Type& type, const Shape& shape);
+Tensor load_tensor(const std::filesystem::path& path, const TensorFileOptions& options = {});
+// Refuses any other type or shape before it decodes anything. The file holds bf16 as u16 or V2, and
+// a quantised type as its integers. A 16-bit image is scaled if u8 is asked for. A grey image also
+// fits [height, width], and so does one with a palette, which then gives its indices.
+Tensor load_tensor(const std::filesystem::path& path, const Type& type, const Shape& shape,
+                   const TensorFileOptions& options = {});
 // From the bytes of a file, which are copied.
-Tensor parse_tensor(std::string_view bytes);
+Tensor parse_tensor(std::string_view bytes, const TensorFileOptions& options = {});
 
 // To a .npy file, or to a .png file if it is an image of u8 or u16.
 void save_tensor(const std::filesystem::path& path, const AnyView& view);

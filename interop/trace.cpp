@@ -1,8 +1,10 @@
 #include "mullion/interop/trace.h"
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -148,14 +150,16 @@ std::string Trace::to_json() const {
   return state_->write([](std::string&) {});
 }
 
+void detail::append_trace(PendingFile& file, const Trace& trace) {
+  file.append(trace.state_->write([&](std::string& json) {
+    if (json.size() > 1 << 16) file.append(std::exchange(json, {}));
+  }));
+}
+
 void Trace::save(const std::filesystem::path& path) const {
-  detail::with_path(path, [&] {
-    detail::PendingFile file(path);
-    file.append(state_->write([&](std::string& json) {
-      if (json.size() > 1 << 16) file.append(std::exchange(json, {}));
-    }));
-    file.commit();
-  });
+  std::optional<detail::PendingFile> file;
+  detail::with_path(path, [&] { detail::append_trace(file.emplace(path), *this); });
+  detail::commit_together(std::array{&*file});
 }
 
 }  // namespace mullion

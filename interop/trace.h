@@ -12,6 +12,12 @@
 
 namespace mullion {
 
+class Trace;
+namespace detail {
+class PendingFile;
+void append_trace(PendingFile& file, const Trace& trace);
+}  // namespace detail
+
 class Trace : public Observer {
  public:
   explicit Trace(const Plan& plan);
@@ -28,6 +34,8 @@ class Trace : public Observer {
   void stage_end(int step, int worker, int stage) override;
 
  private:
+  friend void detail::append_trace(detail::PendingFile& file, const Trace& trace);
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -40,6 +40,7 @@ struct Measurement {
   // streaming stores, on one thread or on all of the plan's. 0 if it was not asked for.
   double roof_us = 0;
   std::vector<StageTime> stages;
+  std::string name = {};  // For the caller to set. Tables show it in place of the strategy.
 };
 
 // One result for each plan. The plans must bind the same inputs and outputs.

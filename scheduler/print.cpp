@@ -85,14 +85,18 @@ Table breakdown_table(const Measurement& result) {
 
 std::string ratio_text(double ratio) { return fixed_point(ratio, ratio < 10 ? 2 : 0) + "x"; }
 
+std::string label_of(const Measurement& result) {
+  return printable(result.name.empty() ? name_of(result.strategy) : result.name);
+}
+
 Table timing_table(const std::vector<Measurement>& results) {
   Table table({"schedule", ">threads", ">median", ">roof", ">over roof", ">workspace", ""});
   double slowest = 0;
   for (const Measurement& result : results) slowest = std::max(slowest, result.median_us);
   for (const Measurement& result : results) {
     const bool roof = result.roof_us > 0;
-    table.add({std::string(name_of(result.strategy)), std::to_string(result.threads),
-               duration(result.median_us), roof ? duration(result.roof_us) : "",
+    table.add({label_of(result), std::to_string(result.threads), duration(result.median_us),
+               roof ? duration(result.roof_us) : "",
                roof ? ratio_text(result.median_us / result.roof_us) : "",
                byte_size(result.workspace_bytes),
                results.size() > 1 && slowest > 0 ? share_bar(result.median_us / slowest) : ""});
@@ -123,7 +127,7 @@ std::ostream& operator<<(std::ostream& out, const std::vector<Measurement>& meas
   out << detail::timing_table(measurements);
   for (const Measurement& result : measurements) {
     if (result.stages.empty() || result.median_us <= 0) continue;
-    out << "\nWhere " << name_of(result.strategy) << " spends its time:\n"
+    out << "\nWhere " << detail::label_of(result) << " spends its time:\n"
         << detail::breakdown_table(result);
   }
   return out;

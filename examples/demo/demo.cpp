@@ -82,7 +82,8 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
-    const ml::Tensor photo = argc == 3 ? ml::load_tensor(argv[2]) : test_pattern();
+    const ml::Tensor photo =
+        argc == 3 ? ml::load_tensor(argv[2], {.upright = true}) : test_pattern();
     if (photo.shape().rank() != 3 || ml::volume(photo.shape()) == 0) {
       throw ml::Error(ml::ErrorCode::bad_file, "the photo must be a PNG or JPEG image");
     }

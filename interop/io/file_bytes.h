@@ -15,10 +15,13 @@ namespace mullion::detail {
 // Files of this size or more are mapped. Mappings of files do not count against a limit on data.
 inline constexpr std::int64_t map_threshold = std::int64_t{1} << 20;
 
+// A signal's handler waits for a call on a file to end, so no call handles more than this.
+inline constexpr std::int64_t io_piece_bytes = std::int64_t{32} << 20;
+
 struct FileBytes {
   std::string_view bytes;
   std::shared_ptr<void> owner;
-  bool mapped = false;
+  bool mapped = false;  // Or read into aligned memory, where its file system cannot map.
 };
 
 // Pipes work too. One is read no further if `wanted` rejects its first bytes, as it may never end.
@@ -27,8 +30,9 @@ FileBytes read_file(const std::filesystem::path& path,
                     std::int64_t limit = std::numeric_limits<std::int64_t>::max(),
                     bool (*wanted)(std::string_view start) = nullptr);
 
-// Maps `size` bytes of an open file, shared.
-std::shared_ptr<void> map_file(int descriptor, std::int64_t size, bool writable);
+// Maps `size` bytes of an open file. Null if its file system cannot do that.
+std::shared_ptr<void> map_file(int descriptor, const std::filesystem::path& path, std::int64_t size,
+                               bool writable);
 
 // Throws `cannot ACTION: ` and the text of errno.
 [[noreturn]] void fail_system(ErrorCode code, std::string_view action);

@@ -1,16 +1,21 @@
 // A file that appears at its path whole, or not at all.
 //
 // It is written without a name where the file system allows, so that not even a killed process
-// leaves it behind, and otherwise under a hidden one. A path that holds a device or a pipe is
-// written directly, as it must not be replaced. Errors do not name the file: see `with_path`.
+// leaves it behind, and otherwise under a hidden one. It is synced, and then renamed. A stream is
+// written directly, as it must not be replaced. The class's errors do not name the file: see
+// `with_path`.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <span>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "mullion/interop/io/file_bytes.h"
+#include "mullion/interop/io/write_target.h"
 
 namespace mullion::detail {
 
@@ -20,28 +25,42 @@ class PendingFile {
   ~PendingFile();
 
   void append(std::string_view bytes);
-  bool mappable() const { return !direct_; }
-  // Reserves the whole size first, since writing to a mapping of a full disk raises SIGBUS.
+  // Reserves the whole size, since writing to a mapping of a full disk raises SIGBUS. Null for a
+  // stream, and on a file system that cannot map.
   std::shared_ptr<void> map(std::int64_t size);
-  // Closes the file. Only a rename is left to do.
+  // Syncs and closes the file. Only a rename is left to do.
   void finish();
-  void commit();
+
+  // Puts all the files in place or, if one cannot be, takes back those that were. Its errors name
+  // the file.
+  friend void commit_together(std::span<PendingFile* const> files);
 
  private:
-  std::filesystem::path target_;
-  std::filesystem::path hidden_;  // Its name until it is committed, if it has one.
+  enum class Placement : std::uint8_t { none, created, exchanged, replaced };
+
+  bool is_stream() const { return target_.kind == WriteTarget::Kind::stream; }
+  void open_stream();
+  void place();
+  void take_back();
+  void drop_hidden_name();
+
+  std::filesystem::path path_;
+  WriteTarget target_;
+  // Its name until it is placed, if it has one. After an exchange, that of the earlier file.
+  std::filesystem::path hidden_;
   Descriptor file_;
-  bool direct_ = false;
+  Placement placement_ = Placement::none;
 };
 
-// The absolute path that writing to `path` would replace, with links followed.
-std::filesystem::path write_target(const std::filesystem::path& path);
+void commit_together(std::span<PendingFile* const> files);
 
 // Zeroed memory for a copy of a file's content. What would take much of the free memory is a mapped
 // file without a name, in $TMPDIR or /var/tmp.
 std::shared_ptr<void> allocate_or_spill(std::int64_t bytes);
 
-// Its errors name the file.
+// These name the file in their errors. The second writes all the files, or none.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+using FileContent = std::pair<std::filesystem::path, std::string>;
+void write_files(std::span<const FileContent> contents);
 
 }  // namespace mullion::detail

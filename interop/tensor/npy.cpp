@@ -107,6 +107,10 @@ void read_descr(DictionaryReader& reader, NpyHeader& header) {
   const std::string_view descr = reader.string();
   header.big_endian = descr.starts_with('>');
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  if (code == "V2") {
+    header.dtype = DType::bf16;
+    return;
+  }
   const auto* found = std::find(npy_codes.begin(), npy_codes.end(), code == "?" ? "b1" : code);
   if (found == npy_codes.end()) {
     fail(ErrorCode::unsupported, "it holds ", unsupported_kind(code), " (", quote(descr),

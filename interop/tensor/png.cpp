@@ -76,7 +76,7 @@ void give_png_bytes(png_structp png, png_bytep from, std::size_t count) {
 }
 
 // Reads up to the pixels, and sets the codec to give whole samples of 8 or 16 bits.
-Declared start_png(PngCodec& codec, std::string_view& rest, bool narrow) {
+Declared start_png(PngCodec& codec, std::string_view& rest, PngReading reading) {
   constexpr std::size_t best_deflate_ratio = 1032;
   const std::size_t file_size = rest.size();
   Declared declared;
@@ -90,15 +90,34 @@ Declared start_png(PngCodec& codec, std::string_view& rest, bool narrow) {
     if (png_get_rowbytes(png, info) * height / best_deflate_ratio > file_size) {
       png_error(png, "it is truncated, as it is far too short for the size that it declares");
     }
-    png_set_expand(png);
-    if (narrow) png_set_scale_16(png);
+    const bool one_sample = png_get_channels(png, info) == 1;
+    if (!reading.one_sample) {
+      png_set_expand(png);
+    } else if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE) {
+      png_set_packing(png);
+    } else {
+      png_set_expand_gray_1_2_4_to_8(png);
+    }
+    if (reading.narrow) png_set_scale_16(png);
     png_set_swap(png);
     png_set_interlace_handling(png);
     png_read_update_info(png, info);
     declared = {png_get_bit_depth(png, info) == 16 ? DType::u16 : DType::u8,
                 image_shape(height, width, png_get_channels(png, info))};
+    declared.one_sample = one_sample;
   });
   return declared;
+}
+
+// The chunk may come after the pixels, which libpng would have to decode to get there. A chunk is a
+// length, a name, its data and a checksum.
+std::string_view png_exif(std::string_view bytes) {
+  for (std::size_t at = 8; at + 8 <= bytes.size();) {
+    const std::size_t length = unsigned_at(bytes, at, 4, true);
+    if (bytes.substr(at + 4, 4) == "eXIf") return bytes.substr(at + 8, length);
+    at += length + 12;
+  }
+  return {};
 }
 
 }  // namespace
@@ -107,12 +126,15 @@ bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
 
 Declared peek_png(std::string_view bytes) {
   PngCodec codec(true);
-  return start_png(codec, bytes, false);
+  std::string_view rest = bytes;
+  Declared declared = start_png(codec, rest, {});
+  declared.orientation = exif_orientation(png_exif(bytes));
+  return declared;
 }
 
-Tensor decode_png(std::string_view bytes, bool narrow) {
+Tensor decode_png(std::string_view bytes, PngReading reading) {
   PngCodec codec(true);
-  const Declared declared = start_png(codec, bytes, narrow);
+  const Declared declared = start_png(codec, bytes, reading);
   Tensor image(declared.dtype, declared.shape);
   auto* pixels = static_cast<png_bytep>(image.view().mutable_data());
   codec.call([&](png_structp png, png_infop info) {

@@ -67,6 +67,57 @@ TEST_F(Command, AnInterruptLeavesNoPartialOutput) {
   }
 }
 
+// Waits until a file has been written in full under its hidden name.
+bool has_a_hidden_file(const std::filesystem::path& folder) {
+  for (int attempt = 0; attempt < 10'000; ++attempt) {
+    if (files_in(folder)[0].starts_with(".mullion")) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return false;
+}
+
+// Opening a pipe that nobody reads is a step that never ends. Encoding is one that takes long.
+TEST_F(Command, AnInterruptDoesNotWaitForTheStepThatIsUnderWay) {
+  write_graph(pad_rows_by("1", "a") + R"(, {"op": "cast", "in": ["x"], "out": ["b"], "to": "u8"},
+              {"op": "pad", "in": ["b"], "out": ["y"], "pads": [[0, 9000], [0, 9000]], "mode": "wrap"})",
+              R"("a", "y")");
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
+    std::signal(signal, SIG_DFL);  // A shell ignores some in what it starts in the background.
+    const pid_t process =
+        start("run g.json --input x=x.npy --output-dir . --output y=y.png --trace pipe",
+              "{ test -p pipe || mkfifo pipe; }");
+    EXPECT_TRUE(has_a_hidden_file(folder.path()));
+    ::kill(process, signal);
+    EXPECT_TRUE(ended(finish(process), -signal));
+    EXPECT_EQ(files_in(folder.path()), (Names{"g.json", "pipe", "x.npy"}));
+  }
+}
+
+TEST_F(Command, AnInputThatIsShortenedDuringTheRunIsNamed) {
+  TensorWriter(folder / "x.npy", DType::f32, {1 << 20}).commit();
+  folder.write("g.json", R"({"version": 1, "outputs": ["y"],
+      "inputs": [{"name": "x", "dtype": "f32", "shape": [1048576]}, {"name": "k", "dtype": "f32", "shape": []}],
+      "ops": [{"op": "add", "in": ["x", "k"], "out": ["y"]}]})");
+  save_tensor(folder / "k.npy", Tensor(DType::f32, {}).view());
+  // The command has mapped x by the time that it opens the pipe.
+  const Outcome outcome =
+      mullion("run g.json --input x=x.npy --input k=pipe --output-dir .",
+              "mkfifo pipe && (timeout 20 sh -c '{ : >x.npy; cat k.npy; } >pipe' &)");
+  EXPECT_TRUE(ended(outcome, 1, {"\"x.npy\"", "shortened"}));
+  EXPECT_EQ(files_in(folder.path()), (Names{"g.json", "k.npy", "pipe", "x.npy"}));
+}
+
+TEST_F(Command, ACommandThatFailsWhileItWritesReplacesNoFile) {
+  for (const char* name : {"y.npy", "t.json"}) folder.write(name, "old");
+  const std::string run = "run g.json --input x=x.npy --output-dir . --trace ";
+  EXPECT_TRUE(ended(mullion(run + "/dev/full"), 1, {"/dev/full"}));
+  EXPECT_TRUE(ended(mullion(run + "t.json --output y=full.npy", "ln -s /dev/full full.npy"), 1,
+                    {"full.npy"}));
+  EXPECT_TRUE(ended(mullion("plan g.json --save-graph t.json --html /dev/full"), 1, {"/dev/full"}));
+  EXPECT_EQ(content_of(folder / "y.npy") + content_of(folder / "t.json"), "oldold");
+  EXPECT_EQ(files_in(folder.path()), (Names{"full.npy", "g.json", "t.json", "x.npy", "y.npy"}));
+}
+
 TEST_F(Command, ARunThatCannotFitSaysHowMuchItNeeds) {
   write_graph(pad_rows_by("1099511627776", "p") + R"(, {"op": "reduce", "in": ["p"], "out": ["y"],
               "kind": "max", "axes": [0]})");

@@ -48,5 +48,30 @@ TEST_F(Command, AModelTakesItsShapesFromFilesOrFlags) {
   EXPECT_TRUE(ended(mullion("plan m.json --shape x=7"), 2, {"ONNX"}));
 }
 
+TEST_F(Command, AFileIsReadInTheFormThatTheModelDeclares) {
+  const auto run_identity = [&](int type, int rank, const std::string& file) {
+    onnx::ModelProto model;
+    model.add_opset_import()->set_version(13);
+    onnx::ValueInfoProto& input = *model.mutable_graph()->add_input();
+    for (int axis = 0; axis < rank; ++axis) declare_vector(input, "x", type, "None");
+    model.mutable_graph()->add_output()->set_name("x");
+    folder.write("m.onnx", model.SerializeAsString());
+    return mullion("run m.onnx --output x=y.npy --input x=" + file);
+  };
+  save_tensor(folder / "grey.png", Tensor(DType::u8, {2, 3}).view());
+  ASSERT_TRUE(ended(run_identity(onnx::TensorProto::UINT8, 2, "grey.png"), 0));
+  EXPECT_EQ(load_tensor(folder / "y.npy").shape(), (Shape{2, 3}));
+  ASSERT_TRUE(ended(run_identity(onnx::TensorProto::UINT8, 3, "grey.png"), 0));
+  EXPECT_EQ(load_tensor(folder / "y.npy").shape(), (Shape{2, 3, 1}));
+  EXPECT_TRUE(
+      ended(run_identity(onnx::TensorProto::FLOAT, 2, "grey.png"), 2, {"\"x\"", "f32[?, ?]"}));
+
+  const bf16 one{0x3F80};
+  save_tensor(folder / "bits.npy", View<const bf16>(&one, {1}));
+  folder.write("void.npy", replaced(content_of(folder / "bits.npy"), "<u2", "<V2"));
+  ASSERT_TRUE(ended(run_identity(onnx::TensorProto::BFLOAT16, 1, "void.npy"), 0));
+  EXPECT_EQ(content_of(folder / "y.npy"), content_of(folder / "bits.npy"));
+}
+
 }  // namespace
 }  // namespace mullion::test

@@ -107,5 +107,17 @@ TEST_F(Command, TuneSavesAScheduleForThatGraphAlone) {
   EXPECT_TRUE(ended(mullion("plan g.json --schedule s.json"), 2, {"s.json", "another graph"}));
 }
 
+TEST_F(Command, BenchRacesTheSchedulesThatItIsGiven) {
+  ASSERT_TRUE(ended(mullion("plan g.json --save-schedule s.json"), 0));
+  const std::string bench =
+      "bench g.json --seconds 0 --schedule s.json --schedule AUTO --schedule fused";
+  Names schedules;
+  for (const json& row : printed_json(mullion(bench + " --json")))
+    schedules.push_back(row.at("schedule"));
+  EXPECT_EQ(schedules, (Names{"s.json", "auto", "fused"}));
+  EXPECT_EQ(occurrences(mullion(bench).out, "s.json"), 1);
+  EXPECT_TRUE(ended(mullion("plan g.json --schedule auto --schedule fused"), 2, {"only bench"}));
+}
+
 }  // namespace
 }  // namespace mullion::test

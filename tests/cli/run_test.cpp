@@ -118,5 +118,45 @@ TEST_F(Command, AMistakeExitsWith2AndCreatesNothing) {
   EXPECT_EQ(files_in(folder.path()), (Names{"g.json", "x.npy"}));
 }
 
+TEST_F(Command, AnOpenDescriptorIsWrittenToAndNeverReplaced) {
+  const std::string run = "run g.json --input x=x.npy --output-dir . --trace ";
+  for (const char* place : {"/dev/stdout >>log", "/dev/stderr 2>>log", "/dev/fd/5 5>>log"}) {
+    folder.write("log", "earlier\n");
+    ASSERT_TRUE(ended(mullion(run + place), 0));
+    EXPECT_TRUE(content_of(folder / "log").starts_with("earlier\n{")) << place;
+  }
+  EXPECT_TRUE(ended(mullion(run + "/dev/stdout >>x.npy"), 2, {"input file"}));
+  const Outcome both = mullion("plan g.json --save-graph /dev/stdout");
+  EXPECT_TRUE(both.out.starts_with("{") && occurrences(both.out, "Planned in") == 1) << both.out;
+}
+
+TEST_F(Command, ADanglingLinkIsFollowedAndAReadOnlyFileRefused) {
+  const std::string run = "run g.json --input x=x.npy --output-dir o";
+  ASSERT_TRUE(ended(mullion(run, "ln -s real o"), 0));
+  ASSERT_TRUE(ended(mullion(run, "ln -sf ../kept.npy real/y.npy"), 0));
+  EXPECT_EQ(floats_in("kept.npy"), doubled_with_edge());
+  folder.write("kept.npy", "old");
+  EXPECT_TRUE(ended(mullion(run, "chmod a-w kept.npy"), 2, {"y.npy", "read-only"}));
+  EXPECT_EQ(content_of(folder / "kept.npy"), "old");
+}
+
+TEST_F(Command, UprightTurnsAnInputImage) {
+  const std::uint8_t pixels[] = {1, 2, 3, 4, 5, 6};
+  save_tensor(folder / "x.png", View<const std::uint8_t>(pixels, {2, 3}));
+  // A chunk of Exif with orientation 6, after the header. Its checksum matters to no pixel.
+  constexpr char chunk[] =
+      "\0\0\0\x16"
+      "eXIf"
+      "MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6\0\0"
+      "sum.";
+  folder.write("x.png", content_of(folder / "x.png").insert(33, chunk, sizeof(chunk) - 1));
+  write_graph("", R"("x")", R"("dtype": "u8", "shape": [3, 2])");
+  const std::string run = "run g.json --input x=x.png --output-dir o";
+  EXPECT_TRUE(ended(mullion(run), 2, {"orientation", "--upright"}));
+  ASSERT_TRUE(ended(mullion(run + " --upright"), 0));
+  EXPECT_EQ(elements_of<std::uint8_t>(load_tensor(folder / "o/x.npy")),
+            (std::vector<std::uint8_t>{4, 1, 5, 2, 6, 3}));
+}
+
 }  // namespace
 }  // namespace mullion::test

@@ -119,5 +119,17 @@ TEST(Npy, AWrongTypeOrShapeSaysWhatWasExpectedAndFound) {
   }));
 }
 
+TEST(Npy, TwoBytesOfNoTypeAreReadWhereBf16IsExpected) {
+  const Folder folder;
+  const bf16 one{0x3F80};
+  save_tensor(folder / "a.npy", View<const bf16>(&one, {1}));
+  for (const char* descr : {"<V2", "|V2"}) {
+    const auto path = folder.write("b.npy", replaced(content_of(folder / "a.npy"), "<u2", descr));
+    const Tensor loaded = load_tensor(path, DType::bf16, {1});
+    EXPECT_EQ(static_cast<float>(loaded.view<bf16>()(0)), 1);
+    EXPECT_TRUE(throws(ErrorCode::unsupported, {"bf16"}, [&] { load_tensor(path); }));
+  }
+}
+
 }  // namespace
 }  // namespace mullion::test

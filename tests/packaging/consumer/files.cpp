@@ -1,4 +1,4 @@
-// Uses the optional library, and through it JSON, libpng and TurboJPEG.
+// Uses the optional library, and through it JSON, libpng and libjpeg.
 #include <mullion/interop/graph_file.h>
 #include <mullion/interop/tensor_file.h>
 #include <mullion/mullion.h>
