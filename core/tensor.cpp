@@ -4,8 +4,10 @@
 #include <bit>
 #include <utility>
 
+#include "mullion/core/detail/aligned_layout.h"
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/memory.h"
+#include "mullion/core/detail/overlap.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
 
@@ -26,34 +28,33 @@ Padding checked_tensor_padding(const Shape& shape, const Padding& padding) {
   return padding;
 }
 
-// The shape with its padding, and with rows of a whole number of `multiple` elements.
-Shape stored_shape(const Shape& shape, const Padding& padding, std::int64_t multiple) {
-  volume(shape);  // Refuses a negative extent, which padding could hide.
-  Shape stored = shape_of(grow(box_of(shape), padding));
-  if (stored.rank() > 1) {
-    stored.back() = detail::checked_mul(detail::ceil_div(stored.back(), multiple), multiple);
+detail::Alignment checked_row_alignment(const Shape& shape, const TensorOptions& options) {
+  const detail::Alignment rows{options.row_alignment, options.aligned_axis};
+  if (rows.bytes < 0 || std::popcount(static_cast<std::uint64_t>(rows.bytes)) > 1) {
+    detail::fail(ErrorCode::invalid_argument, "row_alignment must be 0 or a power of two, not ",
+                 rows.bytes);
   }
-  return stored;
+  if (rows.axis != TensorOptions{}.aligned_axis && !rows.fits(shape.rank())) {
+    detail::fail(ErrorCode::invalid_argument, "aligned_axis must be an axis of the shape ", shape,
+                 " other than the last, not ", rows.axis);
+  }
+  return rows;
 }
 
 }  // namespace
 
 Tensor::Tensor(const Type& type, const Shape& shape, const TensorOptions& options)
     : padding_(checked_tensor_padding(shape, options.padding)) {
-  const std::int64_t rows = options.row_alignment;
-  if (rows < 0 || std::popcount(static_cast<std::uint64_t>(rows)) > 1) {
-    detail::fail(ErrorCode::invalid_argument, "row_alignment must be 0 or a power of two, not ",
-                 rows);
-  }
+  const detail::Alignment rows = checked_row_alignment(shape, options);
   const std::int64_t size = size_of(type.dtype);
-  const Shape stored = stored_shape(shape, padding_, std::max(rows, size) / size);
-  const Index strides = dense_strides(stored);
-  const std::int64_t bytes = detail::checked_mul(volume(stored), size);
+  volume(shape);  // Refuses a negative extent, which padding could hide.
+  const auto [strides, bytes] =
+      detail::aligned_layout(shape_of(grow(box_of(shape), padding_)), size, rows);
   std::int64_t lead = 0;
   for (int axis = 0; bytes > 0 && axis < shape.rank(); ++axis) {
     lead = detail::checked_add(lead, padding_[axis].before * strides[axis] * size);
   }
-  const std::int64_t alignment = std::max(rows, detail::cache_line);
+  const std::int64_t alignment = std::max(rows.bytes, detail::cache_line);
   const std::int64_t slack = alignment - detail::cache_line + (-lead & (detail::cache_line - 1));
   owner_ = detail::allocate(detail::checked_add(bytes, slack));
   std::byte* first = static_cast<std::byte*>(owner_.get()) + lead;
@@ -78,6 +79,38 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
 Tensor Tensor::copy_of(const AnyView& view) {
   Tensor result(view.type(), view.shape());
   copy(result.view(), view);
+  return result;
+}
+
+Tensor Tensor::from_padded(const AnyView& memory, const Padding& padding,
+                           std::shared_ptr<void> owner) {
+  const Padding margins = checked_tensor_padding(memory.shape(), padding);
+  const auto refuse = [&](const auto&... why) {
+    detail::fail(ErrorCode::invalid_argument, "the padded memory ",
+                 detail::describe(memory.type(), memory.shape()), why...);
+  };
+  Box inside = memory.box();
+  for (int axis = 0; axis < inside.rank(); ++axis) {
+    const auto [before, after] = margins[axis];
+    if (before > inside[axis].extent() - after) {
+      refuse(" is smaller on axis ", axis, " than its padding ", margins);
+    }
+    inside[axis] = {inside[axis].lo + before, inside[axis].hi - after};
+  }
+  if (!memory.is_writable()) {
+    refuse(" is read-only, but a run writes borders into padding; bind a crop of the view instead");
+  }
+  if (detail::may_overlap_itself(memory)) {
+    refuse(" has strides ", memory.strides(), ", with which its elements overlap each other");
+  }
+  AnyView view = memory;
+  if (is_empty(memory.box())) {
+    detail::ViewAccess::box(view) = inside;
+  } else {
+    detail::reframe(view, inside);
+  }
+  Tensor result(view, std::move(owner));
+  result.padding_ = margins;
   return result;
 }
 

@@ -13,6 +13,9 @@ struct TensorOptions {
   // In bytes, a power of two: element 0 of every row is aligned to it. 0 packs the rows. The first
   // element is always aligned to a cache line.
   std::int64_t row_alignment = 0;
+  // The axis that counts those rows. It cannot be the last. With -3, the rows of an image of shape
+  // [height, width, 3] are aligned and its pixels stay packed.
+  int aligned_axis = -2;
 };
 
 class Tensor {
@@ -27,6 +30,11 @@ class Tensor {
 
   // A dense copy.
   static Tensor copy_of(const AnyView& view);
+  // The part of `memory` that lies inside `padding`, such as the picture in a camera's buffer.
+  // Nothing is copied, and a run may overwrite the padding. Without an `owner` to keep it alive,
+  // the memory must outlive the tensor.
+  static Tensor from_padded(const AnyView& memory, const Padding& padding,
+                            std::shared_ptr<void> owner = {});
 
   const Type& type() const { return view_.type(); }
   Shape shape() const { return view_.shape(); }

@@ -63,6 +63,10 @@ class AnyView {
   }
   void require_inside(const Index& index) const;
   void* corner() const { return data_; }
+  // What `operator()` adds to an offset. It has no branch, so loops vectorise as if it were absent.
+  std::int64_t offset_for(int indices) const {
+    return static_cast<std::int64_t>(indices != rank()) * miscount_offset_;
+  }
   void forbid_writes() { writable_ = false; }
   [[noreturn]] void refuse_use(DType dtype) const;
 
@@ -71,6 +75,8 @@ class AnyView {
   Box box_;
   Type type_;
   bool writable_ = false;
+  // 0, but in checked mode it sends a wrong number of indices to memory that faults.
+  std::int64_t miscount_offset_ = 0;
 };
 
 template <class T>
@@ -93,7 +99,7 @@ class View : public AnyView {
   // One index per axis. Not checked, for use in loops; `&view(y, x)` is a pointer into a row.
   template <std::integral... Indices>
   T& operator()(Indices... indices) const {
-    std::int64_t offset = 0;
+    std::int64_t offset = offset_for(sizeof...(Indices));
     [[maybe_unused]] int axis = 0;
     ((offset += (static_cast<std::int64_t>(indices) - box()[axis].lo) * strides()[axis], ++axis),
      ...);

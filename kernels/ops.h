@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "mullion/kernels/parameters.h"
 #include "mullion/windows/access_window.h"
 #include "mullion/windows/graph.h"
 
@@ -130,5 +131,47 @@ struct ResizeOptions {
 // Positions are exact, and those outside the input read its edge.
 Value resize(const Value& x, const Shape& sizes, Interpolation mode,
              const ResizeOptions& options = {});
+
+// ---- Newer than release 1.0 ----
+//
+// A program may have had functions of these names first, so each gives way to the program's own.
+// parameters.h says how, and how to add one.
+
+namespace detail::newer {
+
+// min(max(x, low), high). Each bound is a number or a tensor.
+template <int = 0>
+Value clamp(Arg<Value> x, Arg<Term> low, Arg<Term> high) {
+  return apply_binary("min", apply_binary("max", *x, *low), *high);
+}
+
+// Joins tensors of one shape along a new axis, which is `axis` of the result. NumPy calls it
+// `stack`, which would clash with std::stack.
+template <int = 0>
+Value stack_along(Arg<std::vector<Value>> parts, Arg<int> axis) {
+  return apply_stack(*parts, *axis);
+}
+
+}  // namespace detail::newer
+
+using namespace detail::newer;  // NOLINT(google-build-using-namespace)
+
+// `a += b` is `a = a + b`: it makes `a` name a new tensor, and changes none.
+template <int = 0>
+Value& operator+=(Value& a, detail::Arg<detail::Term> b) {
+  return a = detail::apply_binary("add", a, *b);
+}
+template <int = 0>
+Value& operator-=(Value& a, detail::Arg<detail::Term> b) {
+  return a = detail::apply_binary("sub", a, *b);
+}
+template <int = 0>
+Value& operator*=(Value& a, detail::Arg<detail::Term> b) {
+  return a = detail::apply_binary("mul", a, *b);
+}
+template <int = 0>
+Value& operator/=(Value& a, detail::Arg<detail::Term> b) {
+  return a = detail::apply_binary("div", a, *b);
+}
 
 }  // namespace mullion

@@ -1,3 +1,7 @@
+// There are two sets of names: the built-in ops', and those that users register. A user may take
+// the name of any built-in op that is newer than release 1.0, since the program may be older than
+// the op. Wherever a user supplies a name, it means the user's op if there is one. Putting
+// "mullion." in front skips that op; and if a user has taken that name too, so does a second.
 #include "mullion/kernels/registry.h"
 
 #include <algorithm>
@@ -13,6 +17,49 @@
 namespace mullion {
 namespace detail {
 namespace {
+
+struct BuiltInOp {
+  const char* name;  // In lower case.
+  Operation (*build)(OpArgs&);
+};
+
+// register_op refuses these names, so this list never changes.
+constexpr BuiltInOp ops_of_release_1_0[] = {
+    {"abs", abs_op},
+    {"add", add_op},
+    {"align", align_op},
+    {"broadcast", broadcast_op},
+    {"cast", cast_op},
+    {"concat", concat_op},
+    {"div", div_op},
+    {"dynamic_slice", dynamic_slice_op},
+    {"dynamic_update_slice", dynamic_update_slice_op},
+    {"frame", frame_op},
+    {"max", max_op},
+    {"min", min_op},
+    {"mul", mul_op},
+    {"neg", neg_op},
+    {"pad", pad_op},
+    {"pool", pool_op},
+    {"reduce", reduce_op},
+    {"reshape", reshape_op},
+    {"resize", resize_op},
+    {"roll", roll_op},
+    {"slice", slice_op},
+    {"split", split_op},
+    {"sqrt", sqrt_op},
+    {"stencil", stencil_op},
+    {"sub", sub_op},
+    {"transpose", transpose_op},
+    {"unpad", unpad_op},
+};
+
+// A new built-in op is a line here.
+constexpr BuiltInOp newer_ops[] = {
+    {"stack", stack_op},
+};
+
+constexpr std::string_view built_in_prefix = "mullion.";
 
 struct RegisteredOp {
   std::string name;
@@ -30,63 +77,58 @@ class Registry {
 
   void add(RegisteredOp op) {
     const std::string key = lower_case(op.name);
+    const bool reserved = std::ranges::any_of(
+        ops_of_release_1_0, [&](const BuiltInOp& old) { return old.name == key; });
     const std::unique_lock lock(mutex_);
-    if (!ops_.try_emplace(key, std::move(op)).second) {
+    if (reserved || !users_.try_emplace(key, std::move(op)).second) {
       fail(ErrorCode::invalid_argument, "an op named ", quote(key), " is registered already");
     }
   }
 
-  const RegisteredOp* find(std::string_view name) const {
-    const std::string key = lower_case(name);
+  const RegisteredOp* built_in(std::string_view name) const { return find_in(built_in_, name); }
+
+  const RegisteredOp* users(std::string_view name) const {
     const std::shared_lock lock(mutex_);
-    const auto found = ops_.find(key);
-    return found == ops_.end() ? nullptr : &found->second;
+    return find_in(users_, name);
+  }
+
+  // What a name means if a user supplies it.
+  const RegisteredOp* find(std::string_view name) const {
+    if (const RegisteredOp* op = users(name)) return op;
+    while (lower_case(name.substr(0, built_in_prefix.size())) == built_in_prefix) {
+      name.remove_prefix(built_in_prefix.size());
+    }
+    return built_in(name);
   }
 
   std::vector<std::string_view> names() const {
+    std::map<std::string_view, std::string_view> by_key;
     const std::shared_lock lock(mutex_);
+    for (const Ops* ops : {&users_, &built_in_}) {
+      for (const auto& [key, op] : *ops) by_key.emplace(key, op.name);
+    }
     std::vector<std::string_view> names;
-    names.reserve(ops_.size());
-    for (const auto& [key, op] : ops_) names.emplace_back(op.name);
+    names.reserve(by_key.size());
+    for (const auto& [key, name] : by_key) names.push_back(name);
     return names;
   }
 
  private:
+  using Ops = std::map<std::string, RegisteredOp>;  // By the name in lower case.
+
   Registry() {
-    const std::pair<const char*, Operation (*)(OpArgs&)> built_in[] = {
-        {"abs", abs_op},
-        {"add", add_op},
-        {"align", align_op},
-        {"broadcast", broadcast_op},
-        {"cast", cast_op},
-        {"concat", concat_op},
-        {"div", div_op},
-        {"dynamic_slice", dynamic_slice_op},
-        {"dynamic_update_slice", dynamic_update_slice_op},
-        {"frame", frame_op},
-        {"max", max_op},
-        {"min", min_op},
-        {"mul", mul_op},
-        {"neg", neg_op},
-        {"pad", pad_op},
-        {"pool", pool_op},
-        {"reduce", reduce_op},
-        {"reshape", reshape_op},
-        {"resize", resize_op},
-        {"roll", roll_op},
-        {"slice", slice_op},
-        {"split", split_op},
-        {"sqrt", sqrt_op},
-        {"stencil", stencil_op},
-        {"sub", sub_op},
-        {"transpose", transpose_op},
-        {"unpad", unpad_op},
-    };
-    for (const auto& [name, build] : built_in) add({name, build, true});
+    for (const auto& [name, build] : ops_of_release_1_0) built_in_[name] = {name, build, true};
+    for (const auto& [name, build] : newer_ops) built_in_[name] = {name, build, true};
   }
 
+  static const RegisteredOp* find_in(const Ops& ops, std::string_view name) {
+    const auto found = ops.find(lower_case(name));
+    return found == ops.end() ? nullptr : &found->second;
+  }
+
+  Ops built_in_;
   mutable std::shared_mutex mutex_;
-  std::map<std::string, RegisteredOp> ops_;
+  Ops users_;
 };
 
 std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
@@ -100,16 +142,42 @@ std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value
          ", but ", names.size(), names.size() == 1 ? " is" : " are", " named");
   }
   for (std::size_t k = 0; k < names.size(); ++k) operation.outputs[k].name = names[k];
-  return GraphAccess::add(
-      {.op = op.name, .attributes = std::move(attributes), .body = std::move(operation.body)},
-      inputs, std::move(operation.outputs));
+  return GraphAccess::add({.op = op.name,
+                           .attributes = std::move(attributes),
+                           .body = std::move(operation.body),
+                           .built_in = op.built_in},
+                          inputs, std::move(operation.outputs));
+}
+
+// `found` is what `op` was looked up as, if anything.
+std::vector<Value> apply_found(const RegisteredOp* found, std::string_view op,
+                               const std::vector<Value>& inputs, Attributes attributes,
+                               const std::vector<std::string>& names) {
+  const auto first_output = [&] { return names.empty() ? "" : " " + quote(names[0]); };
+  if (found == nullptr) {
+    fail(ErrorCode::invalid_argument, "unknown op ", quote(op), names.empty() ? "" : " for",
+         first_output(), advice_among(op, Registry::instance().names(), "ops"));
+  }
+  try {
+    return add_operation(*found, inputs, std::move(attributes), names);
+  } catch (const Error& error) {
+    fail(error.code(), found->name, first_output(), ": ", error.what());
+  }
 }
 
 }  // namespace
 
-bool is_users_op(std::string_view name) {
-  const RegisteredOp* op = Registry::instance().find(name);
-  return op != nullptr && !op->built_in;
+bool is_users_op(std::string_view name) { return Registry::instance().users(name) != nullptr; }
+
+std::vector<Value> apply_built_in(std::string_view op, const std::vector<Value>& inputs,
+                                  Attributes attributes, const std::vector<std::string>& names) {
+  return apply_found(Registry::instance().built_in(op), op, inputs, std::move(attributes), names);
+}
+
+std::string saved_name(const Node& node) {
+  std::string name = node.op;
+  while (node.built_in && is_users_op(name)) name.insert(0, built_in_prefix);
+  return name;
 }
 
 }  // namespace detail
@@ -134,19 +202,8 @@ std::vector<std::string> registered_ops() {
 
 std::vector<Value> apply_op(std::string_view op, const std::vector<Value>& inputs,
                             Attributes attributes, const std::vector<std::string>& names) {
-  const detail::Registry& registry = detail::Registry::instance();
-  const auto first_output = [&] { return names.empty() ? "" : " " + detail::quote(names[0]); };
-  const detail::RegisteredOp* found = registry.find(op);
-  if (found == nullptr) {
-    detail::fail(ErrorCode::invalid_argument, "unknown op ", detail::quote(op),
-                 names.empty() ? "" : " for", first_output(),
-                 detail::advice_among(op, registry.names(), "ops"));
-  }
-  try {
-    return detail::add_operation(*found, inputs, std::move(attributes), names);
-  } catch (const Error& error) {
-    detail::fail(error.code(), found->name, first_output(), ": ", error.what());
-  }
+  return detail::apply_found(detail::Registry::instance().find(op), op, inputs,
+                             std::move(attributes), names);
 }
 
 }  // namespace mullion

@@ -54,8 +54,10 @@ class OpArgs {
   std::vector<std::string> asked_;
 };
 
-// Names are compared without regard to case, and one in use is refused. An op stays registered
-// until the process ends. Both functions are thread-safe, and `build` may be called on any thread.
+// Names are compared without regard to case. One that a user or release 1.0 has taken is refused.
+// The name of a newer built-in op is free, and then means the user's op; "mullion.NAME" still means
+// the built-in one. An op stays registered until the process ends. Both functions are thread-safe,
+// and `build` may be called on any thread.
 void register_op(std::string name, std::function<Kernel(OpArgs&)> build);
 std::vector<std::string> registered_ops();  // In alphabetical order.
 

@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/run/binding_order.h"
 #include "mullion/scheduler/run/chunk_dealer.h"
 #include "mullion/scheduler/run/threads.h"
 #include "mullion/scheduler/run/tile_runner.h"
@@ -38,6 +39,8 @@ class Executor::Impl {
       : owner_(plan),
         plan_(detail::PlanAccess::data(owner_)),
         workspace_(plan_, memory),
+        inputs_(plan_, plan_.inputs, "input"),
+        outputs_(plan_, plan_.outputs, "output"),
         binder_(plan_, workspace_.bytes()),
         tiles_(plan_.steps.size()),
         first_chunks_(plan_.steps.size()) {
@@ -53,14 +56,14 @@ class Executor::Impl {
     dealer_ = detail::ChunkDealer(static_cast<int>(slots_.size()));
   }
 
-  void run(std::span<const Binding> inputs, std::span<const Binding> outputs,
-           const RunOptions& options) {
+  void run(const Bindings& inputs, const Bindings& outputs, const RunOptions& options) {
     if (busy_.exchange(true, std::memory_order_acquire)) {
       detail::fail(ErrorCode::invalid_argument,
                    "this executor is already running; give each thread an executor of its own");
     }
     const Leave leave{*this};
-    if (binder_.bind(inputs, outputs)) prepared_ = false;
+    const std::span<const Binding> arranged = inputs_.arrange(inputs);
+    if (binder_.bind(arranged, outputs_.arrange(outputs))) prepared_ = false;
     options_ = &options;
     for (BoundWave& wave : waves_) {
       if constexpr (Workspace::guarded)
@@ -92,6 +95,7 @@ class Executor::Impl {
 
     ~Leave() {
       if constexpr (Workspace::guarded) executor.workspace_.leave();
+      executor.binder_.release();
       executor.busy_.store(false, std::memory_order_release);
     }
   };
@@ -200,6 +204,8 @@ class Executor::Impl {
   Plan owner_;
   const detail::PlanData& plan_;
   Workspace workspace_;
+  detail::BindingOrder inputs_;
+  detail::BindingOrder outputs_;
   detail::Binder binder_;
   std::vector<BoundStep> steps_;
   std::vector<std::int64_t> tiles_;  // That each step has in this run.
@@ -225,7 +231,7 @@ Executor::~Executor() = default;
 
 void Executor::run(Bindings inputs, Bindings outputs, const RunOptions& options) {
   if (impl_ == nullptr) detail::fail(ErrorCode::invalid_argument, "this executor was moved from");
-  impl_->run(inputs.all_, outputs.all_, options);
+  impl_->run(inputs, outputs, options);
 }
 
 }  // namespace mullion

@@ -6,9 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <span>
 #include <stop_token>
+#include <string>
+#include <type_traits>
 
 #include "mullion/core/tensor.h"
 #include "mullion/scheduler/plan.h"
@@ -17,6 +20,7 @@ namespace mullion {
 
 namespace detail {
 class Binder;
+class BindingOrder;
 }  // namespace detail
 
 // Memory for one input or output. Binding a Tensor that is not const hands over its padding too.
@@ -26,35 +30,52 @@ class Binding {
   Binding(const AnyView& view) : view_(view) {}
   Binding(Tensor& tensor) : view_(tensor.view()), padding_(tensor.padding()) {}
   Binding(const Tensor& tensor) : view_(tensor.view()) {}
+  // For the input or output of this name, wherever it stands in the list: `{"left", tensor}`.
+  Binding(std::string name, const Binding& memory);
 
+  const std::string& name() const { return name_; }  // Empty if it is bound by position.
   const AnyView& view() const { return view_; }
   const Padding& padding() const { return padding_; }
 
  private:
   friend class detail::Binder;
+  friend class detail::BindingOrder;
 
   static std::uint64_t next_identity();
 
   std::uint64_t identity_ = next_identity();  // Shared only with its copies.
   AnyView view_;
   Padding padding_;
+  std::string name_;
 };
 
 // The type of `Executor::run`'s arguments: a braced list, or any array, vector or span of Binding
-// objects. It only refers to them, and so cannot be kept for a later run.
+// objects, tensors or views. It only refers to them, and so cannot be kept for a later run.
 class Bindings {
  public:
   Bindings(std::initializer_list<Binding> list = {}) : all_(list.begin(), list.size()) {}
   template <class Range>
   requires std::convertible_to<const Range&, std::span<const Binding>> Bindings(const Range& range)
       : all_(range) {}
+  template <class Range,
+            class Element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>>
+  requires std::same_as<const Element, const Tensor> || std::derived_from<Element, AnyView>
+  Bindings(Range&& range) : others_(std::data(range)), other_count_(std::size(range)) {
+    bind_other_ = [](const void* first, std::size_t index) {
+      return Binding(const_cast<Element*>(static_cast<const Element*>(first))[index]);
+    };
+  }
   Bindings(const Bindings&) = delete;
   Bindings& operator=(const Bindings&) = delete;
 
  private:
-  friend class Executor;
+  friend class detail::BindingOrder;
 
   std::span<const Binding> all_;
+  // Or else tensors or views, and how to bind one of them.
+  const void* others_ = nullptr;
+  std::size_t other_count_ = 0;
+  Binding (*bind_other_)(const void* first, std::size_t index) = nullptr;
 };
 
 // Hooks around the parts of a run. `step` counts `Plan::steps()`, and `stage` a step's stages.
@@ -88,9 +109,9 @@ class Executor {
   Executor& operator=(Executor&&) noexcept;
   ~Executor();
 
-  // In the order of `Plan::inputs()` and `Plan::outputs()`. A donated input must be writable, and
-  // may be the same view as the output that takes it over. Any other overlap with an output is an
-  // error.
+  // By name, or in the order of `Plan::inputs()` and `Plan::outputs()`. A donated input must be
+  // writable, and may be the same view as the output that takes it over. Any other overlap with an
+  // output is an error.
   void run(Bindings inputs, Bindings outputs, const RunOptions& options = {});
 
  private:

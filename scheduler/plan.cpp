@@ -107,12 +107,16 @@ Tensor Plan::allocate(const TensorRef& tensor) const {
   const detail::TensorInfo& info = data_->graph.tensors[id];
   if (data_->layouts[id] == Layout::dense || info.shape.rank() == 0) return {info.type, info.shape};
   const Padding padding = detail::full_padding(*data_, id);
+  const detail::Alignment asked = data_->alignments[id];
+  const int rank = info.shape.rank();
   // Short rows, such as the channels of a pixel, stay packed so that kernels can run across them.
-  const bool aligned = padding.back() != Margin{} ||
-                       info.shape.back() >= 4 * detail::cache_line / size_of(info.type.dtype);
-  return {info.type,
-          info.shape,
-          {padding, std::max(data_->alignments[id], aligned ? detail::cache_line : 0)}};
+  const bool long_rows = info.shape.back() >= 4 * detail::cache_line / size_of(info.type.dtype);
+  const bool whole_lines = long_rows || padding.back() != Margin{};
+  TensorOptions options{padding, std::max(asked.bytes, whole_lines ? detail::cache_line : 0)};
+  if (!long_rows && rank > 1 && asked.bytes > 0) {
+    options.aligned_axis = std::max(asked.row_start(rank) - 1, 0);
+  }
+  return {info.type, info.shape, options};
 }
 
 AnyView Plan::view(const TensorRef& output, const AnyView& input) const {
@@ -142,5 +146,6 @@ std::int64_t Plan::min_traffic_bytes() const { return data_->min_traffic_bytes; 
 int Plan::threads() const { return data_->machine.threads; }
 Strategy Plan::strategy() const { return data_->strategy; }
 Schedule Plan::schedule() const { return data_->schedule; }
+std::vector<std::string> Plan::warnings() const { return data_->warnings; }
 
 }  // namespace mullion

@@ -74,6 +74,9 @@ class Plan {
   // Every choice that was made, to edit. Unedited, and with the same other options, it gives the
   // same groups, tiles and threads again.
   Schedule schedule() const;
+  // What is allowed but may be a mistake, a sentence for each: an output that is valid nowhere or
+  // only in part, with the cause, and an alignment that wastes memory.
+  std::vector<std::string> warnings() const;
 
  private:
   friend struct detail::PlanAccess;
@@ -85,7 +88,7 @@ class Plan {
 // A pure function, which allocates no tensor.
 Plan plan(const Graph& graph, const PlanOptions& options = {});
 
-// Tables of the tensors, the steps and the copies.
+// Tables of the tensors, the steps and the copies, and then the warnings.
 std::ostream& operator<<(std::ostream& out, const Plan& plan);
 
 }  // namespace mullion

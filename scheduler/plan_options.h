@@ -45,6 +45,8 @@ struct PlanOptions {
   bool checked = false;
   // Receives the program after each pass of the planner, in a form that may change.
   std::ostream* dump = nullptr;
+  // If false, an output that is valid nowhere is an error, and not just one of `Plan::warnings`.
+  bool allow_valid_nowhere = true;
 };
 
 }  // namespace mullion

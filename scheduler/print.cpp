@@ -120,6 +120,9 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
       << detail::tensor_table(plan);
   if (!steps.empty()) out << '\n' << detail::step_table(steps);
   if (!copies.empty()) out << '\n' << detail::copy_table(copies);
+  const std::vector<std::string> warnings = plan.warnings();
+  if (!warnings.empty()) out << '\n';
+  for (const std::string& warning : warnings) out << "Warning: " << warning << '\n';
   return out;
 }
 

@@ -103,7 +103,8 @@ std::vector<Value> apply_to_views(std::string name, std::span<const Operand> ope
       if (parameter.role == ViewParameter::input) taken.push_back(parameter.dtype);
     }
     require_taken_as(inputs, taken);
-    const Shape shape = shape_of_positions(operands[0]);
+    const std::optional<Shape>& given = kernel.options.output_shape;
+    const Shape shape = given ? *given : shape_of_positions(operands[0]);
     for (const ViewParameter parameter : parameters) {
       if (parameter.role == ViewParameter::output)
         kernel.writes.push_back({parameter.dtype, shape});

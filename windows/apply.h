@@ -191,9 +191,9 @@ std::function<void(const Call&)> on_views(Function function) {
 }
 
 // A kernel from a function of views, as for `on_views`, that fills its outputs' boxes. Gives a
-// Value or, for several `Out` types, an array of them. Outputs have the first input's shape,
-// divided by the scale of its window and rounded up: `blocks({2, 2})` halves it. For any other
-// shape, fill in a Kernel.
+// Value or, for several `Out` types, an array of them. Outputs have `options.output_shape`. By
+// default that is the first input's shape, divided by the scale of its window and rounded up:
+// `blocks({2, 2})` halves it.
 template <class... Out, class Function>
 auto apply(std::string name, std::initializer_list<Operand> inputs, Function function,
            KernelOptions options = {}) {

@@ -67,6 +67,11 @@ struct KernelOptions {
   double cost = 0;  // Nanoseconds per index, roughly. 0 lets the planner guess from the windows.
   // Called once for each worker of an executor.
   std::function<std::shared_ptr<void>()> make_state = {};
+  // The axis of each view that counts the rows which `alignment` is about. It cannot be the last.
+  // With -3, the rows of an image of shape [height, width, 3] are aligned, and not each pixel.
+  int aligned_axis = -2;
+  // For the lambda form of `apply`: the shape of its outputs. A Kernel has it in its `writes`.
+  std::optional<Shape> output_shape = {};
 };
 
 struct Kernel {

@@ -14,6 +14,7 @@ struct ViewAccess {
   static Index& strides(AnyView& view) { return view.strides_; }
   static Type& type(AnyView& view) { return view.type_; }
   static bool& writable(AnyView& view) { return view.writable_; }
+  static std::int64_t& miscount_offset(AnyView& view) { return view.miscount_offset_; }
   static std::byte* bytes(const AnyView& view) { return static_cast<std::byte*>(view.data_); }
 };
 

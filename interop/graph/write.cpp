@@ -7,6 +7,7 @@
 #include "mullion/core/detail/walk.h"
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/io/pending_file.h"
+#include "mullion/kernels/detail/op.h"
 #include "mullion/windows/detail/graph_data.h"
 
 namespace mullion::detail {
@@ -100,7 +101,7 @@ std::string op_json(const Node& node, const GraphLists& graph) {
          ": a file cannot hold a kernel's code; register it with register_op, and add it with "
          "apply_op");
   }
-  std::string result = "{\"op\": " + exact_string(node.op) +
+  std::string result = "{\"op\": " + exact_string(saved_name(node)) +
                        ", \"in\": " + names_json(node.inputs, graph) +
                        ", \"out\": " + names_json(node.outputs, graph);
   for (const auto& [field, value] : *node.attributes) {

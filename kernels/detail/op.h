@@ -21,6 +21,15 @@ struct Operation {
 // Whether register_op gave this name, in any letter case.
 bool is_users_op(std::string_view name);
 
+// Like apply_op, but a user's op of the same name does not count. Typed functions and importers'
+// lowerings call this; apply_op is for names that the user supplies.
+std::vector<Value> apply_built_in(std::string_view op, const std::vector<Value>& inputs,
+                                  Attributes attributes = {},
+                                  const std::vector<std::string>& names = {});
+
+// The name under which apply_op finds the node's op: qualified, if a user's op shadows it.
+std::string saved_name(const Node& node);
+
 // Refuses a repeated field. The result refers to its arguments.
 OpArgs op_args(std::span<const Value> inputs, const Attributes& attributes, std::size_t outputs);
 
@@ -81,6 +90,7 @@ Operation align_op(OpArgs& args);
 Operation slice_op(OpArgs& args);
 Operation split_op(OpArgs& args);
 Operation concat_op(OpArgs& args);
+Operation stack_op(OpArgs& args);
 Operation roll_op(OpArgs& args);
 Operation frame_op(OpArgs& args);
 Operation transpose_op(OpArgs& args);

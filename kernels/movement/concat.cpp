@@ -1,4 +1,4 @@
-// concat and roll: ops that lay whole blocks side by side.
+// concat, stack and roll: ops that lay whole blocks side by side.
 #include <utility>
 
 #include "mullion/core/detail/math.h"
@@ -36,6 +36,37 @@ Operation concat_op(OpArgs& args) {
       map.products.push_back(std::move(product));
     }
     map.domain[axis] = checked_add(map.domain[axis], part.domain[axis]);
+  }
+  return moved(first, std::move(map));
+}
+
+Operation stack_op(OpArgs& args) {
+  expect_fields(args, {"axis"});
+  const Value& first = args.input(0);
+  const Shape shape = first.shape();
+  const int rank = shape.rank() + 1;
+  const std::int64_t given = args.integer("axis");
+  if (given < -rank || given >= rank) {
+    fail(ErrorCode::invalid_argument, "axis ", given, " is out of range for a stack of ",
+         describe(first), ", which has ", rank, rank == 1 ? " axis" : " axes");
+  }
+  const int axis = static_cast<int>(given < 0 ? given + rank : given);
+  IndexMap map;
+  for (int a = 0; a < rank; ++a) {
+    map.domain.push_back(a == axis ? std::ssize(args.inputs()) : shape[a < axis ? a : a - 1]);
+  }
+  for (int k = 0; k < map.domain[axis]; ++k) {
+    const Value& part = args.input(k);
+    expect_alike(first, part);
+    if (part.shape() != shape) {
+      fail(ErrorCode::invalid_argument, describe(first), " and ", describe(part),
+           " differ in shape");
+    }
+    for (Product& product : identity_map(shape).products) {
+      product.source = k;
+      product.axes.insert(product.axes.begin() + axis, MapAxis{.runs = {{.at = k, .step = 0}}});
+      map.products.push_back(std::move(product));
+    }
   }
   return moved(first, std::move(map));
 }

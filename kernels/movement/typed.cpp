@@ -15,7 +15,7 @@ Attribute margins_attribute(const Padding& pads) {
 
 Value apply_move(std::string_view op, const Value& x, Attributes fields, const Axes& axes = {}) {
   if (!axes.empty()) fields.emplace_back("axes", detail::list_attribute(axes));
-  return apply_op(op, {x}, std::move(fields)).front();
+  return detail::apply_built_in(op, {x}, std::move(fields)).front();
 }
 
 }  // namespace
@@ -55,15 +55,16 @@ Value slice(const Value& x, const PerAxis<Range>& ranges, const Axes& axes) {
 }
 
 std::vector<Value> split(const Value& x, std::int64_t count, int axis) {
-  return apply_op("split", {x}, {{"axis", axis}, {"count", count}});
+  return detail::apply_built_in("split", {x}, {{"axis", axis}, {"count", count}});
 }
 
 std::vector<Value> split_sizes(const Value& x, const std::vector<std::int64_t>& sizes, int axis) {
-  return apply_op("split", {x}, {{"axis", axis}, {"sizes", detail::list_attribute(sizes)}});
+  return detail::apply_built_in("split", {x},
+                                {{"axis", axis}, {"sizes", detail::list_attribute(sizes)}});
 }
 
 Value concat(const std::vector<Value>& parts, int axis) {
-  return apply_op("concat", parts, {{"axis", axis}}).front();
+  return detail::apply_built_in("concat", parts, {{"axis", axis}}).front();
 }
 
 Value roll(const Value& x, const Index& shifts, const Axes& axes) {
@@ -87,11 +88,13 @@ Value broadcast(const Value& x, const Shape& shape) {
 }
 
 Value dynamic_slice(const Value& x, const Value& starts, const Shape& sizes) {
-  return apply_op("dynamic_slice", {x, starts}, {{"sizes", detail::list_attribute(sizes)}}).front();
+  return detail::apply_built_in("dynamic_slice", {x, starts},
+                                {{"sizes", detail::list_attribute(sizes)}})
+      .front();
 }
 
 Value dynamic_update_slice(const Value& x, const Value& update, const Value& starts) {
-  return apply_op("dynamic_update_slice", {x, update, starts}).front();
+  return detail::apply_built_in("dynamic_update_slice", {x, update, starts}).front();
 }
 
 }  // namespace mullion

@@ -148,7 +148,7 @@ Value reduce(const Value& x, Reduction kind, const Axes& axes, const ReduceOptio
   Attributes attributes = {{"kind", index < std::size(kinds) ? kinds[index] : "?"},
                            {"axes", Attribute::List(axes.begin(), axes.end())}};
   if (options.keep_dims) attributes.emplace_back("keep_dims", true);
-  return apply_op("reduce", {x}, std::move(attributes))[0];
+  return detail::apply_built_in("reduce", {x}, std::move(attributes))[0];
 }
 
 }  // namespace mullion

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/math.h"
@@ -102,13 +103,19 @@ Padding guard_band(const Shape& tensor) {
   return band;
 }
 
-Guarded::Guarded(const Type& type, const Box& box, Padding band, std::int64_t alignment) {
-  if (box.rank() > 0 && alignment > size_of(type.dtype)) {
+Guarded::Guarded(const Type& type, const Box& box, Padding band, Alignment rows) {
+  TensorOptions options{.row_alignment = rows.bytes};
+  if (box.rank() > 0 && rows.bytes > size_of(type.dtype)) {
     // What alignment adds to a row becomes part of the band, so that no byte goes unwatched.
-    const std::int64_t row = band.back().before + box.back().extent() + band.back().after;
-    band.back().after += round_up(row, alignment / size_of(type.dtype)) - row;
+    const int first = rows.row_start(box.rank());
+    const Shape stored = shape_of(grow(box, band));
+    const std::int64_t step = dense_strides(stored)[first] * size_of(type.dtype);
+    band[first].after +=
+        round_up(stored[first], rows.bytes / std::gcd(step, rows.bytes)) - stored[first];
+    if (box.rank() > 1) options.aligned_axis = std::max(first - 1, 0);
   }
-  memory_ = Tensor(type, shape_of(box), {.padding = band, .row_alignment = alignment});
+  options.padding = band;
+  memory_ = Tensor(type, shape_of(box), options);
   view_ = memory_.view();
   with_band_ = memory_.padded_view();
   ViewAccess::box(view_) = box;

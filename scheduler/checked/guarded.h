@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "mullion/core/detail/alignment.h"
 #include "mullion/core/tensor.h"
 
 namespace mullion::detail {
@@ -27,8 +28,7 @@ Padding guard_band(const Shape& tensor);
 
 class Guarded {
  public:
-  // `alignment` is that of the first element of each row of `box`.
-  Guarded(const Type& type, const Box& box, Padding band, std::int64_t alignment = 0);
+  Guarded(const Type& type, const Box& box, Padding band, Alignment rows = {});
   // Dense, with no band, and in the view's coordinates.
   static Guarded copy_of(const AnyView& view);
 

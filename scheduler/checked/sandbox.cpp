@@ -45,7 +45,7 @@ Sandbox::Sandbox(const Subject& subject, const Box& tile)
                {{scratch_band, scratch_band}}) {
   const Compute& compute = subject.compute();
   const auto guarded = [&](const TensorInfo& tensor, const Box& box) {
-    return Guarded(tensor.type, box, guard_band(tensor.shape), compute.kernel.options.alignment);
+    return Guarded(tensor.type, box, guard_band(tensor.shape), alignment_of(compute));
   };
   for (const Access& read : compute.reads) {
     inputs_.push_back(

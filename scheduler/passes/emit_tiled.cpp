@@ -22,13 +22,16 @@ std::int64_t spreading_pitch(std::int64_t lines) {
   return lines;
 }
 
-ScratchBuffer scratch_buffer(const Shape& extents, int element_size, std::int64_t alignment) {
+ScratchBuffer scratch_buffer(const Shape& extents, int element_size, Alignment rows) {
+  const std::int64_t alignment = rows.bytes;
   ScratchBuffer buffer{0, element_size, std::max(alignment, cache_line), extents, extents};
   bool padded = false;
   for (int axis = extents.rank() - 1; axis >= 0; --axis) {
     buffer.strides[axis] = buffer.bytes / element_size;
     buffer.bytes = checked_mul(buffer.bytes, extents[axis]);
-    if (padded || (alignment == 0 && buffer.bytes < least_padded_row)) continue;
+    const bool ends_row =
+        alignment == 0 ? buffer.bytes >= least_padded_row : axis <= rows.row_start(extents.rank());
+    if (padded || !ends_row) continue;
     buffer.bytes = round_down(checked_add(buffer.bytes, buffer.alignment - 1), buffer.alignment);
     if (alignment == 0)
       buffer.bytes = checked_mul(spreading_pitch(buffer.bytes / cache_line), cache_line);
@@ -193,7 +196,7 @@ class TiledEmitter {
       tiled_.stages[index].parts = 1 + 2 * compute.domain.rank();
     }
     operand.staging = scratch_buffer(extents_of(footprint, tiled_.tile),
-                                     program_.element_size(value.tensor), options.alignment);
+                                     program_.element_size(value.tensor), alignment_of(compute));
     reserve(operand.staging.offset, operand.staging.bytes, index, index);
   }
 
@@ -220,7 +223,7 @@ class TiledEmitter {
     const GroupModel::Value& from = model_.values[index];
     value.scratch =
         scratch_buffer(extents_of(*from.box, tiled_.tile), program_.element_size(value.tensor),
-                       compute != nullptr ? compute->kernel.options.alignment : 0);
+                       compute != nullptr ? alignment_of(*compute) : Alignment{});
     reserve(value.scratch.offset, value.scratch.bytes, stage.slides ? 0 : from.first_use,
             stage.slides ? static_cast<int>(model_.stages.size()) : from.last_use);
   }

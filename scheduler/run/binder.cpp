@@ -24,20 +24,6 @@ Layout layout_of(const AnyView& view) {
   return view.box().back().extent() == 1 || view.strides().back() == 1 ? Layout::rows : Layout::any;
 }
 
-// Most runs start with this, so it is one loop with one branch.
-bool same_layout(const Binding& a, const Binding& b) {
-  const AnyView& x = a.view();
-  const AnyView& y = b.view();
-  if (x.rank() != y.rank()) return false;
-  std::int64_t differences = 0;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    differences |= (x.box()[axis].lo ^ y.box()[axis].lo) | (x.box()[axis].hi ^ y.box()[axis].hi) |
-                   (x.strides()[axis] ^ y.strides()[axis]);
-  }
-  return differences == 0 && x.type() == y.type() && x.is_writable() == y.is_writable() &&
-         a.padding() == b.padding();
-}
-
 bool covers(const Padding& padding, const Padding& needed) {
   for (int axis = 0; axis < needed.rank(); ++axis) {
     const Margin margin = axis < padding.rank() ? padding[axis] : Margin{};
@@ -79,11 +65,7 @@ AnyView checked_view(const PlanData& plan, const Port& port, const char* role,
 }
 
 Binder::Binder(const PlanData& plan, std::span<std::byte> workspace)
-    : plan_(plan),
-      workspace_(workspace),
-      inputs_(plan.inputs.size()),
-      outputs_(plan.outputs.size()),
-      roots_(plan.roots.size()) {
+    : plan_(plan), workspace_(workspace), inputs_(plan.inputs.size()), roots_(plan.roots.size()) {
   for (int index = 0; index < std::ssize(roots_); ++index) {
     const Root& root = plan.roots[index];
     AnyView& view = roots_[index];
@@ -97,13 +79,28 @@ Binder::Binder(const PlanData& plan, std::span<std::byte> workspace)
   for (const Port& port : plan.inputs) bound_.push_back({&port, false});
   for (const Port& port : plan.outputs) bound_.push_back({&port, true});
   for (Bound& bound : bound_) by_address_.push_back(&bound);
+  padded_.reserve(bound_.size());
+  claims_.reserve(bound_.size());
+}
+
+// Most runs start with this, so it is one loop with one branch.
+bool Binder::same_layout(const Binding& binding, const Bound& bound) {
+  const AnyView& x = binding.view();
+  const AnyView& y = bound.view;
+  if (x.rank() != y.rank()) return false;
+  std::int64_t differences = 0;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    differences |= (x.box()[axis].lo ^ y.box()[axis].lo) | (x.box()[axis].hi ^ y.box()[axis].hi) |
+                   (x.strides()[axis] ^ y.strides()[axis]);
+  }
+  return differences == 0 && x.type() == y.type() && x.is_writable() == y.is_writable() &&
+         binding.padding() == bound.padding;
 }
 
 bool Binder::is_bound(Bound* bound, std::span<const Binding> bindings) {
   for (const Binding& binding : bindings) {
     if (binding.identity_ != bound->identity) {
-      if (binding.view().data() != bound->corner || !same_layout(binding, bound->given))
-        return false;
+      if (binding.view().data() != bound->corner || !same_layout(binding, *bound)) return false;
       bound->identity = binding.identity_;
     }
     ++bound;
@@ -113,22 +110,21 @@ bool Binder::is_bound(Bound* bound, std::span<const Binding> bindings) {
 
 [[gnu::flatten]] bool Binder::bind(std::span<const Binding> inputs,
                                    std::span<const Binding> outputs) {
-  const bool same = checked_ && inputs.size() == inputs_ && outputs.size() == outputs_ &&
-                    is_bound(bound_.data(), inputs) && is_bound(bound_.data() + inputs_, outputs);
+  const bool same =
+      checked_ && is_bound(bound_.data(), inputs) && is_bound(bound_.data() + inputs_, outputs);
   if (!same) rebind(inputs, outputs);
-  if (has_borders_) fill_borders();
-  return !same;
+  const bool claims_changed = !padded_.empty() && claim_padding();
+  return !same || claims_changed;
 }
 
 void Binder::rebind(std::span<const Binding> inputs, std::span<const Binding> outputs) {
-  check_counts(inputs.size(), outputs.size());
   const bool was_checked = std::exchange(checked_, false);
   Bound* bound = bound_.data();
   for (const std::span<const Binding> bindings : {inputs, outputs}) {
     for (const Binding& binding : bindings) {
       bound->identity = binding.identity_;
       bound->corner = binding.view().data();
-      if (was_checked && bound->corner != nullptr && same_layout(binding, bound->given)) {
+      if (was_checked && bound->corner != nullptr && same_layout(binding, *bound)) {
         ViewAccess::data(roots_[bound->port->root]) = ViewAccess::bytes(binding.view());
       } else {
         adopt(*bound, binding);
@@ -151,17 +147,6 @@ std::string Binder::describe(const Bound& bound) const {
          quote(plan_.graph.tensors[bound.port->tensor].name);
 }
 
-void Binder::check_counts(std::size_t inputs, std::size_t outputs) const {
-  if (inputs == inputs_ && outputs == outputs_) return;
-  const bool wrong_outputs = inputs == inputs_;
-  const std::size_t given = wrong_outputs ? outputs : inputs;
-  const std::size_t needed = wrong_outputs ? outputs_ : inputs_;
-  const std::size_t missing = given + (wrong_outputs ? inputs : 0);
-  fail(ErrorCode::bad_binding, "the plan has ", needed, wrong_outputs ? " output" : " input",
-       needed == 1 ? "" : "s", ", but the run was given ", given,
-       given < needed ? ": " + describe(bound_[missing]) + " is missing" : "");
-}
-
 void Binder::adopt(Bound& bound, const Binding& binding) {
   const Port& port = *bound.port;
   const AnyView& root = roots_[port.root] =
@@ -176,7 +161,8 @@ void Binder::adopt(Bound& bound, const Binding& binding) {
            ", with which its elements overlap each other");
     }
   }
-  bound.given = binding;
+  bound.view = binding.view();
+  bound.padding = binding.padding();
   const AnyView all = padded(bound);
   const Interval span = byte_span(all);
   const std::int64_t corner = ViewAccess::bytes(all) - ViewAccess::bytes(root);
@@ -186,7 +172,7 @@ void Binder::adopt(Bound& bound, const Binding& binding) {
 
 AnyView Binder::padded(const Bound& bound) const {
   AnyView view = roots_[bound.port->root];
-  if (bound.given.padding().rank() > 0) reframe(view, grow(view.box(), bound.given.padding()));
+  if (bound.padding.rank() > 0) reframe(view, grow(view.box(), bound.padding));
   return view;
 }
 
@@ -208,7 +194,7 @@ void Binder::check_pair(Bound& a, Bound& b) const {
          : a.output  ? ""
                      : "; only a donated input that an output takes over may share its memory");
   }
-  if (a.given.padding().rank() + b.given.padding().rank() > 0 && overlap(padded(a), padded(b))) {
+  if (a.padding.rank() + b.padding.rank() > 0 && overlap(padded(a), padded(b))) {
     a.hemmed = b.hemmed = true;
   }
 }
@@ -220,7 +206,7 @@ void Binder::check_overlaps() {
   for (Bound& bound : bound_) bound.hemmed = false;
   for (auto it = by_address_.begin(); it != by_address_.end(); ++it) {
     const Interval bytes = addresses(**it);
-    if (const int size = size_of((*it)->given.view().dtype()); (bytes.lo & (size - 1)) != 0) {
+    if (const int size = size_of((*it)->view.dtype()); (bytes.lo & (size - 1)) != 0) {
       fail(ErrorCode::bad_binding, describe(**it), " is not aligned to its elements of ", size,
            " bytes; copy it with Tensor::copy_of");
     }
@@ -231,14 +217,15 @@ void Binder::check_overlaps() {
       check_pair(*std::min(*it, *next), *std::max(*it, *next));
     }
   }
-  has_borders_ = false;
-  for (Bound& bound : bound_) claim_padding(bound);
+  padded_.clear();
+  claims_.clear();
+  for (Bound& bound : bound_) check_padding(bound);
 }
 
-void Binder::claim_padding(Bound& bound) {
+void Binder::check_padding(Bound& bound) {
   static const Padding none;
   const Port& port = *bound.port;
-  const Padding& padding = bound.hemmed ? none : bound.given.padding();
+  const Padding& padding = bound.hemmed ? none : bound.padding;
   if (!plan_.allow_staging && !covers(padding, full_padding(plan_, port.tensor))) {
     fail(ErrorCode::bad_binding, describe(bound), " needs padding ",
          full_padding(plan_, port.tensor), " of its own, and staging is not allowed; ",
@@ -246,25 +233,45 @@ void Binder::claim_padding(Bound& bound) {
                                       : "bind a Tensor from Plan::allocate, not as const",
          ", or set PlanOptions::allow_staging");
   }
-  if (padding != bound.surround.padding) {
-    const bool fits = port.border && covers(padding, port.border->pads);
-    bound.surround = {padding, fits ? port.border->access : nullptr};
-    ++layout_;
+  if (covers(none, padding) || covers(none, full_padding(plan_, port.tensor))) {
+    use_padding(bound, false);
+    return;
   }
-  has_borders_ |= bound.surround.border != nullptr;
+  padded_.push_back(&bound);
+  claims_.push_back({addresses(bound)});
 }
 
-void Binder::fill_borders() const {
-  for (const Bound& bound : bound_) {
-    if (bound.surround.border == nullptr) continue;
-    const BorderMap& border = *bound.port->border;
-    const AnyView& root = roots_[bound.port->root];
-    AnyView target = root;
-    reframe(target, grow(root.box(), border.pads));
-    RunAtOnce sink;
-    plan_copy(border.map, box_of(border.map.domain), target, {&root, 1}, {.skip_identity = true},
-              sink);
+// Returns whether that is a change.
+bool Binder::use_padding(Bound& bound, bool usable) {
+  static const Padding none;
+  const Padding& padding = usable ? bound.padding : none;
+  if (padding == bound.surround.padding) return false;
+  const BorderMap* border = bound.port->border.get();
+  const bool fits = usable && border != nullptr && covers(padding, border->pads);
+  bound.surround = {padding, fits ? border->access : nullptr};
+  ++layout_;
+  return true;
+}
+
+// Returns whether other claims were granted than in the last run.
+bool Binder::claim_padding() {
+  held_.acquire(claims_);
+  bool changed = false;
+  for (std::size_t k = 0; k < padded_.size(); ++k) {
+    changed |= use_padding(*padded_[k], claims_[k].granted);
+    if (padded_[k]->surround.border != nullptr) fill_border(*padded_[k]);
   }
+  return changed;
+}
+
+void Binder::fill_border(const Bound& bound) const {
+  const BorderMap& border = *bound.port->border;
+  const AnyView& root = roots_[bound.port->root];
+  AnyView target = root;
+  reframe(target, grow(root.box(), border.pads));
+  RunAtOnce sink;
+  plan_copy(border.map, box_of(border.map.domain), target, {&root, 1}, {.skip_identity = true},
+            sink);
 }
 
 }  // namespace mullion::detail

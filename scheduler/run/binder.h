@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "mullion/scheduler/executor.h"
+#include "mullion/scheduler/run/padding_claim.h"
 #include "mullion/scheduler/run/plan_data.h"
 
 namespace mullion::detail {
@@ -26,9 +27,11 @@ class Binder {
  public:
   Binder(const PlanData& plan, std::span<std::byte> workspace);
 
-  // Throws before it writes anything. Then fills the borders of padded inputs. Returns
-  // whether any view differs from the last run's.
+  // Takes one binding for each port, and throws before it writes anything. Then claims the tensors'
+  // padding, and fills the inputs' borders. Returns whether anything differs from the last run.
   bool bind(std::span<const Binding> inputs, std::span<const Binding> outputs);
+  // Ends the run's claims.
+  void release() { held_.release(); }
 
   // Changes whenever more than the roots' addresses has.
   std::uint64_t layout() const { return layout_; }
@@ -43,34 +46,38 @@ class Binder {
     bool output = false;
     std::uint64_t identity = 0;  // Of the last Binding, like the next.
     const void* corner = nullptr;
-    Binding given = AnyView();  // Its address may be an earlier one.
+    AnyView view;  // As it was given, like the next. Its address may be an earlier one.
+    Padding padding;
     Surround surround;
     Interval span;        // In bytes from its corner, with the padding that was given.
     bool hemmed = false;  // Its padding overlaps something else.
   };
 
+  static bool same_layout(const Binding& binding, const Bound& bound);
   static bool is_bound(Bound* bound, std::span<const Binding> bindings);
   [[gnu::noinline]] void rebind(std::span<const Binding> inputs, std::span<const Binding> outputs);
   std::string describe(const Bound& bound) const;
-  void check_counts(std::size_t inputs, std::size_t outputs) const;
   void adopt(Bound& bound, const Binding& binding);
   AnyView padded(const Bound& bound) const;
   Interval addresses(const Bound& bound) const;
   void check_pair(Bound& a, Bound& b) const;
   void check_overlaps();
-  void claim_padding(Bound& bound);
-  [[gnu::noinline]] void fill_borders() const;
+  void check_padding(Bound& bound);
+  bool use_padding(Bound& bound, bool usable);
+  [[gnu::noinline]] bool claim_padding();
+  void fill_border(const Bound& bound) const;
 
   const PlanData& plan_;
   std::span<std::byte> workspace_;
   std::size_t inputs_;
-  std::size_t outputs_;
   std::vector<AnyView> roots_;
   std::vector<Bound> bound_;  // The inputs, then the outputs.
   std::vector<Bound*> by_address_;
   std::uint64_t layout_ = 1;
-  bool checked_ = false;  // `bound_` has passed every check.
-  bool has_borders_ = false;
+  bool checked_ = false;              // `bound_` has passed every check.
+  std::vector<Bound*> padded_;        // Those with padding that the plan can use.
+  std::vector<PaddingClaim> claims_;  // For each of them.
+  PaddingClaims held_;
 };
 
 }  // namespace mullion::detail

@@ -189,7 +189,8 @@ struct PlanData {
   std::vector<Reach> reach;
   std::vector<StorageRecord> storage;
   std::vector<Layout> layouts;
-  std::vector<std::int64_t> alignments;  // The most that a kernel asks of its rows.
+  std::vector<Alignment> alignments;  // The most that a kernel asks of its rows.
+  std::vector<std::string> warnings;
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;

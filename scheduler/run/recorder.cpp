@@ -130,8 +130,8 @@ Recorder::Memory Recorder::in_scratch(const ScratchBuffer& buffer, int value,
   return memory;
 }
 
-bool Recorder::suits(const Memory& memory, const MovingBox& box, bool unit_stride,
-                     std::int64_t alignment) {
+bool Recorder::suits(const Memory& memory, const MovingBox& box, bool unit_stride, Alignment rows) {
+  const std::int64_t alignment = rows.bytes;
   const int last = box.rank() - 1;
   const Index& strides = memory.view.strides();
   if (unit_stride && last >= 0 && strides[last] != 1 && box[last].at.extent() > 1) return false;
@@ -140,7 +140,7 @@ bool Recorder::suits(const Memory& memory, const MovingBox& box, bool unit_strid
     if (memory.anchor.tile_bytes[axis] % alignment != 0) geometry_.range().pin(axis);
   }
   auto bits = reinterpret_cast<std::uintptr_t>(reframed(memory.view, box_at(box)).data());
-  for (int axis = 0; axis < last; ++axis) {
+  for (int axis = 0; axis < rows.row_start(box.rank()); ++axis) {
     if (box[axis].at.extent() > 1) bits |= strides[axis] * size_of(memory.view.dtype());
   }
   return bits % alignment == 0;

@@ -78,7 +78,7 @@ bool Recorder::write_in_place(int stage, int output, const Compute& compute) {
   values_[index] = in_place(value.place, held);
   return same_box(held, geometry_.touch(step_->stages[stage].output_view(output)).live) &&
          is_within(value.place, held, nullptr) &&
-         suits(values_[index], held, value.unit_stride, compute.kernel.options.alignment);
+         suits(values_[index], held, value.unit_stride, alignment_of(compute));
 }
 
 void Recorder::write_back(int stage, int output) {
@@ -105,7 +105,7 @@ Recorder::Memory Recorder::read(int stage, int input, const Compute& compute) {
     from = in_place(value.place, all.box);
     const KernelOptions& options = compute.kernel.options;
     if (is_within(value.place, all.box, &compute.reads[input]) &&
-        suits(from, all.box, options.unit_stride, options.alignment)) {
+        suits(from, all.box, options.unit_stride, alignment_of(compute))) {
       return from;
     }
   }
@@ -233,7 +233,7 @@ bool Recorder::view_piece(int stage, const IndexMap& map) {
   for (const auto [axis, step] : piece->axes) {
     strides.push_back(fills || axis < 0 ? 0 : step * source.strides()[axis]);
   }
-  return suits(memory, box, step_->values[output].unit_stride, 0);
+  return suits(memory, box, step_->values[output].unit_stride, {});
 }
 
 void Recorder::run_move(int stage, const IndexMap& map) {

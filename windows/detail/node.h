@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "mullion/core/detail/alignment.h"
 #include "mullion/core/detail/math.h"
 #include "mullion/core/tensor.h"
 #include "mullion/windows/attributes.h"
@@ -93,6 +94,10 @@ struct Compute {
   PerAxis<bool> unsplit;
 };
 
+inline Alignment alignment_of(const Compute& compute) {
+  return {compute.kernel.options.alignment, compute.kernel.options.aligned_axis};
+}
+
 struct Move {
   std::vector<IndexMap> maps;  // One for each output.
 };
@@ -110,6 +115,7 @@ struct Node {
   std::vector<int> inputs;  // Tensor ids.
   std::vector<int> outputs;
   Body body;
+  bool built_in = false;  // The registry made it from a built-in op, and not from a user's.
 };
 
 struct TensorInfo {

@@ -42,6 +42,23 @@ void check_kernel(const Kernel& kernel, std::size_t inputs) {
   }
 }
 
+// The options that are about the kernel's tensors.
+void check_options_fit(const Kernel& kernel, std::span<const TensorInfo* const> inputs) {
+  const KernelOptions& options = kernel.options;
+  const Alignment rows{options.alignment, options.aligned_axis};
+  bool fits = rows.axis == Alignment{}.axis;
+  for (const TensorInfo* input : inputs) fits = fits || rows.fits(input->shape.rank());
+  for (const Write& write : kernel.writes) {
+    fits = fits || rows.fits(write.shape.rank());
+    if (options.output_shape.value_or(write.shape) == write.shape) continue;
+    refuse_kernel("output_shape is ", *options.output_shape, ", but it writes the shape ",
+                  write.shape);
+  }
+  if (fits) return;
+  refuse_kernel("aligned_axis must be an axis of one of its tensors other than the last, not ",
+                rows.axis);
+}
+
 // As many indices as cover the output, and one on an axis that its window does not follow.
 Shape covering_domain(const Write& write) {
   volume(write.shape);
@@ -169,6 +186,7 @@ auto naming_tensor(const Subject& subject, const Step& step) {
 
 Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs, KernelHints hints) {
   check_kernel(kernel, inputs.size());
+  check_options_fit(kernel, inputs);
   const std::vector<Read> reads = std::exchange(kernel.reads, {});
   const std::vector<Write> writes = std::exchange(kernel.writes, {});
   std::size_t k = 0;

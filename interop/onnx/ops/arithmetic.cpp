@@ -6,6 +6,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/interop/onnx/op_table.h"
+#include "mullion/kernels/detail/op.h"
 #include "mullion/windows/apply.h"
 
 namespace mullion::detail::importer {
@@ -52,9 +53,9 @@ Value operand_at(NodeArgs& args, std::size_t k) {
 
 Value combine_with(std::string_view op, const Value& x, NodeArgs& args, std::size_t k) {
   if (const std::optional<Scalar> number = plain_number(args.input(k), x.shape())) {
-    return apply_op(op, {x}, {{"scalar", *number}})[0];
+    return apply_built_in(op, {x}, {{"scalar", *number}})[0];
   }
-  return apply_op(op, {x, operand_at(args, k)})[0];
+  return apply_built_in(op, {x, operand_at(args, k)})[0];
 }
 
 // The engine's ops have ONNX's names.
@@ -74,7 +75,7 @@ Results lower_binary(NodeArgs& args) {
 
 Results lower_unary(NodeArgs& args) {
   const DType dtype = operand_type(args);
-  return {as_type(apply_op(args.node().op, {computable(args.value(0))})[0], dtype)};
+  return {as_type(apply_built_in(args.node().op, {computable(args.value(0))})[0], dtype)};
 }
 
 template <class T>
@@ -122,7 +123,8 @@ Results lower_clip(NodeArgs& args) {
       expect_count(quote(attribute), volume(args.input(k).shape()), 1);
       x = as_shape(combine_with(op, x, args, k), x.shape());
     } else if (is_float(dtype) || args.attributes().has(attribute)) {
-      x = apply_op(op, {x}, {{"scalar", args.real(attribute, sign * largest_finite(dtype))}})[0];
+      x = apply_built_in(op, {x},
+                         {{"scalar", args.real(attribute, sign * largest_finite(dtype))}})[0];
     }
   };
   bound("max", 1, "min", -1);

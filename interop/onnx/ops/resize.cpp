@@ -5,6 +5,7 @@
 #include "mullion/interop/onnx/op_table.h"
 #include "mullion/interop/onnx/ops/filter.h"
 #include "mullion/interop/onnx/ops/fractions.h"
+#include "mullion/kernels/detail/op.h"
 
 namespace mullion::detail::importer {
 namespace {
@@ -182,13 +183,13 @@ Value resampled(const Value& x, const ResizeAxes& axes, const ResizeRules& rules
     const double whole = static_cast<double>(axis.to) / static_cast<double>(axis.from);
     scales.emplace_back(rules.coordinates == "align_corners" ? whole : axis.scale);
   }
-  return apply_op("resize", {x},
-                  {{"axes", listed},
-                   {"sizes", sizes},
-                   {"scales", scales},
-                   {"mode", rules.mode},
-                   {"coordinates", rules.coordinates},
-                   {"rounding", rules.rounding}})[0];
+  return apply_built_in("resize", {x},
+                        {{"axes", listed},
+                         {"sizes", sizes},
+                         {"scales", scales},
+                         {"mode", rules.mode},
+                         {"coordinates", rules.coordinates},
+                         {"rounding", rules.rounding}})[0];
 }
 
 // Integers are interpolated as floats that hold them, and rounded to the nearest.
