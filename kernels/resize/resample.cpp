@@ -41,11 +41,11 @@ struct Position {
 template <class T>
 constexpr T largest_fraction = 1 - std::numeric_limits<T>::epsilon() / 2;
 
-// A tap of weight 0 adds nothing, even if it is infinite or NaN.
+// Callers take `low` itself where the fraction is 0: a tap of weight 0 adds nothing, even if it is
+// infinite or NaN.
 template <class D, class V>
 HWY_INLINE V blend(D d, V low, V high, V fraction) {
-  const V mixed = hn::MulAdd(high, fraction, hn::Mul(low, hn::Sub(hn::Set(d, 1), fraction)));
-  return hn::IfThenElse(hn::Eq(fraction, hn::Zero(d)), low, mixed);
+  return hn::MulAdd(high, fraction, hn::Mul(low, hn::Sub(hn::Set(d, 1), fraction)));
 }
 
 // The rows of a band are pixels, each with its own place in the input.
@@ -63,12 +63,16 @@ struct PixelColumns {
   HWY_INLINE void column(D d, const T* in, T* out, Loop pixels, bool stream) const {
     for (std::int64_t y = 0; y < pixels.count; ++y) {
       hn::Vec<D> values[U];
+      const T* low = in + offsets[y];
       MULLION_UNROLL
-      for (int u = 0; u < U; ++u) {
-        const T* low = in + offsets[y] + u * lanes_of<D>;
-        values[u] = hn::LoadU(d, low);
-        if constexpr (linear) {
-          values[u] = blend(d, values[u], hn::LoadU(d, low + next), hn::Set(d, fractions[y]));
+      for (int u = 0; u < U; ++u) values[u] = hn::LoadU(d, low + u * lanes_of<D>);
+      if constexpr (linear) {
+        if (const T fraction = fractions[y]; fraction > 0) {
+          MULLION_UNROLL
+          for (int u = 0; u < U; ++u) {
+            values[u] = blend(d, values[u], hn::LoadU(d, low + next + u * lanes_of<D>),
+                              hn::Set(d, fraction));
+          }
         }
       }
       store_row(d, values, out + y * pixels.out, stream);
@@ -168,10 +172,12 @@ class Shuffler {
                              std::int64_t room) const {
     const D d;
     const std::int64_t next = pixel_;
+    [[maybe_unused]] const auto between = hn::Ne(group.fractions, hn::Zero(d));
     const auto compute = [&](std::int64_t y) HWY_ATTR {
       const auto low = pick<pair>(group, in + y * rows.in);
       if constexpr (linear) {
-        return blend(d, low, pick<pair>(group, in + y * rows.in + next), group.fractions);
+        const auto high = pick<pair>(group, in + y * rows.in + next);
+        return hn::IfThenElse(between, blend(d, low, high, group.fractions), low);
       }
       return low;
     };
