@@ -38,6 +38,8 @@ CLI::App& add_command(CLI::App& app, Command which, const std::string& help, Arg
       ->type_name("N")
       ->check(CLI::Range(1, most_threads).description(""));
   command.add_flag("--upright", args.upright, "Turn input images as their Exif orientation says");
+  command.add_flag("--refuse-valid-nowhere", args.refuse_valid_nowhere,
+                   "Make it an error if an output has no valid element");
   if (which != Command::tune) {
     add_repeated(command, "--schedule", args.schedules, "NAME|FILE",
                  std::string("stepwise, aliased, fused, auto, or a file from tune") +

@@ -27,6 +27,7 @@ struct Arguments {
   std::optional<double> seconds;
   int threads = 0;
   bool upright = false;
+  bool refuse_valid_nowhere = false;
   bool checked = false;
   bool json = false;
   bool breakdown = false;

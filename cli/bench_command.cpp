@@ -54,6 +54,7 @@ std::vector<Plan> plans_to_compare(const Arguments& args, const Job& job) {
 
 void bench_command(const Arguments& args) {
   const std::vector<Plan> plans = plans_to_compare(args, load_job(args));
+  print_warnings(plans[0]);
   Progress progress("Measuring");
   MeasureOptions options = {.breakdown = args.breakdown,
                             .progress = [&](double fraction) { progress.show(fraction); }};

@@ -161,10 +161,16 @@ Job load_job(const Arguments& args) {
   job.options = {.threads = args.threads > 0 ? args.threads : detail::default_threads(),
                  .layout = Layout::dense,
                  .checked = args.checked,
-                 .dump = args.passes ? &std::cerr : nullptr};
+                 .dump = args.passes ? &std::cerr : nullptr,
+                 .allow_valid_nowhere = !args.refuse_valid_nowhere};
   job.schedules = choose_schedules(args, job.graph);
   job.options.schedule = job.schedules[0];
   return job;
+}
+
+void print_warnings(const Plan& plan) {
+  for (const std::string& warning : plan.warnings())
+    std::cerr << "mullion: warning: " + warning + '\n';
 }
 
 Files input_files(const Arguments& args) {

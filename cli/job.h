@@ -22,6 +22,8 @@ struct Job {
 };
 
 Job load_job(const Arguments& args);
+// To standard error.
+void print_warnings(const Plan& plan);
 
 // Calls `work`, and puts the input's name in front of any error.
 template <class Work>

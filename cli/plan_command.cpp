@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <iostream>
 #include <utility>
 
@@ -53,6 +55,7 @@ void print_plan_json(const Plan& plan, double microseconds) {
   }
   std::cout << "\n  },\n  \"steps\": " << detail::json_lines(plan.steps(), step_json)
             << ",\n  \"copies\": " << detail::json_lines(plan.copies(), copy_json)
+            << ",\n  \"warnings\": " << detail::json_lines(plan.warnings(), json_string)
             << ",\n  \"schedule\": " << json_string(name_of(plan.strategy()))
             << ",\n  \"threads\": " << plan.threads()
             << ",\n  \"bytes_copied\": " << plan.bytes_copied()
@@ -72,6 +75,8 @@ void plan_command(const Arguments& args) {
   const detail::Stopwatch watch;
   const Plan planned = plan(job.graph, job.options);
   const double microseconds = watch.seconds() * 1e6;
+  // The tables end with the warnings, and a terminal need not show them twice.
+  if (args.json || args.html || ::isatty(STDOUT_FILENO) == 0) print_warnings(planned);
 
   std::vector<detail::FileContent> files;
   if (args.save_graph) files.emplace_back(*args.save_graph, to_json(job.graph));

@@ -162,6 +162,7 @@ void run_command(const Arguments& args) {
   loaded.reserve(inputs.size());
   for (const Value& input : inputs) loaded.push_back(load_input(job, input, {args.upright}));
   const Plan planned = plan(job.graph, job.options);
+  print_warnings(planned);
   detail::expect_memory(memory_needed(planned, paths));
 
   if (args.output_dir && !args.output_dir->empty()) create_folder(*args.output_dir);

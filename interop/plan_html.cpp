@@ -30,6 +30,8 @@ section { padding: 14px 16px; background: #fff; border: 1px solid #dde1e7; borde
 #graph { position: sticky; top: 12px }
 #graph > div { max-height: calc(100vh - 150px); overflow: auto }
 #graph > div svg { display: block; margin: auto; max-width: 100%; height: auto }
+#warnings { margin-bottom: 16px; background: #fff0dc; border-color: #d9800c }
+#warnings ul { margin: 0; padding-left: 18px; max-height: 170px; overflow: auto }
 #copies > div { max-height: 170px; overflow: auto }
 #workspace > svg { width: 100%; height: auto }
 @media (max-width: 900px) { main { grid-template-columns: minmax(0, 1fr) } #graph { position: static } }
@@ -143,6 +145,16 @@ std::string copies_section(const std::vector<CopyPlan>& copies) {
       "<div><table>" + rows + "</table></div>" + shortfall_html(copies.size(), "copies"));
 }
 
+std::string warnings_section(const std::vector<std::string>& warnings) {
+  if (warnings.empty()) return "";
+  std::string items;
+  for (std::size_t i = 0; i < std::min(warnings.size(), most_drawn); ++i) {
+    items += "<li>" + html_text(warnings[i], 1000) + "</li>\n";
+  }
+  return section_html("warnings", "Warnings", "",
+                      "<ul>" + items + "</ul>" + shortfall_html(warnings.size(), "warnings"));
+}
+
 std::string page_html(const Graph& graph, const Plan& plan, const std::string& title) {
   const GraphLists& lists = GraphAccess::lists(graph);
   std::vector<TensorPlan> tensors;
@@ -162,8 +174,9 @@ std::string page_html(const Graph& graph, const Plan& plan, const std::string& t
                    "<div>" + draw_graph(lists, tensors, steps, copies) + "</div>" +
                        shortfall_html(lists.nodes.size(), "ops"));
   return text(page_head, "<title>", title, "</title>\n<body><header><h1>", title, "</h1>", figures,
-              "</header>\n<main>", drawing, "<div>", workspace_section(plan, steps),
-              copies_section(copies), tensors_section(tensors), "</div></main></body></html>\n");
+              "</header>\n", warnings_section(plan.warnings()), "<main>", drawing, "<div>",
+              workspace_section(plan, steps), copies_section(copies), tensors_section(tensors),
+              "</div></main></body></html>\n");
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ TEST_F(Command, PlanPrintsEveryPromisedField) {
   EXPECT_EQ(report.at("bytes_copied"), 0);
   EXPECT_EQ(report.at("schedule"), "auto");
   EXPECT_EQ(report.at("steps").at(0).at("outputs"), json::array({"y"}));
+  EXPECT_EQ(report.at("warnings").size(), 1);
   EXPECT_EQ(report.at("copies"), json::array());
   EXPECT_GE(report.at("workspace_bytes"), report.at("min_workspace_bytes"));
   EXPECT_GT(report.at("plan_us"), 0);
@@ -117,6 +118,30 @@ TEST_F(Command, BenchRacesTheSchedulesThatItIsGiven) {
   EXPECT_EQ(schedules, (Names{"s.json", "auto", "fused"}));
   EXPECT_EQ(occurrences(mullion(bench).out, "s.json"), 1);
   EXPECT_TRUE(ended(mullion("plan g.json --schedule auto --schedule fused"), 2, {"only bench"}));
+}
+
+TEST_F(Command, AnOutputThatIsNotAllValidIsPointedOut) {
+  write_graph(
+      R"({"op": "stencil", "in": ["x"], "out": ["<s>"], "weights": [1, 1, 1], "border": "undefined"},
+                 {"op": "reduce", "in": ["<s>"], "out": ["y"], "kind": "sum", "axes": [0, 1]})");
+  for (const std::string command :
+       {"run --input x=x.npy --output-dir o", "plan", "bench --seconds 0"}) {
+    EXPECT_TRUE(ended(mullion(command + " g.json --refuse-valid-nowhere"), 2, {"valid nowhere"}));
+    EXPECT_FALSE(std::filesystem::exists(folder / "o"));
+    const Outcome outcome = mullion(command + " g.json");
+    EXPECT_TRUE(ended(outcome, 0, {"\"y\" is valid nowhere", "stencil \"<s>\""}));
+    EXPECT_EQ(occurrences(outcome.err, "warning"), 1);
+    std::filesystem::remove_all(folder / "o");
+  }
+  EXPECT_EQ(printed_json(mullion("plan g.json --json")).at("warnings").size(), 1);
+  ASSERT_TRUE(ended(mullion("plan g.json --html p.html"), 0));
+  EXPECT_EQ(occurrences(content_of(folder / "p.html"), "valid nowhere"), 1);
+  EXPECT_EQ(occurrences(content_of(folder / "p.html"), "<s>"), 0);
+
+  write_graph(
+      R"({"op": "stencil", "in": ["x"], "out": ["y"], "weights": [1, 1, 1], "border": "undefined"})");
+  EXPECT_TRUE(ended(mullion("run g.json --input x=x.npy --output-dir o --refuse-valid-nowhere"), 0,
+                    {"\"y\" is only partly valid"}));
 }
 
 }  // namespace
