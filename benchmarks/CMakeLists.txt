@@ -4,14 +4,18 @@ find_package(CLI11 CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp suites/*.cpp sweep/*.cpp)
 mullion_add_program(mullion_benchmarks SOURCES main.cpp peers/loops.cpp ${sources}
   LINK mullion::interop benchmark::benchmark CLI11::CLI11 nlohmann_json::nlohmann_json TBB::tbb)
-target_compile_definitions(mullion_benchmarks PRIVATE MULLION_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(mullion_benchmarks PRIVATE MULLION_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           MULLION_BINARY_DIR="${PROJECT_BINARY_DIR}")
+mullion_add_program(mullion_first_plan SOURCES first_plan.cpp LINK mullion::interop)
+add_dependencies(mullion_benchmarks mullion_first_plan)
 
 # Code that Mullion is measured against, and users' kernels, get all that the compiler can give.
 # Mullion itself is built as it is shipped.
 set_source_files_properties(peers/loops.cpp suites/lambda.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast" SKIP_UNITY_BUILD_INCLUSION ON)
 # These parse large headers, and nothing in them is timed.
-set_source_files_properties(main.cpp harness/workload_files.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp harness/pipeline_files.cpp harness/workload_files.cpp
+  peers/halide_graph.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # mullion_add_peer(NAME LIBRARY...) builds in a peer whose library is installed.
 function(mullion_add_peer name)
@@ -37,7 +41,8 @@ find_path(HALIDE_INCLUDE_DIR Halide.h PATH_SUFFIXES halide14)
 find_library(HALIDE_LIBRARY NAMES Halide14 Halide)
 if(HALIDE_INCLUDE_DIR AND HALIDE_LIBRARY)
   target_include_directories(mullion_benchmarks SYSTEM PRIVATE ${HALIDE_INCLUDE_DIR})
-  mullion_add_peer(halide ${HALIDE_LIBRARY})
+  mullion_add_peer(halide ${HALIDE_LIBRARY} ${CMAKE_DL_LIBS})
+  target_sources(mullion_benchmarks PRIVATE peers/halide_graph.cpp)
 else()
   message(NOTICE "Halide is not installed: its peer is neither built nor linted")
 endif()

@@ -1,6 +1,7 @@
 #include "benchmarks/harness/race.h"
 
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -76,6 +77,11 @@ std::vector<double> race(const Variants& runners, const RaceOptions& options) {
     benchmark::RunSpecifiedBenchmarks(&collector, ".");
   }
   return collector.medians();
+}
+
+void keep_freed_memory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
 }
 
 Variant fastest(const Variants& variants) {

@@ -24,6 +24,10 @@ struct RaceOptions {
 // Gives the runners turns under Google Benchmark, and returns each one's median in microseconds.
 std::vector<double> race(const Variants& runners, const RaceOptions& options = {});
 
+// Peers allocate temporaries in each call. If the C library hands those back to the system, they
+// are faulted in afresh each time, and a peer can take six times as long.
+void keep_freed_memory();
+
 // The winner of a short race. It must be timed afresh, as its win is partly luck.
 Variant fastest(const Variants& variants);
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 #include <random>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -34,6 +35,26 @@ bool agree(const AnyView& found, const AnyView& expected, float tolerance) {
   const float* first = View<const float>(found).data();
   return std::equal(first, first + volume(found.box()), View<const float>(expected).data(),
                     [&](float a, float b) { return std::abs(a - b) <= tolerance; });
+}
+
+template <class T>
+bool nearly_agree_as(const AnyView& found, const AnyView& expected) {
+  const std::span ours(static_cast<const T*>(expected.data()), volume(expected.box()));
+  double sizes = 0;
+  for (const T value : ours) sizes += std::abs(static_cast<double>(value));
+  const double tolerance = std::is_integral_v<T> ? 1 : 1e-4 * sizes / ours.size();
+  const T* theirs = static_cast<const T*>(found.data());
+  std::size_t off = 0;
+  for (const T value : ours)
+    off += !(std::abs(static_cast<double>(value) - *theirs++) <= tolerance);
+  return off <= ours.size() / 10'000;
+}
+
+bool nearly_agree(const AnyView& found, const AnyView& expected) {
+  if (found.dtype() == DType::f32) return nearly_agree_as<float>(found, expected);
+  if (found.dtype() == DType::u8) return nearly_agree_as<std::uint8_t>(found, expected);
+  if (found.dtype() == DType::u16) return nearly_agree_as<std::uint16_t>(found, expected);
+  return agree(found, expected, 0);
 }
 
 }  // namespace
@@ -90,13 +111,21 @@ void Workload::run_on_poisoned_outputs(const Variant& variant) const {
 }
 
 void Workload::check(const Variant& variant, float tolerance) {
+  check_with(variant, [&](const AnyView& found, const AnyView& expected) {
+    return agree(found, expected, tolerance);
+  });
+}
+
+void Workload::check_nearly(const Variant& variant) { check_with(variant, nearly_agree); }
+
+void Workload::check_with(const Variant& variant, const Agreement& agrees) {
   if (expected_.empty()) {
     run_on_poisoned_outputs(runner(plan(Strategy::stepwise)));
     for (const AnyView& output : outputs_) expected_.push_back(Tensor::copy_of(output));
   }
   run_on_poisoned_outputs(variant);
   for (std::size_t index = 0; index < outputs_.size(); ++index) {
-    if (!agree(outputs_[index], expected_[index].view(), tolerance)) {
+    if (!agrees(outputs_[index], expected_[index].view())) {
       throw std::runtime_error(name_ + ": \"" + variant.name + "\" disagrees with stepwise");
     }
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ class Workload {
   const std::string& name() const { return name_; }
   const Graph& graph() const { return graph_; }
   int threads() const { return threads_; }
+  const std::vector<AnyView>& inputs() const { return inputs_; }
+  const std::vector<AnyView>& outputs() const { return outputs_; }
   template <class T>
   const T* in(std::size_t index = 0) const {
     return static_cast<const T*>(inputs_[index].data());
@@ -40,10 +43,15 @@ class Workload {
   // Throws unless `variant` writes what the stepwise schedule does: the same bits or, given a
   // tolerance, the same floats to within it.
   void check(const Variant& variant, float tolerance = 0);
+  // The same for a peer that reorders sums, which can tip a rounding or a comparison. One element
+  // in 10,000 may be off by more than 1, or for floats by more than 1/10,000 of their mean size.
+  void check_nearly(const Variant& variant);
 
  private:
   AnyView allocate(const Value& value);
   void run_on_poisoned_outputs(const Variant& variant) const;
+  using Agreement = std::function<bool(const AnyView& found, const AnyView& expected)>;
+  void check_with(const Variant& variant, const Agreement& agrees);
 
   std::string name_;
   Graph graph_;

@@ -1,5 +1,4 @@
 // The workloads beside the roof and their peers.
-#include <malloc.h>
 #include <tbb/global_control.h>
 
 #include <algorithm>
@@ -27,13 +26,6 @@ const std::map<std::string, Peer>& rivals() {
       {"loops", loop_variants},
   };
   return all;
-}
-
-// Peers allocate temporaries in each call. If the C library hands those back to the system, they
-// are faulted in afresh each time, and a peer can take six times as long.
-void keep_freed_memory() {
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, -1);
 }
 
 Variant best_of(const std::string& peer, Workload& workload) {
