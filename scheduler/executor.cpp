@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/checked/crash_trap.h"
 #include "mullion/scheduler/run/binding_order.h"
 #include "mullion/scheduler/run/chunk_dealer.h"
 #include "mullion/scheduler/run/threads.h"
@@ -65,6 +66,8 @@ class Executor::Impl {
     const std::span<const Binding> arranged = inputs_.arrange(inputs);
     if (binder_.bind(arranged, outputs_.arrange(outputs))) prepared_ = false;
     options_ = &options;
+    std::optional<detail::CrashHandlers> handlers;
+    if (plan_.checked) handlers.emplace();
     for (BoundWave& wave : waves_) {
       if constexpr (Workspace::guarded)
         workspace_.enter_wave(static_cast<int>(&wave - waves_.data()));

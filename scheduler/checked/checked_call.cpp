@@ -1,5 +1,6 @@
-// A tile is first tried in a sandbox, whole and then cut in two along each axis. Only a kernel that
-// passes is let near the real tensors, where it must give the same results again.
+// A tile is first tried in a sandbox: whole, then cut in two along each axis, then against fences.
+// Only a kernel that passes is let near the real tensors, where it must give the same results
+// again.
 #include "mullion/scheduler/checked/checked_call.h"
 
 #include <algorithm>
@@ -56,6 +57,25 @@ void check_cut(const Subject& subject, const Box& tile, int axis, const Results&
   }
 }
 
+void run_against_fences(const Subject& subject, const Box& tile, bool by_rows) {
+  Sandbox sandbox(subject, tile);
+  sandbox.reset(Filling::plain);
+  for (const auto side : {Fenced::Side::end, Fenced::Side::start})
+    sandbox.run_fenced(side, by_rows);
+}
+
+// A load whose value is ignored shows only if it faults. The whole tile has fences around each
+// view. One row of it touches so few rows that each can have its own.
+void check_loads(const Subject& subject, const Box& tile) {
+  run_against_fences(subject, tile, false);
+  Box row = tile;
+  for (int axis = 0; axis + 1 < row.rank(); ++axis) {
+    if (!subject.compute().unsplit[axis])
+      row[axis].hi = row[axis].lo + subject.compute().step[axis];
+  }
+  run_against_fences(subject, row, true);
+}
+
 bool is_in_place(const Call& call, std::size_t output) {
   return std::any_of(call.inputs.begin(), call.inputs.end(), [&](const AnyView& input) {
     return input.data() == call.outputs[output].data();
@@ -88,7 +108,11 @@ void checked_call(const Node& node, std::span<const TensorInfo> tensors,
   if (kernel.options.serial) return check_serial_call(subject, call);
   const Results results = results_in_sandbox(subject, call.tile);
   for (int axis = 0; axis < call.tile.rank(); ++axis) check_cut(subject, call.tile, axis, results);
-  kernel.run(call);
+  check_loads(subject, call.tile);
+  if (const auto crash = subject.run(call)) {
+    subject.accuse("crashes with ", crash->what, " in the tile ", call.tile,
+                   " of the real tensors");
+  }
   check_real_results(subject, call, results);
 }
 

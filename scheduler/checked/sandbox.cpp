@@ -1,5 +1,7 @@
 #include "mullion/scheduler/checked/sandbox.h"
 
+#include <typeinfo>
+
 #include "mullion/core/detail/view_access.h"
 
 namespace mullion::detail {
@@ -22,6 +24,15 @@ std::string stray_axes(const Box& allowed, const Box& written) {
 
 Box Subject::window(std::size_t input, const Box& tile) const {
   return touched(compute().reads[input], intersect(tile, box_of(compute().domain)));
+}
+
+std::optional<Crash> Subject::run(const Call& call) const {
+  try {
+    return run_trapped(compute().kernel, call);
+  } catch (const Error& error) {
+    if (typeid(error) != typeid(Error)) throw;  // A type of the user's own stays as it is.
+    fail(error.code(), describe_op(node.op, output(0).name), ": ", error.what());
+  }
 }
 
 std::optional<Difference> compare(const Results& part, const Results& whole) {
@@ -57,6 +68,7 @@ Sandbox::Sandbox(const Subject& subject, const Box& tile)
 }
 
 void Sandbox::reset(Filling filling) {
+  filling_ = filling;
   for (std::size_t k = 0; k < inputs_.size(); ++k) {
     inputs_[k].fill_all(filling);
     const Box window = subject_.window(k, tile_);
@@ -86,18 +98,53 @@ Results Sandbox::run() {
   return results;
 }
 
-void Sandbox::call_kernel() const {
+void Sandbox::run_fenced(Fenced::Side side, bool by_rows) const {
+  std::vector<Fenced> fenced;
+  fenced.reserve(inputs_.size());
+  for (const Guarded& input : inputs_) {
+    fenced.emplace_back(input.view(), alignment_of(subject_.compute()), side, by_rows);
+  }
+  call_kernel(fenced);
+}
+
+void Sandbox::call_kernel(std::span<const Fenced> fenced) const {
   std::vector<AnyView> views;
   views.reserve(inputs_.size() + outputs_.size());
-  for (const Guarded& input : inputs_) views.push_back(input.view().read_only());
+  for (std::size_t k = 0; k < inputs_.size(); ++k) {
+    views.push_back((fenced.empty() ? inputs_[k].view() : fenced[k].view()).read_only());
+  }
   for (const Guarded& output : outputs_) views.push_back(output.view());
-  const Kernel& kernel = subject_.compute().kernel;
-  kernel.run({.tile = tile_,
-              .inputs = std::span(views).first(inputs_.size()),
-              .outputs = std::span(views).last(outputs_.size()),
-              .scratch = {ViewAccess::bytes(scratch_.view()),
-                          static_cast<std::size_t>(kernel.options.scratch_bytes)},
-              .state = subject_.state});
+  trap_miscounts(views);
+  const auto scratch_bytes =
+      static_cast<std::size_t>(subject_.compute().kernel.options.scratch_bytes);
+  const auto crash = subject_.run({.tile = tile_,
+                                   .inputs = std::span(views).first(inputs_.size()),
+                                   .outputs = std::span(views).last(outputs_.size()),
+                                   .scratch = {ViewAccess::bytes(scratch_.view()), scratch_bytes},
+                                   .state = subject_.state});
+  if (crash) explain_crash(*crash, fenced);
+}
+
+void Sandbox::explain_crash(const Crash& crash, std::span<const Fenced> fenced) const {
+  const std::size_t inputs = inputs_.size();
+  if (const auto k = miscounted_view(crash.address, inputs + outputs_.size())) {
+    const TensorInfo& tensor = *k < inputs ? subject_.input(*k) : subject_.output(*k - inputs);
+    subject_.accuse("gives the wrong number of indices to its view of ", describe(tensor),
+                    ", which takes ", tensor.shape.rank(), ", one for each axis");
+  }
+  for (std::size_t k = 0; k < fenced.size(); ++k) {
+    if (!fenced[k].has_fence_at(crash.address)) continue;
+    subject_.accuse(
+        "loads ", describe(subject_.input(k)), " outside its window and its overread of ",
+        subject_.compute().reads[k].overread, ", which cover ", fenced[k].view().box(),
+        " in the tile ", tile_, "; a load must be declared even if its value is ignored");
+  }
+  subject_.accuse(
+      "crashes with ", crash.what, " in the tile ", tile_,
+      filling_ == Filling::plain
+          ? ""
+          : ", with extreme values outside its windows; overrun and overread hold garbage, "
+            "which is not safe as an index or a divisor");
 }
 
 void Sandbox::require_no_stray_writes() {

@@ -9,6 +9,8 @@
 
 #include "mullion/core/detail/text.h"
 #include "mullion/core/region.h"
+#include "mullion/scheduler/checked/crash_trap.h"
+#include "mullion/scheduler/checked/fenced.h"
 #include "mullion/scheduler/checked/guarded.h"
 #include "mullion/windows/detail/graph_data.h"
 
@@ -27,6 +29,8 @@ struct Subject {
   const TensorInfo& output(std::size_t k) const { return tensors[node.outputs[k]]; }
   // The elements that the tile's results may depend on: neither overrun nor overread.
   Box window(std::size_t input, const Box& tile) const;
+  // Calls the kernel, and puts the op in front of its errors.
+  std::optional<Crash> run(const Call& call) const;
 
   template <class... Parts>
   [[noreturn]] void accuse(const Parts&... parts) const {
@@ -67,11 +71,15 @@ class Sandbox {
 
   // Calls the kernel once. Throws if it writes anywhere but to its outputs' views and its scratch.
   Results run();
+  // Calls it with its inputs against fences, and throws if it loads anything outside their views.
+  void run_fenced(Fenced::Side side, bool by_rows) const;
   // With its overrun, which `run` leaves out.
   const AnyView& output(std::size_t k) const { return outputs_[k].view(); }
 
  private:
-  void call_kernel() const;
+  // With these copies of the inputs, if there are any. Throws if it crashes.
+  void call_kernel(std::span<const Fenced> fenced = {}) const;
+  [[noreturn]] void explain_crash(const Crash& crash, std::span<const Fenced> fenced) const;
   void require_no_stray_writes();
 
   const Subject& subject_;
@@ -79,6 +87,7 @@ class Sandbox {
   std::vector<Guarded> inputs_;
   std::vector<Guarded> outputs_;
   Guarded scratch_;
+  Filling filling_ = Filling::plain;  // Of the last reset.
 };
 
 // The window that touches `offsets`, counted from the first element of an input's declared window.
