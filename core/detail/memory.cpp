@@ -12,6 +12,7 @@
 #include <optional>
 #include <string>
 
+#include "mullion/core/detail/control_groups.h"
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/text.h"
 
@@ -69,12 +70,20 @@ std::int64_t left_in_system() {
   return (*memory + system_figure("/proc/meminfo", "SwapFree:").value_or(0)) * 1024;
 }
 
-// Cached files count as used in a control group, but give way.
-std::int64_t left_in_control_group() {
-  const std::string folder = "/sys/fs/cgroup/";
-  const auto limit = system_figure(folder + "memory.max");
-  return limit ? *limit - system_figure(folder + "memory.stat", "anon").value_or(0)
-               : no_memory_limit;
+// Cached files count as used in a control group, but give way. No limit is "max" in version 2, and
+// a huge number in version 1.
+std::int64_t left_in_control_group(const std::string& folder) {
+  const auto used = [&](std::string_view key) {
+    return system_figure(folder + "/memory.stat", key).value_or(0);
+  };
+  if (const auto limit = system_figure(folder + "/memory.max")) {
+    return *limit - used("anon") - used("shmem");
+  }
+  const auto limit = system_figure(folder + "/memory.limit_in_bytes");
+  // This also counts the groups above a container's, which it cannot see.
+  const auto inherited = system_figure(folder + "/memory.stat", "hierarchical_memory_limit");
+  if (!limit) return no_memory_limit;
+  return std::min(*limit, inherited.value_or(*limit)) - used("total_rss") - used("total_shmem");
 }
 
 std::int64_t left_under_limit(int resource, std::string_view used) {
@@ -93,11 +102,22 @@ std::shared_ptr<void> allocate(std::int64_t bytes) {
   return bytes < huge_page ? allocate_small(bytes) : allocate_large(bytes);
 }
 
-std::int64_t available_memory() {
-  const std::int64_t least =
-      std::min({left_in_system(), left_in_control_group(), left_under_limit(RLIMIT_AS, "VmSize:"),
-                left_under_limit(RLIMIT_DATA, "VmData:")});
+std::int64_t left_in_control_groups(const std::string& root) {
+  std::int64_t least = no_memory_limit;
+  for (const std::string& folder : control_group_folders("memory", root)) {
+    least = std::min(least, left_in_control_group(folder));
+  }
   return std::max<std::int64_t>(least, 0);
+}
+
+std::int64_t available_address_space() {
+  return std::max<std::int64_t>(
+      std::min(left_under_limit(RLIMIT_AS, "VmSize:"), left_under_limit(RLIMIT_DATA, "VmData:")),
+      0);
+}
+
+std::int64_t available_memory() {
+  return std::min({left_in_system(), left_in_control_groups(), available_address_space()});
 }
 
 void expect_memory(double bytes, const char* subject) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 namespace mullion::detail {
 
@@ -11,6 +12,10 @@ namespace mullion::detail {
 // Error(out_of_memory), with the size, if the system refuses.
 std::shared_ptr<void> allocate(std::int64_t bytes);
 
+// What the process's control groups leave it. `root` is as for control_group_folders.
+std::int64_t left_in_control_groups(const std::string& root = {});
+// What it could still map, under `ulimit -v` and `ulimit -d`.
+std::int64_t available_address_space();
 // What the process could still touch: the least of free memory and swap, and its limits.
 std::int64_t available_memory();
 // Throws Error(out_of_memory), with both figures, if it could not touch this much more. `bytes` is
