@@ -31,11 +31,22 @@ bool is_scattered(const Program& program, int source, const Placement& slot, con
          program.demanded_bytes(source) > program.plan.machine.caches.l1;
 }
 
+const char* why_no_slot(const Placement& target, const Piece& piece, const Box& source, Root root) {
+  if (volume(piece.box) != volume(source)) {
+    return "it does not hold each needed element of its source exactly once";
+  }
+  root.layout = Layout::dense;
+  return root.kind == Root::Kind::output && slot_of(target, piece, source, root)
+             ? "its source could be written into it only with dense strides, and the output is not "
+               "promised to have them"
+             : "its source is not one strided view of it";
+}
+
 const char* try_slot(Program& program, const Placement& target, const Piece& piece, int source) {
   if (const char* reason = why_fixed(program, source)) return reason;
   Root& root = program.plan.roots[target.root];
   const auto slot = slot_of(target, piece, *program.demand[source], root);
-  if (!slot) return "it does not hold each needed element of its source exactly once";
+  if (!slot) return why_no_slot(target, piece, *program.demand[source], root);
   const bool scatters = slot->box.rank() > 0 && slot->box.back().extent() > 1 &&
                         dense_stride(slot->axes.back(), root) != 1;
   if (scatters) return "its source's kernel writes rows of unit stride, which the slot lacks";

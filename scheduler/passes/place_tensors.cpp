@@ -4,14 +4,22 @@
 namespace mullion::detail {
 namespace {
 
-// Returns false if the source's strides do not allow the view.
-bool place_view(Program& program, const Node& node, const Box& window) {
+// Returns null, or why the source's strides do not allow the view.
+const char* place_view(Program& program, const Node& node, const Box& window) {
   const Piece piece = single_piece(*map_of(node), window).value();
   const Placement view = view_through(program.placement(node.inputs[piece.source]), piece);
   const int output = node.outputs[0];
-  const auto placement = reshaped(view, *program.demand[output], program.plan.roots[view.root]);
-  if (placement) program.place(output, *placement);
-  return placement.has_value();
+  const Box& box = *program.demand[output];
+  if (const auto placement = reshaped(view, box, program.plan.roots[view.root])) {
+    program.place(output, *placement);
+    return nullptr;
+  }
+  Root promised = program.plan.roots[view.root];
+  promised.layout = Layout::dense;
+  const bool is_bound = promised.kind == Root::Kind::input || promised.kind == Root::Kind::output;
+  return is_bound && reshaped(view, box, promised)
+             ? "a reshape needs dense strides, and its source is not promised to have them"
+             : "a reshape merges axes that are not contiguous in its source";
 }
 
 void place_dynamic_slice(Program& program, const Node& node) {
@@ -26,8 +34,9 @@ void place_outputs(Program& program, const Node& node, Group& group) {
   TensorState& first = program.tensors[node.outputs[0]];
   if (group.kind == Group::Kind::offset) return place_dynamic_slice(program, node);
   if (group.kind == Group::Kind::view) {
-    if (place_view(program, node, group.space.window)) return;
-    first.reason = "a reshape merges axes that are not contiguous in its source";
+    const char* reason = place_view(program, node, group.space.window);
+    if (reason == nullptr) return;
+    first.reason = reason;
     group.kind = Group::Kind::copy;
     group.bytes = 2 * static_cast<double>(program.demanded_bytes(node.outputs[0]));
     group.ns = traffic_ns(group.bytes, program.plan.machine);

@@ -402,5 +402,18 @@ TEST(Alias, ARunCopiesAndUsesWhatItsPlanSays) {
   }
 }
 
+TEST(AliasGuard, AReshapeThatOnlyTheLayoutKeepsACopySaysSo) {
+  Graph written;
+  written.output("y", reshape(written.input<float>("x", {30, 120}) + 1, {30, 40, 3}));
+  EXPECT_TRUE(copies(plan(written), "y", 14400, "the output is not promised"));
+  EXPECT_EQ(plan(written, {.layouts = {{"y", Layout::dense}}}).bytes_copied(), 0);
+
+  Graph read;
+  const Value flat = reshape(read.input<float>("x", {30, 40, 3}), {30, 120}).named("flat");
+  read.output(reduce(flat, Reduction::sum, {1}));
+  EXPECT_TRUE(copies(plan(read), "flat", 14400, "its source is not promised"));
+  EXPECT_EQ(plan(read, {.layouts = {{"x", Layout::dense}}}).bytes_copied(), 0);
+}
+
 }  // namespace
 }  // namespace mullion::test
