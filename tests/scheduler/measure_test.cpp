@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "mullion/core/detail/memory.h"
 #include "mullion/kernels/roof/copies.h"
@@ -76,12 +77,32 @@ TEST(Tune, EveryScheduleThatItTriesGivesTheSameValues) {
   EXPECT_EQ(most_steps, 2);  // One of them cuts the group.
 }
 
-TEST(Tune, NeverReturnsWhatMeasuredSlowerThanItsStart) {
+// The tile that a search from tiles of 16 rows ends with. Its kernel sleeps either on tiles of that
+// height or on all others, for hundreds of times as long as it works, so noise cannot decide.
+Shape tuned_tile(bool start_is_slow) {
+  Graph graph;
+  const auto dawdle = [start_is_slow](View<float> out, View<const float> in) {
+    if ((out.shape() == Shape{16, 8}) == start_is_slow)
+      std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    copy(out, in);
+  };
+  graph.output(apply<float>("dawdle", graph.input<float>("x", {32, 8}), dawdle));
+  const Tuning result =
+      tune(graph, {.plan = {.schedule = {Strategy::fused, {16, 8}}, .threads = 1}, .seconds = 1});
+  EXPECT_GT(result.trials, 0);
+  return plan(graph, {.schedule = result.schedule, .threads = 1}).steps().at(0).tile;
+}
+
+TEST(Tune, KeepsAStartThatIsFastestAndLeavesOneThatIsSlowest) {
+  EXPECT_EQ(tuned_tile(false), (Shape{16, 8}));
+  EXPECT_NE(tuned_tile(true), (Shape{16, 8}));
+}
+
+TEST(Tune, WithNoTimeGivesThePlannersOwnSchedule) {
   const Graph graph = graph_to_time();
-  const Tuning result = tune(graph, {.seconds = 0.3});
-  EXPECT_LE(result.median_us, result.baseline_us);
-  EXPECT_EQ(plan(graph, {.schedule = result.schedule}).schedule(), result.schedule);
-  EXPECT_EQ(tune(graph, {.seconds = 0}).schedule, plan(graph).schedule());
+  const Schedule schedule = tune(graph, {.seconds = 0}).schedule;
+  EXPECT_EQ(schedule, plan(graph).schedule());
+  EXPECT_EQ(plan(graph, {.schedule = schedule}).schedule(), schedule);
 }
 
 }  // namespace
