@@ -54,6 +54,8 @@ mullion_add_tests(cli test_support ${file_libraries})
 target_compile_definitions(cli_tests PRIVATE MULLION_CLI="${PROJECT_BINARY_DIR}/mullion")
 add_dependencies(cli_tests mullion_cli)
 
+add_subdirectory(release_1_0)
+
 include(${PROJECT_SOURCE_DIR}/cmake/doc_tests.cmake)
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 mullion_add_doc_tests(PAGES ${pages} LINK mullion::interop adapted_libraries TBB::tbb)
