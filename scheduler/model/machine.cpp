@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "mullion/core/detail/control_groups.h"
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/processor.h"
 #include "mullion/core/detail/text.h"
@@ -79,28 +80,12 @@ double cached_share(double bytes_read, double bytes_written, const Machine& mach
   return std::clamp((0.75 * l3 - bytes_read) / std::max(bytes_written, 1.0), 0.0, 1.0);
 }
 
-std::optional<int> cpu_quota(const std::string& mount, std::string group) {
+std::optional<int> process_cpu_quota(const std::string& root) {
   std::optional<int> least;
-  for (;; group.resize(group.rfind('/'))) {
-    if (const auto quota = folder_quota(mount + group))
-      least = std::min(least.value_or(*quota), *quota);
-    if (group.find('/') == std::string::npos) return least;
+  for (const std::string& folder : control_group_folders("cpu", root)) {
+    if (const auto quota = folder_quota(folder)) least = std::min(least.value_or(*quota), *quota);
   }
-}
-
-std::optional<int> process_cpu_quota() {
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {  // ID:CONTROLLERS:PATH
-    const std::size_t first = line.find(':');
-    const std::size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = "," + line.substr(first + 1, second - first - 1) + ",";
-    const bool unified = controllers == ",,";
-    if (!unified && controllers.find(",cpu,") == std::string::npos) continue;
-    const char* mount = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    if (const auto quota = cpu_quota(mount, line.substr(second + 1))) return quota;
-  }
-  return std::nullopt;
+  return least;
 }
 
 }  // namespace mullion::detail

@@ -24,9 +24,8 @@ Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3);
 // The share of a step's results that the last-level cache can keep beside what the step reads.
 double cached_share(double bytes_read, double bytes_written, const Machine& machine);
 
-// The CPUs that a control group's quota amounts to, rounded up, if it or a parent has one.
-// `group` is a path below `mount`, as in /proc/self/cgroup.
-std::optional<int> cpu_quota(const std::string& mount, std::string group);
-std::optional<int> process_cpu_quota();
+// The CPUs that the tightest quota of the process's control groups amounts to, rounded up.
+// `root` is as for control_group_folders.
+std::optional<int> process_cpu_quota(const std::string& root = {});
 
 }  // namespace mullion::detail

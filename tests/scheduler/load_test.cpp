@@ -105,32 +105,35 @@ TEST_F(TbbLoad, ARunInACancelledTaskGroupFinishesOrThrows) {
 // A folder laid out like the kernel's files for control groups.
 class ControlGroups : public ::testing::Test {
  protected:
-  ~ControlGroups() override { std::filesystem::remove_all(mount); }
+  ~ControlGroups() override { std::filesystem::remove_all(root); }
 
   void write(const std::filesystem::path& file, const char* text) const {
-    std::filesystem::create_directories(mount / file.parent_path());
-    std::ofstream(mount / file) << text;
+    std::filesystem::create_directories(root / file.parent_path());
+    std::ofstream(root / file) << text;
   }
 
-  std::string mount = ::testing::TempDir() + "mullion-groups-" + std::to_string(getpid());
+  std::string root = ::testing::TempDir() + "mullion-groups-" + std::to_string(getpid());
 };
 
 TEST_F(ControlGroups, TheTightestQuotaOfAGroupAndItsParentsCountsRoundedUp) {
-  write("cpu.max", "max 100000\n");
-  EXPECT_EQ(detail::cpu_quota(mount, "/pod/box"), std::nullopt);
-  write("pod/box/cpu.max", "650000 100000\n");
-  EXPECT_EQ(detail::cpu_quota(mount, "/pod/box"), 7);
-  write("pod/cpu.max", "150000 100000\n");
-  EXPECT_EQ(detail::cpu_quota(mount, "/pod/box"), 2);
-  EXPECT_EQ(detail::cpu_quota(mount, "/"), std::nullopt);
+  write("proc/self/cgroup", "0::/pod/box\n");
+  write("sys/fs/cgroup/cpu.max", "max 100000\n");
+  EXPECT_EQ(detail::process_cpu_quota(root), std::nullopt);
+  write("sys/fs/cgroup/pod/box/cpu.max", "650000 100000\n");
+  EXPECT_EQ(detail::process_cpu_quota(root), 7);
+  write("sys/fs/cgroup/pod/cpu.max", "150000 100000\n");
+  EXPECT_EQ(detail::process_cpu_quota(root), 2);
+  write("proc/self/cgroup", "0::/\n");
+  EXPECT_EQ(detail::process_cpu_quota(root), std::nullopt);
 }
 
 TEST_F(ControlGroups, VersionOneHasItsQuotaInTwoFiles) {
-  write("cpu.cfs_period_us", "100000\n");
-  write("cpu.cfs_quota_us", "-1\n");
-  EXPECT_EQ(detail::cpu_quota(mount, "/"), std::nullopt);
-  write("cpu.cfs_quota_us", "50000\n");
-  EXPECT_EQ(detail::cpu_quota(mount, "/"), 1);
+  write("proc/self/cgroup", "3:cpu,cpuacct:/\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(detail::process_cpu_quota(root), std::nullopt);
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
+  EXPECT_EQ(detail::process_cpu_quota(root), 1);
 }
 
 TEST(Machine, AFewCpusCountOnOnlyPartOfALargeL3) {
