@@ -1,5 +1,7 @@
 #include "mullion/scheduler/run/binding_order.h"
 
+#include <algorithm>
+
 #include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
 
@@ -17,7 +19,7 @@ BindingOrder::BindingOrder(const PlanData& plan, std::span<const Port> ports, co
 }
 
 std::span<const Binding> BindingOrder::rearrange(const Bindings& given) {
-  if (std::any_of(given.all_.begin(), given.all_.end(), is_named)) {
+  if (has_names(given.all_)) {
     place_by_name(given.all_);
     return arranged_;
   }
@@ -34,7 +36,7 @@ std::span<const Binding> BindingOrder::rearrange(const Bindings& given) {
 void BindingOrder::place_by_name(std::span<const Binding> given) {
   std::fill(placed_.begin(), placed_.end(), false);
   for (const Binding& binding : given) {
-    if (!is_named(binding)) {
+    if (binding.name().empty()) {
       fail(ErrorCode::bad_binding, "some ", role_, "s are bound by name, but number ",
            &binding - given.data(), " is not; name all of them or none");
     }

@@ -2,7 +2,6 @@
 // without allocating.
 #pragma once
 
-#include <algorithm>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -20,13 +19,18 @@ class BindingOrder {
 
   // One for each port, valid until the next call. Throws if that is not what was given.
   std::span<const Binding> arrange(const Bindings& given) {
-    const bool in_order = given.all_.size() == ports_.size() && given.other_count_ == 0 &&
-                          std::none_of(given.all_.begin(), given.all_.end(), is_named);
+    const bool in_order =
+        given.all_.size() == ports_.size() && given.other_count_ == 0 && !has_names(given.all_);
     return in_order ? given.all_ : rearrange(given);
   }
 
  private:
-  static bool is_named(const Binding& binding) { return !binding.name().empty(); }
+  // Every run asks this, so it is one loop with no branch.
+  static bool has_names(std::span<const Binding> bindings) {
+    std::size_t letters = 0;
+    for (const Binding& binding : bindings) letters |= binding.name().size();
+    return letters != 0;
+  }
   std::span<const Binding> rearrange(const Bindings& given);
   void place_by_name(std::span<const Binding> given);
   std::size_t position_of(const std::string& name) const;
