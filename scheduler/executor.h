@@ -60,6 +60,7 @@ class Bindings {
   template <class Range,
             class Element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>>
   requires std::same_as<const Element, const Tensor> || std::derived_from<Element, AnyView>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): a Bindings is no range.
   Bindings(Range&& range) : others_(std::data(range)), other_count_(std::size(range)) {
     bind_other_ = [](const void* first, std::size_t index) {
       return Binding(const_cast<Element*>(static_cast<const Element*>(first))[index]);

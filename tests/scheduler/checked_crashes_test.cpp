@@ -119,7 +119,6 @@ TEST(CheckedCrashes, LeaveTheRoundingModeAndTheProgramsHandlerAsTheyWere) {
 }
 
 TEST(CheckedCrashesDeathTest, ASignalThatIsNotTheKernelsFaultGoesToTheProgramsHandler) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto in_child = [] {
     std::signal(SIGBUS, [](int) { std::_Exit(7); });
     run_visiting({}, [](auto&, auto&, auto, auto) { std::raise(SIGBUS); });

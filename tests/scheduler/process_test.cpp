@@ -50,8 +50,19 @@ void run_in_little_address_space() {
   });
 }
 
+// QEMU accepts such a limit, and ignores it.
+bool can_limit_address_space() {
+  rlimit original = {};
+  getrlimit(RLIMIT_AS, &original);
+  rlimit lowered = {original.rlim_cur - 1, original.rlim_max};
+  setrlimit(RLIMIT_AS, &lowered);
+  getrlimit(RLIMIT_AS, &lowered);
+  setrlimit(RLIMIT_AS, &original);
+  return lowered.rlim_cur != original.rlim_cur;
+}
+
 TEST(ProcessDeathTest, ARunUsesFewerThreadsIfTheirStacksWouldNotFit) {
-  if (!runs_on_tbb) GTEST_SKIP() << "the thread sanitizer cannot work under such a limit";
+  if (!runs_on_tbb || !can_limit_address_space()) GTEST_SKIP() << "needs oneTBB, and a limit";
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(run_in_little_address_space(), ::testing::ExitedWithCode(0), "");
 }
