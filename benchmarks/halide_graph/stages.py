@@ -66,7 +66,8 @@ class Stage:
     carried: tuple[int, hl.RVar] | None = None  # The axis of a scan, and its loop.
 
     def __call__(self, at: Position) -> Expr:
-        return self.func[tuple(reversed(at))]
+        # The cast only makes an Expr of it. Halide may take a bare reference for a tuple.
+        return hl.cast(halide_type(self.dtype), self.func[tuple(reversed(at))])
 
     def assign(self, at: Position, value: Expr) -> None:
         self.func[tuple(reversed(at))] = value
