@@ -40,6 +40,9 @@ CLI::App& add_command(CLI::App& app, Command which, const std::string& help, Arg
   command.add_flag("--upright", args.upright, "Turn input images as their Exif orientation says");
   command.add_flag("--refuse-valid-nowhere", args.refuse_valid_nowhere,
                    "Make it an error if an output has no valid element");
+  command.add_option("--codegen", args.codegen, "Generate code for expressions, or interpret them")
+      ->type_name("auto|on|off")
+      ->check(CLI::IsMember({"auto", "on", "off"}).description(""));
   if (which != Command::tune) {
     add_repeated(command, "--schedule", args.schedules, "NAME|FILE",
                  std::string("stepwise, aliased, fused, auto, or a file from tune") +
@@ -66,6 +69,8 @@ void add_commands(CLI::App& app, Arguments& args) {
   add_text(plan, "--html", args.html, "FILE", "Draw the plan as one self-contained page");
   plan.add_flag("--json", args.json, "Print JSON instead of tables")->excludes("--html");
   plan.add_flag("--passes", args.passes, "Print the program after each pass, to stderr");
+  plan.add_flag("--code", args.code, "Also print each expression and its assembly")
+      ->excludes("--html", "--json");
   add_text(plan, "--save-graph", args.save_graph, "FILE", "Also write the graph as JSON");
   add_text(plan, "--save-schedule", args.save_schedule, "FILE",
            "Also write the planner's choices, to edit");

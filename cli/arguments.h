@@ -19,6 +19,7 @@ struct Arguments {
   std::vector<std::string> schedules;  // Only bench takes more than one.
   std::optional<std::string> output_dir;
   std::optional<std::string> tile;
+  std::string codegen = "auto";
   std::optional<std::string> trace;
   std::optional<std::string> html;
   std::optional<std::string> save_graph;
@@ -32,6 +33,7 @@ struct Arguments {
   bool json = false;
   bool breakdown = false;
   bool passes = false;
+  bool code = false;
 };
 
 // Nothing if it has printed the help or the version. Throws Error for a mistake.

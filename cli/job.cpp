@@ -165,6 +165,9 @@ Job load_job(const Arguments& args) {
                  .allow_valid_nowhere = !args.refuse_valid_nowhere};
   job.schedules = choose_schedules(args, job.graph);
   job.options.schedule = job.schedules[0];
+  job.options.codegen = args.codegen == "auto" ? Codegen::automatic
+                        : args.codegen == "on" ? Codegen::on
+                                               : Codegen::off;
   return job;
 }
 

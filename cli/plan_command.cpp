@@ -91,7 +91,9 @@ void plan_command(const Arguments& args) {
   if (args.json) {
     print_plan_json(planned, microseconds);
   } else if (!args.html) {
-    std::cout << planned << "\nPlanned in " << detail::duration(microseconds) << ".\n";
+    std::cout << planned << '\n'
+              << (args.code ? planned.code() : "") << "Planned in "
+              << detail::duration(microseconds) << ".\n";
   }
 }
 

@@ -1,5 +1,6 @@
 # The engine, mullion::mullion: four layers, each of which links only the one before it.
 
+find_package(asmjit CONFIG REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
@@ -12,7 +13,7 @@ foreach(layer core windows kernels scheduler)
 endforeach()
 
 target_link_libraries(mullion_windows PUBLIC mullion_core)
-target_link_libraries(mullion_kernels PUBLIC mullion_windows)
+target_link_libraries(mullion_kernels PUBLIC mullion_windows PRIVATE asmjit::asmjit)
 target_link_libraries(mullion_scheduler PUBLIC mullion_kernels PRIVATE TBB::tbb Threads::Threads)
 mullion_use_highway(mullion_kernels)
 

@@ -25,7 +25,7 @@ enum class DType : std::uint8_t {
   f64
 };
 
-// 16-bit floats are stored and converted, never computed on. Conversion rounds once, to even.
+// Ops compute on 16-bit floats in f32, and convert each result. Conversion rounds once, to even.
 struct f16 {  // NOLINT(readability-identifier-naming)
   std::uint16_t bits = 0;
 

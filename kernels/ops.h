@@ -141,7 +141,7 @@ namespace detail::newer {
 
 // min(max(x, low), high). Each bound is a number or a tensor.
 template <int = 0>
-Value clamp(Arg<Value> x, Arg<Term> low, Arg<Term> high) {
+Value clamp(Arg<Value> x, Arg<TensorOrNumber> low, Arg<TensorOrNumber> high) {
   return apply_binary("min", apply_binary("max", *x, *low), *high);
 }
 
@@ -152,25 +152,32 @@ Value stack_along(Arg<std::vector<Value>> parts, Arg<int> axis) {
   return apply_stack(*parts, *axis);
 }
 
+// Moves the elements by `offsets` along the last axes, the way that `roll` does, and takes what
+// comes in from the border: element i of the result is element i - offset of `x`.
+template <int = 0>
+Value shift(Arg<Value> x, Arg<Index> offsets, Arg<Border> border, Arg<Axes> axes = Axes{}) {
+  return apply_shift(*x, *offsets, *border, *axes);
+}
+
 }  // namespace detail::newer
 
 using namespace detail::newer;  // NOLINT(google-build-using-namespace)
 
 // `a += b` is `a = a + b`: it makes `a` name a new tensor, and changes none.
 template <int = 0>
-Value& operator+=(Value& a, detail::Arg<detail::Term> b) {
+Value& operator+=(Value& a, detail::Arg<detail::TensorOrNumber> b) {
   return a = detail::apply_binary("add", a, *b);
 }
 template <int = 0>
-Value& operator-=(Value& a, detail::Arg<detail::Term> b) {
+Value& operator-=(Value& a, detail::Arg<detail::TensorOrNumber> b) {
   return a = detail::apply_binary("sub", a, *b);
 }
 template <int = 0>
-Value& operator*=(Value& a, detail::Arg<detail::Term> b) {
+Value& operator*=(Value& a, detail::Arg<detail::TensorOrNumber> b) {
   return a = detail::apply_binary("mul", a, *b);
 }
 template <int = 0>
-Value& operator/=(Value& a, detail::Arg<detail::Term> b) {
+Value& operator/=(Value& a, detail::Arg<detail::TensorOrNumber> b) {
   return a = detail::apply_binary("div", a, *b);
 }
 

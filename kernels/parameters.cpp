@@ -5,7 +5,7 @@
 
 namespace mullion::detail {
 
-Value apply_binary(std::string_view op, const Term& a, const Term& b) {
+Value apply_binary(std::string_view op, const TensorOrNumber& a, const TensorOrNumber& b) {
   const Value* left = std::get_if<Value>(&a);
   const Value* right = std::get_if<Value>(&b);
   if (left != nullptr && right != nullptr) return apply_built_in(op, {*left, *right})[0];

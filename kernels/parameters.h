@@ -32,6 +32,7 @@
 #include <vector>
 
 #include "mullion/core/scalar.h"
+#include "mullion/windows/access_window.h"
 #include "mullion/windows/graph.h"
 
 namespace mullion::detail {
@@ -52,10 +53,12 @@ class Arg {
 };
 
 // An operand that is a tensor or a number.
-using Term = std::variant<Value, Scalar>;
+using TensorOrNumber = std::variant<Value, Scalar>;
 
 // A built-in op of two operands, of which at least one is a tensor.
-Value apply_binary(std::string_view op, const Term& a, const Term& b);
+Value apply_binary(std::string_view op, const TensorOrNumber& a, const TensorOrNumber& b);
+Value apply_shift(const Value& x, const Index& offsets, const Border& border,
+                  const std::vector<int>& axes);
 Value apply_stack(const std::vector<Value>& parts, int axis);
 
 }  // namespace mullion::detail

@@ -56,6 +56,7 @@ constexpr BuiltInOp ops_of_release_1_0[] = {
 
 // A new built-in op is a line here.
 constexpr BuiltInOp newer_ops[] = {
+    {"shift", shift_op},
     {"stack", stack_op},
 };
 
@@ -132,10 +133,26 @@ class Registry {
 };
 
 std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
+                                 Attributes attributes, const std::vector<std::string>& names);
+
+// It is tried in a graph of its own first, so that a refusal leaves no cast behind.
+std::vector<Value> add_in_f32(const RegisteredOp& op, const Value& x, const Attributes& attributes,
+                              const std::vector<std::string>& names) {
+  Graph trial;
+  if (names.size() == 1) GraphAccess::expect_free_name(x, names[0]);
+  add_operation(op, {trial.input<float>(x.name(), x.shape())}, attributes, names);
+  const RegisteredOp& cast = *Registry::instance().built_in("cast");
+  const std::vector<Value> result =
+      add_operation(op, add_operation(cast, {x}, {{"to", "f32"}}, {}), attributes, {});
+  return add_operation(cast, result, {{"to", std::string(name_of(x.type().dtype))}}, names);
+}
+
+std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
                                  Attributes attributes, const std::vector<std::string>& names) {
   if (inputs.empty()) fail(ErrorCode::invalid_argument, "needs at least 1 input, but has 0");
   OpArgs args = op_args(inputs, attributes, names.size());
   Operation operation = op.build(args);
+  if (operation.in_f32) return add_in_f32(op, inputs[0], attributes, names);
   const std::size_t outputs = operation.outputs.size();
   if (!names.empty() && names.size() != outputs) {
     fail(ErrorCode::invalid_argument, "has ", outputs, outputs == 1 ? " output" : " outputs",

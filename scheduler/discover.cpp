@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "mullion/kernels/services.h"
 #include "mullion/scheduler/checked/faults.h"
+#include "mullion/windows/detail/access.h"
 
 namespace mullion {
 namespace detail {
@@ -158,7 +160,13 @@ std::optional<AccessWindow> probe_window(const Node& node, std::span<const Tenso
 }  // namespace detail
 
 std::optional<AccessWindow> discover_window(const Value& result, std::size_t input) {
-  const detail::Node& node = detail::kernel_to_probe(result, input);
+  detail::Node node = detail::kernel_to_probe(result, input);
+  auto& compute = std::get<detail::Compute>(node.body);
+  if (compute.expression && volume(compute.domain) > 0) {
+    compute.step = choose_steps(compute, box_of(compute.domain));
+    implement(compute, detail::round_outwards(box_of(compute.domain), compute.step),
+              {.set = detail::host_instruction_set(), .generate = false}, node.op);
+  }
   return detail::probe_window(node, detail::GraphAccess::lists(result).tensors, input);
 }
 

@@ -143,7 +143,7 @@ std::int64_t Plan::min_workspace_bytes() const {
 
 std::int64_t Plan::bytes_copied() const { return data_->bytes_copied; }
 std::int64_t Plan::min_traffic_bytes() const { return data_->min_traffic_bytes; }
-int Plan::threads() const { return data_->machine.threads; }
+int Plan::threads() const { return data_->target.threads; }
 Strategy Plan::strategy() const { return data_->strategy; }
 Schedule Plan::schedule() const { return data_->schedule; }
 std::vector<std::string> Plan::warnings() const { return data_->warnings; }

@@ -77,6 +77,8 @@ class Plan {
   // What is allowed but may be a mistake, a sentence for each: an output that is valid nowhere or
   // only in part, with the cause, and an alignment that wastes memory.
   std::vector<std::string> warnings() const;
+  // Each expression that it computes, with its assembly. The form may change.
+  std::string code() const;
 
  private:
   friend struct detail::PlanAccess;

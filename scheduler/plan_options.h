@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <iosfwd>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "mullion/core/target.h"
 #include "mullion/scheduler/schedule.h"
 
 namespace mullion {
@@ -21,16 +23,19 @@ enum class Layout : std::uint8_t {
 std::string_view name_of(Layout layout);
 std::ostream& operator<<(std::ostream& out, Layout layout);
 
-// In bytes. 0 asks the machine.
-struct Caches {
-  std::int64_t l1 = 0;  // Of one core, like l2.
-  std::int64_t l2 = 0;
-  std::int64_t l3 = 0;
+// Whether the planner generates machine code for expressions. The results are the same either way.
+enum class Codegen : std::uint8_t {
+  automatic,  // Unless they are tiny.
+  on,
+  off,  // They run in an interpreter, as they do wherever code cannot be generated.
 };
+
+// This machine, with all the threads that the process may use.
+Target host_target();
 
 struct PlanOptions {
   Schedule schedule = {};
-  int threads = 0;  // 0 is all that the process may use.
+  int threads = 0;  // 0 is the target's, as in the next.
   Caches caches = {};
   Layout layout = Layout::rows;
   std::map<std::string, Layout> layouts = {};  // For single inputs and outputs, by name.
@@ -47,6 +52,9 @@ struct PlanOptions {
   std::ostream* dump = nullptr;
   // If false, an output that is valid nowhere is an error, and not just one of `Plan::warnings`.
   bool allow_valid_nowhere = true;
+  // By default `host_target()`. The planner asks nothing else of the machine.
+  std::optional<Target> target = {};
+  Codegen codegen = Codegen::automatic;
 };
 
 }  // namespace mullion

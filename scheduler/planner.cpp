@@ -17,18 +17,18 @@ constexpr Pass passes[] = {
     {"read options", read_options},
     {"propagate", propagate},
     {"compose moves", compose_moves},
-    {"move before widening", move_before_widening},
     {"separate outputs", separate_outputs},
     {"prune", prune},
-    {"fold into stencils", fold_into_stencils},
+    {"inline expressions", inline_expressions},
+    {"shape loops", shape_loops},
     {"share borders", share_borders},
     {"form groups", form_groups},
-    {"join stages", join_stages},
     {"choose tiles", choose_tiles},
     {"place tensors", place_tensors},
     {"order groups", order_groups},
     {"assign memory", assign_memory},
     {"emit steps", emit_steps},
+    {"generate code", generate_code},
     {"emit ports", emit_ports},
     {"record schedule", record_schedule},
 };
@@ -66,7 +66,7 @@ struct Attempt {
 Attempt run_passes(const Graph& graph, const PlanOptions& options) {
   auto data = std::make_shared<PlanData>();
   data->graph = GraphAccess::lists(graph);
-  data->machine = machine_for(options);
+  data->target = target_for(options);
   data->strategy = options.schedule.strategy;
   data->checked = options.checked;
   data->allow_staging = options.allow_staging;

@@ -1,4 +1,6 @@
 // The plan's steps, as the plain values of steps.h.
+#include <sstream>
+
 #include "mullion/scheduler/run/plan_data.h"
 
 namespace mullion {
@@ -41,9 +43,11 @@ StepPlan step_plan(const PlanData& plan, const Step& step, int wave) {
   result.tile = tiled->tile;
   result.slide = tiled->slide_axis >= 0;
   for (const Stage& stage : tiled->stages) {
-    const auto joined = plan.joined.find(stage.node);
-    result.stages.push_back(joined != plan.joined.end() ? stage_plan(plan, joined->second)
-                                                        : stage_plan(plan, {&stage.node, 1}));
+    std::vector<const Node*> nodes;
+    for (const auto& part : stage.node->parts) nodes.push_back(part.get());
+    if (nodes.empty()) nodes.push_back(stage.node);
+    result.stages.push_back(stage_plan(plan, nodes));
+    result.stages.back().generated = stage.generated;
   }
   return result;
 }
@@ -59,6 +63,29 @@ std::vector<StepPlan> Plan::steps() const {
     }
   }
   return steps;
+}
+
+std::string Plan::code() const {
+  std::ostringstream out;
+  const std::vector<detail::TensorInfo>& tensors = data_->graph.tensors;
+  for (const detail::Step& step : data_->steps) {
+    const auto* tiled = std::get_if<detail::TiledStep>(&step.work);
+    if (tiled == nullptr) continue;
+    for (const detail::Stage& stage : tiled->stages) {
+      const detail::Node& node = *stage.node;
+      const auto* compute = std::get_if<detail::Compute>(&node.body);
+      if (compute == nullptr || !compute->expression) continue;
+      out << "Step " << &step - data_->steps.data();
+      for (const auto& [word, ids] :
+           {std::pair(" out", &node.outputs), std::pair(" in", &node.inputs)}) {
+        for (std::size_t k = 0; k < ids->size(); ++k)
+          out << ',' << word << k << " is " << describe(tensors[(*ids)[k]]);
+      }
+      detail::print_loops(out << ":\n", *compute, stage.window, stage.loops);
+      out << '\n';
+    }
+  }
+  return out.str();
 }
 
 std::vector<CopyPlan> Plan::copies() const {

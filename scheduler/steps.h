@@ -39,10 +39,11 @@ struct TensorPlan {
   std::string base;  // For an alias; and for an output, the donated input that it takes over.
 };
 
-// One turn in each tile: a kernel, a run of elementwise kernels, or a move.
+// One turn in each tile: a kernel, which may be made of many ops, or a move.
 struct StagePlan {
   std::string op;                    // Such as "stencil", or "sub+mul+add".
   std::vector<std::string> tensors;  // What it computes, temporaries included.
+  bool generated = false;            // It runs code that was generated for it.
 };
 
 // One pass over memory.

@@ -167,6 +167,10 @@ GraphData& GraphAccess::data(const Value& value) {
 const GraphLists& GraphAccess::lists(const Graph& graph) { return data(graph).lists; }
 const GraphLists& GraphAccess::lists(const Value& value) { return data(value).lists; }
 
+void GraphAccess::expect_free_name(const Value& value, const std::string& name) {
+  data(value).require_free(name);
+}
+
 void GraphAccess::reserve(Graph& graph, std::size_t tensors) { data(graph).reserve(tensors); }
 
 Value GraphAccess::value(std::shared_ptr<GraphData> graph, int id) {

@@ -1,5 +1,4 @@
 // A kernel is a function of tiles of its domain, and a declaration of what it touches.
-// Built-in compute ops and users' kernels are both made of this.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +14,10 @@
 #include "mullion/windows/access_window.h"
 
 namespace mullion {
+
+namespace detail {
+class Lookahead;
+}  // namespace detail
 
 // One output. The writes of two indices never overlap, and together they cover the shape.
 struct Write {
@@ -34,6 +37,11 @@ struct Call {
   // A hint, as bit k: nothing reads output k soon, so streaming stores would pay. The engine
   // fences.
   std::uint64_t streaming = 0;
+  detail::Lookahead* lookahead = nullptr;  // The engine's.
+
+  // Says that the call is about to write this many more bytes of its first output, so that the
+  // engine can fetch the next tile's operands meanwhile. Otherwise it does so after the call.
+  void progress(std::int64_t bytes) const;
 
   template <class T>
   View<const T> in(std::size_t index = 0) const {

@@ -28,14 +28,26 @@ int position_among(const std::string& word, std::string_view field,
 
 }  // namespace
 
-Operation compute(const OpArgs& args, Kernel kernel, KernelHints hints) {
+Operation compute(const OpArgs& args, Kernel kernel) {
   std::vector<const TensorInfo*> inputs;
   inputs.reserve(args.inputs().size());
   for (const Value& input : args.inputs()) inputs.push_back(&GraphAccess::info(input));
   std::vector<NewTensor> outputs;
   outputs.reserve(kernel.writes.size());
   for (const Write& write : kernel.writes) outputs.push_back({{}, write.type, write.shape});
-  return {resolve(std::move(kernel), inputs, std::move(hints)), std::move(outputs)};
+  return {resolve(std::move(kernel), inputs), std::move(outputs)};
+}
+
+Operation expression_operation(const OpArgs& args, Expression expression, std::vector<Read> reads,
+                               const Type& type, const Shape& shape) {
+  Operation operation = compute(args, {.reads = std::move(reads),
+                                       .writes = {{.type = type, .shape = shape}},
+                                       .domain = shape,
+                                       .run = [](const Call& /*call*/) {}});
+  auto& made = std::get<Compute>(operation.body);
+  made.kernel.run = nullptr;
+  set_expression(made, std::move(expression));
+  return operation;
 }
 
 std::string describe(const Value& value) { return describe(GraphAccess::info(value)); }
@@ -163,9 +175,7 @@ DType parse_dtype(std::string_view word) {
 
 void expect_arithmetic(const Value& x) {
   const Type& type = GraphAccess::info(x).type;
-  const bool stored_only =
-      type.dtype == DType::boolean || type.dtype == DType::f16 || type.dtype == DType::bf16;
-  if (!stored_only && !type.quant) return;
+  if (type.dtype != DType::boolean && !type.quant) return;
   fail(ErrorCode::invalid_argument, "there is no arithmetic on ",
        type.quant ? "quantised" : name_of(type.dtype), " tensors such as ", describe(x),
        "; cast it to ", type.dtype == DType::boolean ? "u8" : "f32", " first");

@@ -16,6 +16,8 @@ namespace mullion::detail {
 struct Operation {
   Body body;
   std::vector<NewTensor> outputs;  // Without names.
+  // In place of those: its one input is a 16-bit float, so it goes between two casts.
+  bool in_f32 = false;
 };
 
 // Whether register_op gave this name, in any letter case.
@@ -33,7 +35,13 @@ std::string saved_name(const Node& node);
 // Refuses a repeated field. The result refers to its arguments.
 OpArgs op_args(std::span<const Value> inputs, const Attributes& attributes, std::size_t outputs);
 
-Operation compute(const OpArgs& args, Kernel kernel, KernelHints hints = {});
+Operation compute(const OpArgs& args, Kernel kernel);
+// An op with one output, whose taps lie in the windows of `reads`.
+Operation expression_operation(const OpArgs& args, Expression expression, std::vector<Read> reads,
+                               const Type& type, const Shape& shape);
+inline bool is_half(const Value& x) {
+  return is_float(x.type().dtype) && size_of(x.type().dtype) == 2;
+}
 
 // `"x" (f32[8, 512])`
 std::string describe(const Value& value);
@@ -80,7 +88,7 @@ int read_choice(OpArgs& args, std::string_view field,
 std::uint64_t read_element(OpArgs& args, std::string_view field, const Type& type);
 // Takes "f32", "float32" and the like, in any letter case.
 DType parse_dtype(std::string_view word);
-// Refuses f16, bf16, bool and quantised tensors, with the advice to cast.
+// Refuses bool and quantised tensors, with the advice to cast.
 void expect_arithmetic(const Value& x);
 
 // Movement.
@@ -112,6 +120,7 @@ Operation abs_op(OpArgs& args);
 Operation sqrt_op(OpArgs& args);
 Operation stencil_op(OpArgs& args);
 Operation pool_op(OpArgs& args);
+Operation shift_op(OpArgs& args);
 Operation resize_op(OpArgs& args);
 Operation reduce_op(OpArgs& args);
 

@@ -1,123 +1,94 @@
-// Spells the cast between any two types with the few conversions that have code of their own. Each
-// detour is exact, or rounds to odd, so that the result is rounded once.
-
+// Spells the cast between any two types with the few conversions that expressions have. Each detour
+// is exact, or rounds to odd, so that the result is rounded once.
 #include <algorithm>
 #include <bit>
-#include <cstdint>
+#include <cmath>
 
-#include "mullion/kernels/elementwise/expression.h"
+#include "mullion/kernels/elementwise/elementwise.h"
 
 namespace mullion::detail {
 namespace {
 
-bool is_signed_integer(DType type) { return type >= DType::i8 && type <= DType::i64; }
-
-DType unsigned_like(DType type) {
-  constexpr DType by_size[] = {DType::u8, DType::u16, DType::u32, DType::u64};
-  return by_size[std::countr_zero(static_cast<unsigned>(size_of(type)))];
+Expr integer_to_integer(Expr x, DType to, bool saturate) {
+  if (saturate && lowest_of(to) > lowest_of(x.type())) x = maximum(x, x.bits(lowest_of(to)));
+  if (saturate && highest_of(to) < highest_of(x.type())) x = minimum(x, x.bits(highest_of(to)));
+  return convert(x, to);
 }
 
-std::uint64_t highest_of(DType type) {
-  return ~std::uint64_t{0} >> (64 - 8 * size_of(type) + is_signed_integer(type));
+// Clears the low `count` bits, and sets the one above them if any was set. Rounding the result to
+// at least two bits fewer then gives what rounding `word` would have.
+Expr rounded_to_odd(Expr word, int count) {
+  const Expr low = word.bits((std::uint64_t{1} << count) - 1);
+  return (word | ((word & low) + low)) & ~low;
 }
 
-std::int64_t lowest_of(DType type) {
-  return is_signed_integer(type) ? static_cast<std::int64_t>(~highest_of(type)) : 0;
+// Its upper and its lower half are both exact as floats, so their sum rounds once.
+Expr by_halves(Expr x, DType to) {
+  const int bits = 4 * size_of(x.type());
+  const Expr high = convert(convert(x >> bits, integer_type(bits / 8, is_signed(x.type()))), to);
+  const Expr low = convert(convert(x, integer_type(bits / 8, false)), to);
+  return high * high.number(std::ldexp(1, bits)) + low;
 }
 
-// A value on its way from one type to another.
-class CastChain {
- public:
-  CastChain(Expression& expression, int value, DType type)
-      : expression_(expression), value_(value), type_(type) {}
+// To f32 or f64. If `exactly`, it is an f64 that rounds to a narrower float as the integer would.
+Expr integer_to_float(Expr x, DType to, bool exactly) {
+  if (size_of(x.type()) < 8)
+    return x.type() == DType::u32 && to == DType::f32 ? by_halves(x, to) : convert(x, to);
+  if (!exactly) return by_halves(x, DType::f64);
+  const Expr limit = x.bits(std::uint64_t{1} << 53);
+  const Expr large = is_signed(x.type()) ? (x > limit) | (x < -limit) : x > limit;
+  return by_halves(select(large, rounded_to_odd(x, 11), x), DType::f64);
+}
 
-  void dequantise(const Quant& quant) {
-    to_float(DType::f32);
-    with(Opcode::sub, std::bit_cast<std::uint32_t>(static_cast<float>(quant.zero_point)));
-    with(Opcode::mul, std::bit_cast<std::uint32_t>(static_cast<float>(quant.scale)));
+// To the f32 or f64 from which `packed` gives the result.
+Expr to_float(Expr x, DType to) {
+  if (!is_float(x.type())) {
+    const bool in_single =
+        size_of(x.type()) < 4 ? to != DType::f64 : size_of(x.type()) == 4 && to == DType::f32;
+    x = integer_to_float(x, in_single ? DType::f32 : DType::f64, to != DType::f64);
   }
-
-  int finish(DType to, bool saturate) {
-    if (type_ == DType::boolean || to == DType::boolean) to_zero_or_one();
-    if (to == DType::boolean) {
-      to_integer(DType::u8, false);
-    } else if (is_float(to)) {
-      to_float(to);
-    } else if (is_float(type_)) {
-      float_to_integer(to, saturate);
-    } else {
-      to_integer(to, saturate);
-    }
-    return value_;
+  if (size_of(to) == 2 && x.type() == DType::f64) {
+    x = reinterpret(rounded_to_odd(reinterpret(x, DType::u64), 40), DType::f64);
   }
+  return convert(x, to == DType::f64 ? to : DType::f32);
+}
 
- private:
-  void with(Opcode opcode, std::uint64_t bits) {
-    value_ = expression_.apply(opcode, type_, value_, expression_.constant(type_, bits));
-  }
+// `whole` is a whole number that a 64-bit integer holds.
+Expr long_of(Expr whole, DType to) {
+  const Expr high = apply(Opcode::floor, whole * whole.number(0x1p-32));
+  const Expr low = whole - high * whole.number(0x1p32);
+  return convert(convert(high, integer_type(4, is_signed(to))), to) << 32 |
+         convert(convert(low, DType::u32), to);
+}
 
-  void convert(DType to, Opcode opcode = Opcode::convert) {
-    if (to == type_) return;
-    value_ = expression_.append({.opcode = opcode, .type = to, .from = type_, .a = value_});
-    type_ = to;
-  }
-
-  void round_to_odd() { value_ = expression_.apply(Opcode::round_to_odd, type_, value_); }
-
-  void to_zero_or_one() {
-    const bool has_sign_bit = is_float(type_);
-    type_ = unsigned_like(type_);
-    // Doubling the bits drops the sign, so that -0 is false.
-    if (has_sign_bit) value_ = expression_.apply(Opcode::add, type_, value_, value_);
-    with(Opcode::min, 1);
-  }
-
-  void to_integer(DType to, bool saturate) {
-    if (saturate && lowest_of(to) > lowest_of(type_)) with(Opcode::max, lowest_of(to));
-    if (saturate && highest_of(to) < highest_of(type_)) with(Opcode::min, highest_of(to));
-    if (size_of(to) == 8 && size_of(type_) < 4) {
-      convert(is_signed_integer(type_) ? DType::i32 : DType::u32);
-    }
-    if (size_of(to) != size_of(type_)) convert(to);
-    type_ = to;
-  }
-
-  void to_float(DType to) {
-    if (to == type_) return;
-    if (size_of(type_) < 4) convert(DType::f32);
-    if (size_of(to) == 2 && type_ != DType::f32) {
-      if (is_integer(type_) && size_of(type_) == 8) round_to_odd();
-      convert(DType::f64);
-      round_to_odd();
-      convert(DType::f32);
-    }
-    convert(to);
-  }
-
-  void float_to_integer(DType to, bool saturate) {
-    const Opcode opcode = saturate ? Opcode::convert_nearest : Opcode::convert;
-    if (highest_of(to) > highest_of(DType::i32)) {
-      to_float(DType::f64);
-    } else if (type_ == DType::f64) {
-      convert(DType::i32, opcode);
-      return to_integer(to, true);
-    } else {
-      to_float(DType::f32);
-    }
-    convert(to, opcode);
-  }
-
-  Expression& expression_;
-  int value_;
-  DType type_;
-};
+Expr float_to_integer(Expr x, DType to, bool nearest) {
+  if (highest_of(to) > highest_of(DType::i32)) x = convert(x, DType::f64);
+  // The highest integer may lie between two floats. Then what is above the lower one gives it too.
+  const int spare = std::max<int>(
+      0, static_cast<int>(std::bit_width(highest_of(to))) - (x.type() == DType::f32 ? 24 : 53));
+  const Expr top = x.number(static_cast<double>(highest_of(to) >> spare << spare));
+  const Expr number = is_signed(to) ? select(equals(x, x), x, x.number(0)) : x;
+  const Expr bottom = x.number(static_cast<double>(lowest_of(to)));
+  Expr inside = apply(Opcode::lesser, apply(Opcode::greater, number, bottom), top);
+  if (nearest || size_of(to) == 8) inside = apply(nearest ? Opcode::round : Opcode::trunc, inside);
+  const Expr integer = size_of(to) == 8 ? long_of(inside, to) : convert(inside, to);
+  return spare == 0 ? integer : select(x > top, integer.bits(highest_of(to)), integer);
+}
 
 }  // namespace
 
-int append_cast(Expression& expression, int value, const Type& from, DType to, bool saturate) {
-  CastChain chain(expression, value, from.dtype);
-  if (from.quant) chain.dequantise(*from.quant);
-  return chain.finish(to, saturate);
+Expr cast_element(Expr stored, const Type& from, DType to, bool saturate) {
+  if (from == to && to != DType::boolean) return stored;
+  Expr x = unpacked(stored, from.dtype);
+  if (from.dtype == DType::boolean) x = convert(x, DType::u8);
+  if (from.quant) {
+    x = to_float(x, DType::f32);
+    x = (x - x.number(static_cast<double>(from.quant->zero_point))) * x.number(from.quant->scale);
+  }
+  if (to == DType::boolean) return packed(~equals(x, x.bits(0)), to);
+  if (is_float(to)) return packed(to_float(x, to), to);
+  return is_float(x.type()) ? float_to_integer(x, to, saturate)
+                            : integer_to_integer(x, to, saturate);
 }
 
 }  // namespace mullion::detail

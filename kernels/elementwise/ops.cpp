@@ -2,34 +2,18 @@
 
 #include "mullion/kernels/ops.h"
 
-#include <algorithm>
-#include <memory>
 #include <string>
 #include <utility>
 
 #include "mullion/core/detail/text.h"
-#include "mullion/kernels/detail/op.h"
-#include "mullion/kernels/elementwise/expression.h"
-#include "mullion/windows/detail/broadcast.h"
+#include "mullion/kernels/elementwise/elementwise.h"
 
 namespace mullion {
 namespace detail {
 namespace {
 
-Operation elementwise_operation(const OpArgs& args, Expression expression, int result, DType type) {
-  const std::span<const Value> inputs = args.inputs();
-  const Shape shape = broadcast_shape(inputs);
-  expression.outputs = {result};
-  Kernel kernel{.writes = {{.type = type, .shape = shape}}, .domain = shape};
-  for (const Value& input : inputs) kernel.reads.push_back(broadcast_read(input.shape(), shape));
-  implement(kernel, expression);
-  return compute(args, std::move(kernel),
-                 {.expression = std::make_shared<const Expression>(std::move(expression)),
-                  .position_free = true});
-}
-
-// The type of the first input, which must suit the opcode.
-DType arithmetic_type(const OpArgs& args, Opcode opcode) {
+// The type that the inputs share.
+DType arithmetic_type(const OpArgs& args, bool needs_floats) {
   for (const Value& input : args.inputs()) expect_arithmetic(input);
   const Value& x = args.input(0);
   const DType type = x.type().dtype;
@@ -37,44 +21,34 @@ DType arithmetic_type(const OpArgs& args, Opcode opcode) {
     fail(ErrorCode::invalid_argument, describe(x), " and ", describe(other),
          " differ in type; cast one of them");
   }
-  if ((opcode == Opcode::div || opcode == Opcode::sqrt) && !is_float(type)) {
+  if (needs_floats && !is_float(type)) {
     fail(ErrorCode::invalid_argument, "needs floats, but got ", describe(x),
          "; cast it to f32 or f64");
   }
   return type;
 }
 
-Operation binary_operation(OpArgs& args, Opcode opcode) {
+Operation binary_operation(OpArgs& args, Expr (*function)(Expr, Expr), bool needs_floats = false) {
   expect_fields(args, {"scalar", "reverse"});
   const bool scalar = args.has("scalar");
   if (args.inputs().size() != (scalar ? 1U : 2U)) {
     fail(ErrorCode::invalid_argument, "takes two inputs, or one and \"scalar\", but got ",
          args.inputs().size(), scalar ? " and \"scalar\"" : " and no \"scalar\"");
   }
-  const DType type = arithmetic_type(args, opcode);
-  Expression expression;
-  int a = expression.input(type);
-  int b = scalar ? expression.constant(type, read_element(args, "scalar", type))
-                 : expression.input(type);
+  const DType type = arithmetic_type(args, needs_floats);
+  Elementwise op(args);
+  Expr a = op.operand(0);
+  Expr b = scalar ? op.constant(type, read_element(args, "scalar", type)) : op.operand(1);
   if (args.has("reverse") && args.flag("reverse")) std::swap(a, b);
-  const int result = expression.apply(opcode, type, a, b);
-  return elementwise_operation(args, std::move(expression), result, type);
+  return op.result(function(a, b), type);
 }
 
-int append_unary(Expression& expression, Opcode opcode, DType type, int x) {
-  if (is_float(type)) return expression.apply(opcode, type, x);
-  if (opcode == Opcode::abs && type >= DType::u8) return x;
-  const int negated = expression.apply(Opcode::sub, type, expression.constant(type, 0), x);
-  return opcode == Opcode::neg ? negated : expression.apply(Opcode::max, type, x, negated);
-}
-
-Operation unary_operation(OpArgs& args, Opcode opcode) {
+Operation unary_operation(OpArgs& args, Expr (*function)(Expr), bool needs_floats = false) {
   expect_fields(args, {});
   args.expect_inputs(1);
-  const DType type = arithmetic_type(args, opcode);
-  Expression expression;
-  const int result = append_unary(expression, opcode, type, expression.input(type));
-  return elementwise_operation(args, std::move(expression), result, type);
+  const DType type = arithmetic_type(args, needs_floats);
+  Elementwise op(args);
+  return op.result(function(op.operand(0)), type);
 }
 
 Value with_scalar(std::string_view op, const Value& x, Scalar scalar) {
@@ -93,20 +67,22 @@ Operation cast_op(OpArgs& args) {
   const Type from = args.input(0).type();
   const DType to = parse_dtype(args.word("to"));
   const bool saturate = args.has("saturate") && args.flag("saturate");
-  Expression expression;
-  const int result = append_cast(expression, expression.input(from.dtype), from, to, saturate);
-  return elementwise_operation(args, std::move(expression), result, to);
+  Elementwise op(args);
+  return op.stored_result(cast_element(op.stored(0), from, to, saturate), to);
 }
 
-Operation add_op(OpArgs& args) { return binary_operation(args, Opcode::add); }
-Operation sub_op(OpArgs& args) { return binary_operation(args, Opcode::sub); }
-Operation mul_op(OpArgs& args) { return binary_operation(args, Opcode::mul); }
-Operation div_op(OpArgs& args) { return binary_operation(args, Opcode::div); }
-Operation min_op(OpArgs& args) { return binary_operation(args, Opcode::min); }
-Operation max_op(OpArgs& args) { return binary_operation(args, Opcode::max); }
-Operation neg_op(OpArgs& args) { return unary_operation(args, Opcode::neg); }
-Operation abs_op(OpArgs& args) { return unary_operation(args, Opcode::abs); }
-Operation sqrt_op(OpArgs& args) { return unary_operation(args, Opcode::sqrt); }
+Operation add_op(OpArgs& args) { return binary_operation(args, operator+); }
+Operation sub_op(OpArgs& args) { return binary_operation(args, operator-); }
+Operation mul_op(OpArgs& args) { return binary_operation(args, operator*); }
+Operation div_op(OpArgs& args) { return binary_operation(args, operator/, true); }
+Operation min_op(OpArgs& args) { return binary_operation(args, minimum); }
+Operation max_op(OpArgs& args) { return binary_operation(args, maximum); }
+Operation neg_op(OpArgs& args) { return unary_operation(args, operator-); }
+Operation abs_op(OpArgs& args) { return unary_operation(args, magnitude); }
+Operation sqrt_op(OpArgs& args) {
+  return unary_operation(
+      args, [](Expr x) { return apply(Opcode::sqrt, x); }, true);
+}
 
 }  // namespace detail
 

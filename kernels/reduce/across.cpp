@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/kernels/elementwise/block_copy.h"
+#include "mullion/kernels/copy/block_copy.h"
 #include "mullion/kernels/reduce/reducer.h"
 #include "mullion/kernels/simd/dispatch.h"
 

@@ -121,6 +121,7 @@ Operation reduce_op(OpArgs& args) {
       static_cast<Reduction>(read_choice(args, "kind", {"sum", "mean", "max", "min"}));
   const std::vector<int> axes = read_axes(args, x, args.integers("axes").size());
   check_reduction(x, kind, axes);
+  if (is_half(x)) return {.in_f32 = true};
 
   const Shape shape = x.shape();
   ReduceKernel body{.folds = find_folds(x.type().dtype, kind)};
@@ -137,7 +138,7 @@ Operation reduce_op(OpArgs& args) {
     kernel.options.cost = 0.01 * body.folds.size * static_cast<double>(body.length + 1);
     kernel.run = body;
   }
-  return compute(args, std::move(kernel), {.position_free = true});
+  return compute(args, std::move(kernel));
 }
 
 }  // namespace detail

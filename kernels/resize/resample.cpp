@@ -253,7 +253,7 @@ struct Resampler {
     const std::int64_t count = loops.rows().count;
     const std::int64_t sources = (window.scale * (count - 1) + rest) / window.divisor + 1;
     const Loop& planes = loops.planes();
-    loops.for_each_stack<T>(call, [&](const T* in, T* out, const T* /*factor*/) HWY_ATTR {
+    loops.for_each_stack<T>(call, [&](const T* in, T* out) HWY_ATTR {
       constexpr std::int64_t most = Shuffler<T, linear>::max_rows;
       for (std::int64_t y = 0; y < planes.count; y += most) {
         shuffler.run(in + y * planes.in, out + y * planes.out, count, sources,

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "mullion/core/detail/text.h"
-#include "mullion/kernels/detail/op.h"
+#include "mullion/kernels/elementwise/elementwise.h"
 #include "mullion/kernels/resize/positions.h"
 #include "mullion/kernels/resize/resample.h"
 
@@ -29,7 +29,7 @@ ResizeRule read_resize_rule(OpArgs& args) {
     const Value& x = args.input(0);
     expect_arithmetic(x);
     if (!is_float(x.type().dtype)) {
-      fail(ErrorCode::invalid_argument, "mode \"linear\" needs f32 or f64, but found ", describe(x),
+      fail(ErrorCode::invalid_argument, "mode \"linear\" needs floats, but found ", describe(x),
            "; cast it first");
     }
   }
@@ -68,6 +68,17 @@ std::vector<Pass> resize_passes(DType dtype, Shape shape, const Shape& output,
   return passes;
 }
 
+// Whether it repeats each element a few times, which one tap of an expression can do.
+bool repeats_elements(const AccessWindow& windows) {
+  std::int64_t period = 1;
+  for (const AxisWindow& window : windows) {
+    if (window.size > 1 || window.scale > 1 || window.divisor > most_expression_period / period)
+      return false;
+    period *= window.divisor;
+  }
+  return true;
+}
+
 }  // namespace
 
 Operation resize_op(OpArgs& args) {
@@ -75,6 +86,7 @@ Operation resize_op(OpArgs& args) {
   args.expect_inputs(1);
   const Value& x = args.input(0);
   const ResizeRule rule = read_resize_rule(args);
+  if (rule.mode == Interpolation::linear && is_half(x)) return {.in_f32 = true};
   const std::vector<std::int64_t> sizes = args.integers("sizes");
   const std::vector<int> axes = read_axes(args, x, sizes.size());
   const std::vector<std::optional<double>> scales = read_resize_scales(args, sizes.size());
@@ -91,11 +103,9 @@ Operation resize_op(OpArgs& args) {
     output[axis] = sizes[k];
     if (sizes[k] > 0) read.window[axis] = resize_window(rule, input[axis], sizes[k], scales[k]);
   }
-  bool position_free = true;
-  for (const AxisWindow& window : read.window) position_free &= window.divisor == 1;
+  if (repeats_elements(read.window)) return copying_operation(args, read, output);
   std::vector<Pass> passes = resize_passes(x.type().dtype, input, output, read.window);
-  return compute(args, chain_passes(std::move(passes), read, x.type(), output),
-                 {.position_free = position_free, .takes_lookahead = fetches_ahead(read.window)});
+  return compute(args, chain_passes(std::move(passes), read, x.type(), output));
 }
 
 }  // namespace mullion::detail

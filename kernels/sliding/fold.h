@@ -1,4 +1,4 @@
-// A pool along one or two axes. The instruction set is chosen here, when the pass is made.
+// A wide pool along one axis. The instruction set is chosen here, when the pass is made.
 #pragma once
 
 #include "mullion/kernels/ops.h"
@@ -6,14 +6,9 @@
 
 namespace mullion::detail {
 
-// Whether a fold applies this slide on the last axis with vectors, despite its stride.
-inline bool folds_by_halving(DType dtype, const Slide& slide) {
-  return size_of(dtype) < 8 && slide.stride == 2 && slide.dilation == 1 &&
-         (slide.size == 2 || slide.size == 3);
-}
-
-// Folds the taps of `slides`, which has more than one on at most two axes. A mean is for floats,
-// and divides their sum by `divisor`.
-Pass fold_pass(DType dtype, Reduction kind, const Slides& slides, double divisor);
+// Folds the taps of `slides`, which has more than one on `axis` alone. A mean is for floats: it
+// multiplies each tap by `scale`, and divides their sum by `divisor`.
+Pass fold_pass(DType dtype, Reduction kind, const Slides& slides, int axis, double scale,
+               double divisor);
 
 }  // namespace mullion::detail

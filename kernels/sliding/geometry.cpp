@@ -6,6 +6,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/text.h"
+#include "mullion/kernels/elementwise/elementwise.h"
 #include "mullion/kernels/resize/resample.h"
 
 namespace mullion::detail {
@@ -78,23 +79,41 @@ Geometry read_geometry(OpArgs& args, const std::vector<std::int64_t>& sizes) {
     geometry.read.window[axis] = {
         .scale = slide.stride, .offset = -anchor * slide.dilation, .size = span};
   }
-  geometry.picked_axis = axis_to_pick(geometry, size_of(x.type().dtype));
-  if (geometry.picked_axis >= 0) geometry.slides[geometry.picked_axis].stride = 1;
   return geometry;
 }
 
+Operation sliding_operation(const OpArgs& args, const Geometry& geometry, Expression expression) {
+  return expression_operation(args, std::move(expression), {geometry.read}, args.input(0).type(),
+                              geometry.output);
+}
+
 Operation sliding_operation(const OpArgs& args, const Geometry& geometry,
-                            std::vector<Pass> passes) {
+                            const std::function<std::vector<Pass>(const Slides&)>& make_passes) {
   const Type type = args.input(0).type();
-  if (const int axis = geometry.picked_axis; axis >= 0) {
-    const AxisWindow every{.scale = geometry.read.window[axis].scale};
-    passes.push_back(resample_pass(type.dtype, geometry.output, axis, every));
-  }
-  const bool rolls = passes.size() == 1 && passes[0].separable != nullptr;
-  return compute(args, chain_passes(std::move(passes), geometry.read, type, geometry.output),
-                 {.position_free = true,
-                  .takes_lookahead = fetches_ahead(geometry.read.window),
-                  .rolls = rolls});
+  const int picked = axis_to_pick(geometry, size_of(type.dtype));
+  Slides slides = geometry.slides;
+  const AxisWindow every{.scale = picked < 0 ? 1 : std::exchange(slides[picked].stride, 1)};
+  std::vector<Pass> passes = make_passes(slides);
+  if (picked >= 0) passes.push_back(resample_pass(type.dtype, geometry.output, picked, every));
+  return compute(args, chain_passes(std::move(passes), geometry.read, type, geometry.output));
+}
+
+Operation shift_op(OpArgs& args) {
+  expect_fields(args, {"offsets", "border", "axes", "value"});
+  args.expect_inputs(1);
+  const Value& x = args.input(0);
+  const std::vector<std::int64_t> offsets = args.integers("offsets");
+  const std::vector<int> axes = read_axes(args, x, offsets.size());
+  Read read{AccessWindow::filled(x.shape().rank(), {}), read_sliding_border(args, axes)};
+  for (std::size_t k = 0; k < axes.size(); ++k)
+    read.window[axes[k]].offset = checked_mul(offsets[k], -1);
+  return copying_operation(args, read, x.shape());
+}
+
+double tap_count(const Slides& slides) {
+  double count = 1;
+  for (const Slide& slide : slides) count *= static_cast<double>(slide.size);
+  return count;
 }
 
 PerAxis<int> tapped_axes(const Slides& slides) {

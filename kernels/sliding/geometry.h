@@ -25,16 +25,19 @@ struct Geometry {
   std::vector<int> axes;  // As the op lists them.
   Shape output;
   Read read;
-  // What the op's passes must do. Vectors run along a short pixel's axis, so a small stride there
-  // is left out: it is cheaper to compute every pixel, and to pick in a last pass.
   Slides slides;
-  int picked_axis = -1;
 };
 
 // Reads the fields that both ops have, for a window of `sizes`.
 Geometry read_geometry(OpArgs& args, const std::vector<std::int64_t>& sizes);
-Operation sliding_operation(const OpArgs& args, const Geometry& geometry, std::vector<Pass> passes);
+// An op whose window is small enough to be written out.
+Operation sliding_operation(const OpArgs& args, const Geometry& geometry, Expression expression);
+// Any other. `passes(slides)` makes its passes. Vectors run along a short pixel's axis, so a small
+// stride there is left out of `slides`: it is cheaper to compute every pixel, and to pick last.
+Operation sliding_operation(const OpArgs& args, const Geometry& geometry,
+                            const std::function<std::vector<Pass>(const Slides&)>& passes);
 
+double tap_count(const Slides& slides);
 // The axes with more than one tap.
 PerAxis<int> tapped_axes(const Slides& slides);
 // Takes out of `slides` what a pass along `axis` does: that axis, and strides that have one tap.

@@ -15,6 +15,7 @@
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/kernels/copy/copy.h"
+#include "mullion/windows/detail/node.h"
 
 namespace mullion::detail {
 namespace {
@@ -88,11 +89,7 @@ using Strides = std::array<std::int64_t, max_rank>;
 
 void find_box_read(const AccessWindow& windows, const Interval* box, Interval* read) {
   for (const AxisWindow& window : windows) {
-    const auto first = [&](std::int64_t index) {
-      const std::int64_t position = window.scale * index + window.offset;
-      return window.divisor == 1 ? position : floor_div(position, window.divisor);
-    };
-    *read++ = {first(box->lo), first(box->hi - 1) + window.size};
+    *read++ = Axis{0, window.scale, window.offset, window.divisor, window.size}.over(*box);
     ++box;
   }
 }
@@ -167,15 +164,12 @@ bool hardware_follows_rows(const Pass& pass, const PassCall& whole, int element)
   return loops.columns().count * element >= followed_row_bytes;
 }
 
-struct ProductPass {
-  Pass pass;
-  int element;
-
-  void operator()(const Call& call) const {
-    PassCall whole = whole_tile(call);
-    run_last(pass, call, whole, element);
-  }
-};
+// Not if it skips most of its input.
+bool fetches_ahead(const AccessWindow& window) {
+  return std::all_of(window.begin(), window.end(), [](const AxisWindow& axis) {
+    return axis.scale / axis.divisor < 2 * std::min(axis.size, block_bytes);
+  });
+}
 
 class PassChain {
  public:
@@ -198,8 +192,6 @@ class PassChain {
   std::int64_t scratch_bytes() const {
     return own_bytes_ + buffer_bytes_ * std::min<std::int64_t>(std::ssize(passes_) - 1, 2);
   }
-
-  const std::vector<Pass>& passes() const { return passes_; }
 
   void operator()(const Call& call) const {
     PassCall whole = whole_tile(call);
@@ -231,7 +223,7 @@ class PassChain {
       const Intervals block = next;
       PassCall part = whole;
       part.box = {block.data(), rank};
-      part.in = part.factor = address(read);
+      part.in = address(read);
       part.out += offset_of(part.box, whole.box.data(), whole.out_strides);
       more = next_block(next, call.tile, block_);
       Intervals fresh = read;
@@ -267,8 +259,9 @@ class PassChain {
       PassCall before = part;
       before.box = {box.data(), part.box.size()};
       lay_out_intermediate(before.box, element_, strides);
-      part.in = part.factor = before.out = part.scratch + own_bytes_ + (k - 1) % 2 * buffer_bytes_;
-      part.in_strides = part.factor_strides = before.out_strides = strides.data();
+      part.in = before.out = part.scratch + own_bytes_ + (k - 1) % 2 * buffer_bytes_;
+      part.in_strides = before.out_strides = strides.data();
+      before.lookahead = call.lookahead != nullptr ? nullptr : part.lookahead;
       run_pass(call, k - 1, before);
     }
     if (k + 1 == passes_.size()) return run_last(passes_[k], call, part, element_);
@@ -303,27 +296,6 @@ Kernel chain_passes(std::vector<Pass> passes, const Read& read, const Type& type
   kernel.options.scratch_bytes = chain.scratch_bytes();
   kernel.run = std::move(chain);
   return kernel;
-}
-
-const Pass* only_pass(const Kernel& kernel) {
-  const auto* chain = kernel.run.target<PassChain>();
-  return chain != nullptr && chain->passes().size() == 1 ? chain->passes().data() : nullptr;
-}
-
-std::function<void(const Call&)> run_on_product(Pass pass, int element) {
-  pass.run = std::move(pass.run_on_product);
-  return ProductPass{std::move(pass), element};
-}
-
-const Pass* product_pass(const Kernel& kernel) {
-  const auto* product = kernel.run.target<ProductPass>();
-  return product != nullptr ? &product->pass : nullptr;
-}
-
-bool fetches_ahead(const AccessWindow& window) {
-  return std::all_of(window.begin(), window.end(), [](const AxisWindow& axis) {
-    return axis.scale / axis.divisor < 2 * std::min(axis.size, block_bytes);
-  });
 }
 
 }  // namespace mullion::detail

@@ -1,7 +1,7 @@
-// A pass is a kernel of one input and one output, of one type and rank. Stencils, pools and resizes
-// are chains of passes, mostly one for each axis. A chain cuts its tile into blocks whose
-// intermediates stay in the cache, and so needs the same scratch for a tile of any size. While it
-// computes one block, it fetches the next one's input.
+// A pass is a kernel of one input and one output, of one type and rank. Wide stencils and pools,
+// and resizes, are chains of passes, mostly one for each axis. A chain cuts its tile into blocks
+// whose intermediates stay in the cache, and so needs the same scratch for a tile of any size.
+// While it computes one block, it fetches the next one's input.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +19,6 @@ namespace mullion::detail {
 
 using PassFunction = std::function<void(const PassCall&, const TileLoops&)>;
 
-struct SeparableSpec;
-
 struct Pass {
   AccessWindow window;  // Relative, on every axis.
   Index steps;          // These two are for TileLoops.
@@ -28,8 +26,6 @@ struct Pass {
   double cost = 0;  // Nanoseconds per byte of output.
   std::int64_t scratch_bytes = 0;
   PassFunction run;
-  PassFunction run_on_product;  // If it has one: the same sums, of the input times the factor.
-  std::shared_ptr<const SeparableSpec> separable;
 };
 
 // A function that computes each band of elements T from `setup`.
@@ -44,25 +40,17 @@ PassFunction by_bands(Setup setup, void (*run_band)(const Setup&, const Band&),
 
 // Copying a PassCall that was just written stalls the processor, so this is inlined.
 [[gnu::always_inline]] inline PassCall whole_tile(const Call& call) {
-  return {{call.tile.begin(), call.tile.end()},  ViewAccess::bytes(call.inputs.front()),
-          call.inputs.front().strides().begin(), ViewAccess::bytes(call.outputs[0]),
-          call.outputs[0].strides().begin(),     call.scratch.data(),
-          ViewAccess::bytes(call.inputs.back()), call.inputs.back().strides().begin(),
-          static_cast<Lookahead*>(call.state)};
+  return {{call.tile.begin(), call.tile.end()},
+          ViewAccess::bytes(call.inputs.front()),
+          call.inputs.front().strides().begin(),
+          ViewAccess::bytes(call.outputs[0]),
+          call.outputs[0].strides().begin(),
+          call.scratch.data(),
+          call.lookahead};
 }
 
 // The kernel that runs at least one pass, in order. `read` covers what their windows do together.
 Kernel chain_passes(std::vector<Pass> passes, const Read& read, const Type& type,
                     const Shape& shape);
-
-// Whether a chain with this window takes a lookahead: not if it skips most of its input.
-bool fetches_ahead(const AccessWindow& window);
-
-// The kernel's pass, if it is a chain of just one; otherwise null.
-const Pass* only_pass(const Kernel& kernel);
-// A kernel's function that runs the pass on its first input times its last.
-std::function<void(const Call&)> run_on_product(Pass pass, int element);
-// The pass of a kernel that has such a function; otherwise null.
-const Pass* product_pass(const Kernel& kernel);
 
 }  // namespace mullion::detail

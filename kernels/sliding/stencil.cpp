@@ -1,21 +1,25 @@
-// The stencil op: reads its fields, and chooses passes by what the weights offer.
+// The stencil op. A few taps are an expression. Many are a loop over a table, with a pass for each
+// factor of the weights where that saves work.
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "mullion/core/detail/text.h"
-#include "mullion/kernels/sliding/stencil_passes.h"
+#include "mullion/kernels/sliding/taps.h"
+#include "mullion/kernels/sliding/window_sums.h"
 
 namespace mullion::detail {
 namespace {
 
 // What storing and loading an intermediate costs, in taps.
 constexpr std::int64_t taps_per_pass = 6;
+// The most taps that are written out: of any weights, and of those that would take several passes.
+constexpr std::int64_t most_written_taps = 81;
+constexpr std::int64_t most_written_factor_taps = 49;
 
 std::int64_t count_taps(const Weights& weights) {
-  return std::count_if(weights.begin(), weights.end(), [](double weight) { return weight != 0; });
+  return std::count_if(weights.begin(), weights.end(), [](Weight weight) { return weight != 0; });
 }
 
 // The innermost axis whose rows can share loads, and are long enough to fill vectors; or -1.
@@ -26,25 +30,6 @@ int sharing_axis(const Slides& slides, const Shape& shape) {
     row *= static_cast<double>(shape[axis]);
   }
   return -1;
-}
-
-std::optional<Pass> special_pass(DType dtype, const Slides& slides, const Weights& weights,
-                                 int row_axis) {
-  if (!std::all_of(weights.begin(), weights.end(), [](double w) { return std::isfinite(w); })) {
-    return {};
-  }
-  const PerAxis<int> axes = tapped_axes(slides);
-  if (axes.rank() == 1) {
-    return separable_pass(
-        dtype, {slides, axes[0] == row_axis ? Lines{.down_axis = axes[0], .down = weights}
-                                            : Lines{.across_axis = axes[0], .across = weights}});
-  }
-  if (axes.rank() == 2 && slides[axes[0]].rolls()) {
-    if (const auto factors = factorise(weights, slides[axes[0]].size, dtype)) {
-      return separable_pass(dtype, {slides, {axes[0], axes[1], factors->outer, factors->inner}});
-    }
-  }
-  return star_pass(dtype, slides, weights);
 }
 
 // The factors along the first tapped axis and the rest, if a pass for each takes less work.
@@ -60,23 +45,15 @@ std::optional<Factors> cheaper_factors(DType dtype, const Slides& slides, const 
   return factors;
 }
 
-std::vector<Pass> stencil_passes(DType dtype, const Geometry& geometry, Weights weights) {
+std::vector<Pass> stencil_passes(DType dtype, const Shape& shape, Slides slides, Weights weights) {
   std::vector<Pass> passes;
-  Slides slides = geometry.slides;
-  for (;;) {
-    const int row_axis = sharing_axis(slides, geometry.output);
-    std::optional<Pass> last = special_pass(dtype, slides, weights, row_axis);
-    std::optional<Factors> factors = last ? std::nullopt : cheaper_factors(dtype, slides, weights);
-    if (!factors) {
-      passes.push_back(last ? std::move(*last) : taps_pass(dtype, slides, weights, row_axis));
-      return passes;
-    }
+  while (std::optional<Factors> factors = cheaper_factors(dtype, slides, weights)) {
     const Slides line = peel_axis(slides, tapped_axes(slides)[0]);
-    const int line_axis = sharing_axis(line, geometry.output);
-    std::optional<Pass> first = special_pass(dtype, line, factors->outer, line_axis);
-    passes.push_back(first ? std::move(*first) : taps_pass(dtype, line, factors->outer, line_axis));
+    passes.push_back(taps_pass(dtype, line, factors->outer, sharing_axis(line, shape)));
     weights = std::move(factors->inner);
   }
+  passes.push_back(taps_pass(dtype, slides, weights, sharing_axis(slides, shape)));
+  return passes;
 }
 
 }  // namespace
@@ -87,13 +64,18 @@ Operation stencil_op(OpArgs& args) {
   const Value& x = args.input(0);
   expect_arithmetic(x);
   const DType dtype = x.type().dtype;
-  if (!is_float(dtype)) {
-    fail(ErrorCode::invalid_argument, describe(x), " must be f32 or f64; cast it first");
+  if (is_half(x)) return {.in_f32 = true};
+  const NestedWeights nested = read_weights(args.get("weights"), dtype);
+  const Geometry geometry = read_geometry(args, nested.sizes);
+  const Weights weights = in_axis_order(nested, geometry.axes);
+  const std::int64_t taps = count_taps(weights);
+  if (taps <= most_written_factor_taps ||
+      (taps <= most_written_taps && !cheaper_factors(dtype, geometry.slides, weights))) {
+    return sliding_operation(args, geometry, stencil_expression(dtype, geometry.slides, weights));
   }
-  const NestedWeights weights = read_weights(args.get("weights"), dtype);
-  const Geometry geometry = read_geometry(args, weights.sizes);
-  return sliding_operation(args, geometry,
-                           stencil_passes(dtype, geometry, in_axis_order(weights, geometry.axes)));
+  return sliding_operation(args, geometry, [&](const Slides& slides) {
+    return stencil_passes(dtype, geometry.output, slides, weights);
+  });
 }
 
 }  // namespace mullion::detail

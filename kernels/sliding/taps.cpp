@@ -1,18 +1,20 @@
 // The general stencil: a list of taps, grouped into runs down the rows. A block of four rows keeps
 // its sums in registers, and loads each row under a run once for all the outputs that read it.
+#include "mullion/kernels/sliding/taps.h"
+
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <utility>
 #include <vector>
-
-#include "mullion/kernels/sliding/stencil_passes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "mullion/kernels/sliding/taps.cpp"
 #include <hwy/foreach_target.h>  // Before highway.h.
 #include <hwy/highway.h>
 
+#include "mullion/kernels/simd/dispatch.h"
 #include "mullion/kernels/sliding/sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -132,6 +134,33 @@ struct TapRows {
   }
 };
 
+// Integers wrap, and take one vector of one row at a time.
+template <class T>
+void add_whole_taps(std::span<const Run> runs, const T* weights, const Band& band) {
+  using Vector [[gnu::vector_size(hn::MaxLanes(hn::ScalableTag<std::uint8_t>()))]] = T;
+  const auto sum_at = [&](auto sum, std::int64_t y, std::int64_t x) HWY_ATTR {
+    const T* in = static_cast<const T*>(band.in) + y * band.rows.in + x * band.columns.in;
+    const T* weight = weights;
+    for (const Run& run : runs) {
+      for (std::int64_t tap = 0; tap < run.length; ++tap) {
+        decltype(sum) value{};
+        std::memcpy(&value, in + run.offset + tap * band.rows.in,
+                    std::is_integral_v<decltype(sum)> ? sizeof(T) : sizeof sum);
+        sum += value * *weight++;
+      }
+    }
+    T* out = static_cast<T*>(band.out) + y * band.rows.out + x;
+    std::memcpy(out, &sum, std::is_integral_v<decltype(sum)> ? sizeof(T) : sizeof sum);
+  };
+  constexpr std::int64_t lanes = sizeof(Vector) / sizeof(T);
+  for (std::int64_t y = 0; y < band.height; ++y) {
+    std::int64_t x = 0;
+    for (; band.columns.in == 1 && x + lanes <= band.columns.count; x += lanes)
+      sum_at(Vector{}, y, x);
+    for (; x < band.columns.count; ++x) sum_at(std::uint64_t{}, y, x);
+  }
+}
+
 template <class T>
 void run_taps(const TapList<T>& taps, const Band& band) {
   const std::span runs(reinterpret_cast<Run*>(band.call.scratch), taps.lengths.size());
@@ -142,7 +171,9 @@ void run_taps(const TapList<T>& taps, const Band& band) {
     }
     runs[k] = {offset, taps.lengths[k]};
   }
-  if (band.height >= block_rows) {
+  if constexpr (std::is_integral_v<T>) {
+    add_whole_taps(runs, taps.weights.data(), band);
+  } else if (band.height >= block_rows) {
     sweep_band(TapBlocks<T>{runs, taps.weights.data()}, band);
   } else {
     sweep_band(TapRows<T>{runs, taps.weights.data()}, band);
@@ -164,7 +195,8 @@ TapList<T> list_taps(const Slides& slides, const Weights& weights, int row_axis)
     const bool extends = open && k % rows > 0 && taps.lengths.back() < limit;
     open = weights[at] != 0;
     if (!open) continue;
-    taps.weights.push_back(static_cast<T>(weights[at]));
+    taps.weights.push_back(std::is_integral_v<T> ? static_cast<T>(wrapped(weights[at]))
+                                                 : static_cast<T>(weights[at]));
     if (extends) {
       ++taps.lengths.back();
       continue;
@@ -192,11 +224,17 @@ Pass make_taps_of(const Slides& slides, const Weights& weights, int row_axis) {
   return pass;
 }
 
+struct PickTaps {
+  template <class T>
+  static Pass of(const Slides* slides, const Weights* weights, int row_axis) {
+    return make_taps_of<Wrapping<T>>(*slides, *weights, row_axis);
+  }
+};
+
 }  // namespace
 
 Pass make_taps(DType dtype, const Slides& slides, const Weights& weights, int row_axis) {
-  return dtype == DType::f32 ? make_taps_of<float>(slides, weights, row_axis)
-                             : make_taps_of<double>(slides, weights, row_axis);
+  return for_arithmetic_type<PickTaps>(dtype, &slides, &weights, row_axis);
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <span>
 
+#include "mullion/core/detail/lookahead.h"
 #include "mullion/core/detail/math.h"
-#include "mullion/kernels/detail/lookahead.h"
 
 namespace mullion::detail {
 
@@ -20,9 +20,6 @@ struct PassCall {
   std::byte* out;
   const std::int64_t* out_strides;
   std::byte* scratch;
-  // What multiplies the input, element by element, in a pass over a product. Otherwise the input.
-  const std::byte* factor = in;
-  const std::int64_t* factor_strides = in_strides;
   Lookahead* lookahead = nullptr;
   bool stream = false;  // If so, the columns are whole cache lines.
 };
@@ -32,7 +29,6 @@ struct Loop {
   std::int64_t count;
   std::int64_t in;
   std::int64_t out;
-  std::int64_t factor;
 };
 
 // A few rows of one plane, which are computed column by column.
@@ -44,7 +40,6 @@ struct Band {
   std::int64_t height;
   const void* in;
   void* out;
-  const void* factor;
 };
 
 inline constexpr std::int64_t max_band_rows = 31;
@@ -66,22 +61,20 @@ class TileLoops {
   // the rows and merges with no other axis.
   [[gnu::always_inline]] TileLoops(const PassCall& call, const Index& steps, int row_axis)
       : depth_(row_axis < 0 ? 1 : 2) {
-    loops_[0] = {1, 1, 1, 1};
-    loops_[1] = {1, 0, 0, 0};
-    loops_[2] = {1, 0, 0, 0};
+    loops_[0] = {1, 1, 1};
+    loops_[1] = {1, 0, 0};
+    loops_[2] = {1, 0, 0};
     int last = 0;
     for (int axis = static_cast<int>(call.box.size()) - 1; axis >= 0; --axis) {
       const std::int64_t count = call.box[axis].hi - call.box[axis].lo;
       if (count == 1 && axis != row_axis) continue;
-      const Loop loop{count, call.in_strides[axis] * steps[axis], call.out_strides[axis],
-                      call.factor_strides[axis] * steps[axis]};
+      const Loop loop{count, call.in_strides[axis] * steps[axis], call.out_strides[axis]};
       Loop& inner = loops_[last];
       if (axis == row_axis) {
         loops_[1] = loop;
-      } else if (inner.count == 1 && loop.out == 1 && loop.in == loop.factor) {
+      } else if (inner.count == 1 && loop.out == 1) {
         inner = loop;
-      } else if (loop.in == inner.in * inner.count && loop.out == inner.out * inner.count &&
-                 loop.factor == inner.factor * inner.count) {
+      } else if (loop.in == inner.in * inner.count && loop.out == inner.out * inner.count) {
         inner.count *= count;
       } else {
         last = depth_++;
@@ -100,23 +93,21 @@ class TileLoops {
     return edges % cache_line == 0;
   }
 
-  // Calls visit(in, out, factor) for each turn of the loops outside the planes.
+  // Calls visit(in, out) for each turn of the loops outside the planes.
   template <class T, class Visit>
   [[gnu::always_inline]] void for_each_stack(const PassCall& call, Visit visit) const {
     const auto* in = reinterpret_cast<const T*>(call.in);
-    const auto* factor = reinterpret_cast<const T*>(call.factor);
     auto* out = reinterpret_cast<T*>(call.out);
     std::array<std::int64_t, max_loops> turns;
     for (int level = 3; level < depth_; ++level) turns[level] = loops_[level].count;
     for (int level = 0; level < depth_;) {
-      visit(in, out, factor);
+      visit(in, out);
       for (level = 3; level < depth_; ++level) {
         const Loop& loop = loops_[level];
         const bool wraps = --turns[level] == 0;
         const std::int64_t steps = wraps ? 1 - loop.count : 1;
         in += steps * loop.in;
         out += steps * loop.out;
-        factor += steps * loop.factor;
         if (!wraps) break;
         turns[level] = loop.count;
       }
@@ -130,14 +121,13 @@ class TileLoops {
         options.planes_share && row_bytes <= 16 * cache_line ? planes().count : 1;
     const bool is_long = row_bytes > (call.stream || depth > 1 ? 8 * cache_line : long_row_bytes);
     const std::int64_t height = is_long ? options.short_rows : tall_band_rows;
-    for_each_stack<T>(call, [&](const T* in, T* out, const T* factor) {
+    for_each_stack<T>(call, [&](const T* in, T* out) {
       for (std::int64_t top = 0; top < planes().count; top += depth) {
         for (std::int64_t y = 0, some = 0; y < rows().count; y += some) {
           some = rows().count - y < 2 * height ? rows().count - y : height;
           for (std::int64_t z = top; z < top + depth; ++z) {
             visit(Band{call, columns(), rows(), y, some, in + z * planes().in + y * rows().in,
-                       out + z * planes().out + y * rows().out,
-                       factor + z * planes().factor + y * rows().factor});
+                       out + z * planes().out + y * rows().out});
           }
         }
       }

@@ -9,23 +9,29 @@
 
 #include "mullion/core/detail/element_bits.h"
 #include "mullion/core/detail/text.h"
+#include "mullion/windows/expression/expression.h"
 
 namespace mullion::detail {
 namespace {
 
-double rounded_to(DType dtype, double value) {
-  return dtype == DType::f32 ? static_cast<float>(value) : value;
+Weight rounded_to(DType dtype, Weight value) {
+  if (!is_float(dtype)) return std::trunc(value);
+  return dtype == DType::f32 ? static_cast<float>(value) : static_cast<double>(value);
 }
 
-double read_weight(const Attribute& attribute, DType dtype) {
+Weight read_weight(const Attribute& attribute, DType dtype) {
   if (const auto* number = std::get_if<Scalar>(&attribute.value)) {
-    if (!element_bits(*number, dtype)) {
+    const std::optional<std::uint64_t> bits = element_bits(*number, dtype);
+    if (!bits) {
       fail(ErrorCode::invalid_argument, "\"weights\" holds ", *number, ", which ", dtype,
            " cannot hold");
     }
-    return rounded_to(dtype, number->to_double());
+    if (is_float(dtype)) return rounded_to(dtype, number->to_double());
+    return is_signed(dtype) ? static_cast<Weight>(static_cast<std::int64_t>(extended(*bits, dtype)))
+                            : *bits;
   }
-  if (const auto* word = std::get_if<std::string>(&attribute.value)) {
+  if (const auto* word = std::get_if<std::string>(&attribute.value);
+      word != nullptr && is_float(dtype)) {
     const std::string name = lower_case(*word);
     if (name == "nan") return std::numeric_limits<double>::quiet_NaN();
     if (name == "inf") return std::numeric_limits<double>::infinity();
@@ -35,7 +41,8 @@ double read_weight(const Attribute& attribute, DType dtype) {
        "\"weights\" must be lists of numbers, all nested equally deep");
 }
 
-bool is_short_fraction(double weight) {
+bool is_short_fraction(Weight exact) {
+  const auto weight = static_cast<double>(exact);
   int exponent = 0;
   const double digits = std::ldexp(std::frexp(weight, &exponent), 12);
   return digits == std::trunc(digits) || weight == std::trunc(weight);
@@ -51,20 +58,21 @@ std::optional<Factors> cross_at(const Weights& weights, std::size_t columns, std
   for (std::size_t k = 0; k < columns; ++k) {
     factors.inner.push_back(weights[pivot - pivot % columns + k]);
   }
-  for (double& weight : divide_inner ? factors.inner : factors.outer) {
-    const double ratio = weight / weights[pivot];
-    if (std::abs(ratio) > 16) return {};  // Partial sums would overflow long before the result.
+  for (Weight& weight : divide_inner ? factors.inner : factors.outer) {
+    const Weight ratio = weight / weights[pivot];
+    // Partial sums would overflow long before the result.
+    if (is_float(dtype) && std::abs(ratio) > 16) return {};
     weight = rounded_to(dtype, ratio);
   }
   return factors;
 }
 
 bool reproduces(const Factors& factors, const Weights& weights, double tolerance) {
-  const double* weight = weights.data();
-  for (const double outer : factors.outer) {
-    for (const double inner : factors.inner) {
+  const Weight* weight = weights.data();
+  for (const Weight outer : factors.outer) {
+    for (const Weight inner : factors.inner) {
       if (*weight == 0 && outer != 0 && inner != 0) return false;
-      if (std::abs(std::fma(outer, inner, -*weight)) > tolerance * std::abs(*weight)) return false;
+      if (std::abs(outer * inner - *weight) > tolerance * std::abs(*weight)) return false;
       ++weight;
     }
   }
@@ -117,7 +125,8 @@ std::optional<Factors> factorise(const Weights& weights, std::size_t rows, DType
   std::size_t last = 0;
   std::size_t largest = 0;
   for (std::size_t at = 0; at < weights.size(); ++at) {
-    if (!std::isfinite(weights[at])) return {};
+    if (!std::isfinite(weights[at]) || (!is_float(dtype) && std::abs(weights[at]) > INT32_MAX))
+      return {};
     if (weights[at] != 0) last = at;
     if (std::abs(weights[at]) > std::abs(weights[largest])) largest = at;
   }

@@ -11,7 +11,13 @@
 
 namespace mullion::detail {
 
-using Weights = std::vector<double>;
+using Weight = long double;  // It holds every f64, and every integer of 64 bits.
+using Weights = std::vector<Weight>;
+
+// A whole weight as the bytes of an integer.
+inline std::uint64_t wrapped(Weight weight) {
+  return weight < 0 ? -static_cast<std::uint64_t>(-weight) : static_cast<std::uint64_t>(weight);
+}
 
 struct NestedWeights {
   std::vector<std::int64_t> sizes;
@@ -29,6 +35,7 @@ struct Factors {
 };
 // Splits a matrix of `rows` rows, if that is exact or within the rounding of `dtype`. Short binary
 // fractions, whole numbers among them, split exactly or not at all, so that exact sums stay exact.
+// The factors of integers are whole.
 // Where it can, `inner` ends in 1, which saves a multiplication.
 std::optional<Factors> factorise(const Weights& weights, std::size_t rows, DType dtype);
 

@@ -1,4 +1,5 @@
-// The typed forms of stencil, pool and resize. They spell out fields, and the ops check them.
+// The typed forms of stencil, pool, shift and resize. They spell out fields, and the ops check
+// them.
 #include <cstddef>
 #include <initializer_list>
 #include <iterator>
@@ -7,8 +8,8 @@
 #include <vector>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/kernels/detail/op.h"
 #include "mullion/kernels/ops.h"
-#include "mullion/kernels/registry.h"
 
 namespace mullion {
 namespace {
@@ -33,15 +34,12 @@ Attribute enumerator_name(Enum value, std::initializer_list<const char*> names) 
 
 Value apply_sliding(const char* op, const Value& x, Attributes fields, const Border& border,
                     const SlidingOptions& options) {
-  Attribute::List modes;
-  for (const Mode mode : border.modes) modes.emplace_back(detail::text(mode));
-  fields.emplace_back("border", modes.size() == 1 ? modes[0] : Attribute(modes));
-  if (border.value) fields.emplace_back("value", *border.value);
+  detail::add_border(fields, "border", border);
   add_if_given(fields, "axes", options.axes);
   add_if_given(fields, "anchor", options.anchor);
   add_if_given(fields, "strides", options.strides);
   add_if_given(fields, "dilations", options.dilations);
-  return apply_op(op, {x}, std::move(fields))[0];
+  return detail::apply_built_in(op, {x}, std::move(fields))[0];
 }
 
 Attribute nest_weights(const std::vector<double>& weights, const Shape& size) {
@@ -58,6 +56,11 @@ Attribute nest_weights(const std::vector<double>& weights, const Shape& size) {
 }
 
 }  // namespace
+
+Value detail::apply_shift(const Value& x, const Index& offsets, const Border& border,
+                          const Axes& axes) {
+  return apply_sliding("shift", x, {{"offsets", number_list(offsets)}}, border, {.axes = axes});
+}
 
 Value stencil(const Value& x, const Shape& size, const std::vector<double>& weights,
               const Border& border, const SlidingOptions& options) {

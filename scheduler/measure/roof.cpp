@@ -5,7 +5,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/memory.h"
-#include "mullion/kernels/roof/copies.h"
+#include "mullion/kernels/services.h"
 #include "mullion/scheduler/run/threads.h"
 
 namespace mullion::detail {

@@ -4,40 +4,35 @@
 #include <cmath>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/kernels/sliding/tile_loops.h"
 #include "mullion/scheduler/model/strips.h"
 
 namespace mullion::detail {
 namespace {
 
 // Rough prices, in nanoseconds. Only their ratios matter.
-constexpr double call_ns = 30;
 constexpr double record_ns = 300;  // For a stage whose calls cannot be replayed.
 constexpr double row_ns = 3;
-// For each contiguous stretch of a stored tensor: if it is near or asked for ahead, and if not.
+// For each contiguous stretch of a stored tensor that is near or asked for ahead.
 constexpr double warm_start_ns = 4;
-constexpr double cold_start_ns = 150;
 constexpr double fetch_byte_ns = 0.005;  // For asking.
-constexpr double l1_byte_ns = 0.005;
-constexpr double l2_byte_ns = 0.009;
-constexpr double l2_crowding = 0.6;  // How much dearer it gets as it fills.
-constexpr double l3_byte_ns = 0.02;
-constexpr double memory_byte_ns = 0.06;
+constexpr double l2_crowding = 0.6;      // How much dearer L2 gets as it fills.
 
 // What moving a kept row and staging a cold one cost, in accesses by a kernel.
 constexpr double kept_accesses = 1.5;
 constexpr double staged_accesses = 4;
-constexpr double priming_rows = 3;  // What a stencil loads before it writes its first row.
+constexpr double unbanded_cost = 0.6;  // What a row costs more if it is in no band.
 constexpr double lanes = 16;  // A row takes as long as the next multiple of this many elements.
 
 // A cache does not stop helping at once when it is outgrown.
-double byte_ns(double bytes, const Caches& caches) {
+double byte_ns(double bytes, const Target& target) {
+  const Caches& caches = target.caches;
+  const Costs& costs = target.costs;
   const double past_l1 = bytes / static_cast<double>(caches.l1) - 1;
-  if (past_l1 < 2) return std::lerp(l1_byte_ns, l2_byte_ns, std::max(past_l1 / 2, 0.0));
+  if (past_l1 < 2) return std::lerp(costs.l1_byte, costs.l2_byte, std::max(past_l1 / 2, 0.0));
   const double past_l2 = bytes / static_cast<double>(caches.l2) - 0.6;
-  if (past_l2 < 0) return l2_byte_ns * (1 + l2_crowding * (past_l2 + 0.5));
-  if (past_l2 < 1) return std::lerp(l2_byte_ns * (1 + l2_crowding / 2), l3_byte_ns, past_l2);
-  return bytes <= 0.25 * static_cast<double>(caches.l3) ? l3_byte_ns : memory_byte_ns;
+  if (past_l2 < 0) return costs.l2_byte * (1 + l2_crowding * (past_l2 + 0.5));
+  if (past_l2 < 1) return std::lerp(costs.l2_byte * (1 + l2_crowding / 2), costs.l3_byte, past_l2);
+  return bytes <= 0.25 * static_cast<double>(caches.l3) ? costs.l3_byte : costs.memory_byte;
 }
 
 struct Size {
@@ -96,14 +91,12 @@ double strip_share(double row_bytes, double bytes) {
   return pays ? 2 * strip_bytes / row_bytes : 1;
 }
 
-double priming_share(const Load& load, double line, const Shape& tile, int slide_axis) {
-  if (!load.fetches_ahead || load.footprint.rank() < 2) return 0;
-  Track rows = load.footprint[load.footprint.rank() - 2];
+double unbanded_share(const Load& load, const Shape& tile, int slide_axis) {
+  if (load.band.axis < 0) return 0;
+  Track rows = load.footprint[load.band.axis];
   if (rows.tile_axis == slide_axis) rows.hi = rows.lo;
-  const std::int64_t band =
-      line * load.element_size > long_row_bytes ? short_band_rows : tall_band_rows;
   const std::int64_t height = extent_of(rows, tile);
-  return priming_rows / static_cast<double>(load.rolls ? std::min(height, band) : height);
+  return static_cast<double>(height % load.band.height) / static_cast<double>(height);
 }
 
 bool replays(const Footprint& footprint) {
@@ -124,14 +117,15 @@ struct Tally {
 };
 
 void add_load(const Load& load, const Box& window, const Shape& tile, int slide_axis,
-              Tally& tally) {
+              const Costs& costs, Tally& tally) {
   const auto [elements, row, line] = size_of(load.footprint, tile);
   const auto [fresh, used] = shares_of(load, tile, slide_axis);
   const double bytes = used * elements * load.element_size;
   if (load.kind == Load::Kind::compute) {
     tally.fetches_ahead |= load.fetches_ahead;
-    const double rows = fresh * elements / row * (1 + priming_share(load, line, tile, slide_axis));
-    tally.ns += call_ns + rows * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
+    const double rows =
+        fresh * elements / row * (1 + unbanded_cost * unbanded_share(load, tile, slide_axis));
+    tally.ns += costs.call + rows * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
     return;
   }
   if (!replays(load.footprint)) tally.ns += record_ns;
@@ -142,7 +136,7 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   }
   const bool passes = load.read_once && bytes * tile_count(window, tile) < 1.01 * bytes_of(load);
   if (load.at_peak) tally.resident += passes ? std::min(row, 4096.0) * load.element_size : bytes;
-  tally.ns += bytes * l2_byte_ns;
+  tally.ns += bytes * costs.l2_byte;
   tally.stored += bytes;
   tally.stretches += fresh * elements / row;
   tally.lines += used * elements / std::max(line, 1.0);
@@ -164,21 +158,19 @@ bool arrives_unasked(const Tally& tally, double tiles, const Caches& caches) {
   return tally.stored >= 8192 * tally.lines;
 }
 
-Fetching choose_fetching(const Tally& tally, double tiles, const Caches& caches) {
+// Between calls it can only be done in bursts, and only a small tile gains by those.
+bool choose_fetching(const Tally& tally, double tiles, const Caches& caches) {
   if (arrives_unasked(tally, tiles, caches) || tally.stored > static_cast<double>(caches.l2) / 2)
-    return Fetching::never;
-  if (tally.fetches_ahead) return Fetching::within_stages;
-  return tally.stored <= static_cast<double>(caches.l1) ? Fetching::between_stages
-                                                        : Fetching::never;
+    return false;
+  return tally.fetches_ahead || tally.stored <= static_cast<double>(caches.l1);
 }
 
 // Whether a tile finds the starts of its stretches in the cache. The hardware follows a stretch
 // from memory only after some misses, however long it is. Fetching does not keep up with short
 // stretches, unless a small tile continues those of the last one.
-bool starts_warm(const Tally& tally, Fetching fetching, double tiles, int slide_axis,
+bool starts_warm(const Tally& tally, bool fetching, double tiles, int slide_axis,
                  const Caches& caches) {
-  if (fetching == Fetching::never)
-    return is_cached(tally, tiles, caches) && arrives_unasked(tally, tiles, caches);
+  if (!fetching) return is_cached(tally, tiles, caches) && arrives_unasked(tally, tiles, caches);
   return tally.stored <= static_cast<double>(caches.l1)
              ? slide_axis < 0
              : tally.stored >= tally.stretches * 8 * cache_line;
@@ -187,15 +179,15 @@ bool starts_warm(const Tally& tally, Fetching fetching, double tiles, int slide_
 }  // namespace
 
 Price price(std::span<const Load> loads, const Box& window, const Shape& tile, int slide_axis,
-            const Machine& machine) {
+            const Target& target) {
   Tally tally;
-  for (const Load& load : loads) add_load(load, window, tile, slide_axis, tally);
+  for (const Load& load : loads) add_load(load, window, tile, slide_axis, target.costs, tally);
   const double tiles = tile_count(window, tile);
-  const Fetching fetching = choose_fetching(tally, tiles, machine.caches);
-  const bool warm = starts_warm(tally, fetching, tiles, slide_axis, machine.caches);
-  const double ns = tally.ns + tally.accessed * byte_ns(tally.resident, machine.caches) +
-                    tally.stretches * (warm ? warm_start_ns : cold_start_ns) +
-                    (fetching == Fetching::never ? 0 : tally.stored * fetch_byte_ns);
+  const bool fetching = choose_fetching(tally, tiles, target.caches);
+  const bool warm = starts_warm(tally, fetching, tiles, slide_axis, target.caches);
+  const double ns = tally.ns + tally.accessed * byte_ns(tally.resident, target) +
+                    tally.stretches * (warm ? warm_start_ns : target.costs.cold_start) +
+                    (fetching ? tally.stored * fetch_byte_ns : 0);
   return {ns * tiles, tally.resident, fetching};
 }
 
@@ -217,12 +209,11 @@ double bytes_of(const Load& load) {
   return bytes;
 }
 
-double traffic_ns(double bytes, const Machine& machine) {
-  return bytes * byte_ns(bytes, machine.caches);
-}
+double traffic_ns(double bytes, const Target& target) { return bytes * byte_ns(bytes, target); }
 
-int threads_for(double ns, const Machine& machine) {
-  return static_cast<int>(std::clamp(ns / wake_ns, 1.0, static_cast<double>(machine.threads)));
+int threads_for(double ns, const Target& target) {
+  return static_cast<int>(
+      std::clamp(ns / target.costs.wake, 1.0, static_cast<double>(target.threads)));
 }
 
 }  // namespace mullion::detail

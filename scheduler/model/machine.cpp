@@ -3,12 +3,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <fstream>
 
 #include "mullion/core/detail/control_groups.h"
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/processor.h"
 #include "mullion/core/detail/text.h"
+#include "mullion/kernels/services.h"
 #include "mullion/scheduler/run/threads.h"
 
 namespace mullion::detail {
@@ -31,13 +35,6 @@ Caches system_caches() {
   return usable_caches(listed, sysconf(_SC_NPROCESSORS_ONLN), has_distant_l3());
 }
 
-std::int64_t cache_size(std::int64_t given, std::int64_t system) {
-  if (given < 0 || given > std::int64_t{1} << 40) {
-    fail(ErrorCode::invalid_argument, "a cache cannot hold ", given, " bytes");
-  }
-  return given > 0 ? given : system;
-}
-
 // No limit is "max" in version 2 of control groups, and -1 in version 1.
 std::optional<int> folder_quota(const std::string& folder) {
   std::int64_t quota = 0;
@@ -52,15 +49,29 @@ std::optional<int> folder_quota(const std::string& folder) {
 
 }  // namespace
 
-Machine machine_for(const PlanOptions& options) {
-  if (options.threads < 0 || options.threads > max_threads) {
+Target target_for(const PlanOptions& options) {
+  Target target = options.target ? *options.target : host_target();
+  if (options.threads != 0) target.threads = options.threads;
+  if (target.threads < 1 || target.threads > max_threads) {
     fail(ErrorCode::invalid_argument, "threads must be from 1 to ", max_threads,
-         ", or 0 for all; found ", options.threads);
+         options.threads != 0 ? ", or 0 for all" : "", "; found ", target.threads);
   }
-  static const Caches system = system_caches();
-  return {options.threads > 0 ? options.threads : default_threads(),
-          {cache_size(options.caches.l1, system.l1), cache_size(options.caches.l2, system.l2),
-           cache_size(options.caches.l3, system.l3)}};
+  for (const auto level : {&Caches::l1, &Caches::l2, &Caches::l3}) {
+    std::int64_t& bytes = target.caches.*level;
+    if (options.caches.*level != 0) bytes = options.caches.*level;
+    if (bytes < 1 || bytes > std::int64_t{1} << 40) {
+      fail(ErrorCode::invalid_argument, "a cache cannot hold ", bytes, " bytes");
+    }
+  }
+  if (target.instruction_set > InstructionSet::neon) {
+    fail(ErrorCode::invalid_argument, "the target's instruction set is unknown");
+  }
+  using Figures = std::array<double, sizeof(Costs) / sizeof(double)>;
+  for (const double cost : std::bit_cast<Figures>(target.costs)) {
+    if (cost > 0 && std::isfinite(cost)) continue;
+    fail(ErrorCode::invalid_argument, "the target's costs must be positive and finite, not ", cost);
+  }
+  return target;
 }
 
 Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3) {
@@ -72,11 +83,11 @@ Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3) {
   return {listed.l1, listed.l2 / 2, l3_share(2 << 20, 4)};
 }
 
-double cached_share(double bytes_read, double bytes_written, const Machine& machine) {
+double cached_share(double bytes_read, double bytes_written, const Target& target) {
   // More threads add bandwidth to the cache, but hardly any to memory, and so gain more from it.
   // One thread stores into a crowded cache no faster than it streams.
-  const auto l3 = static_cast<double>(machine.caches.l3);
-  if (machine.threads == 1) return bytes_read + bytes_written <= 0.4 * l3 ? 1 : 0;
+  const auto l3 = static_cast<double>(target.caches.l3);
+  if (target.threads == 1) return bytes_read + bytes_written <= 0.4 * l3 ? 1 : 0;
   return std::clamp((0.75 * l3 - bytes_read) / std::max(bytes_written, 1.0), 0.0, 1.0);
 }
 
@@ -89,3 +100,8 @@ std::optional<int> process_cpu_quota(const std::string& root) {
 }
 
 }  // namespace mullion::detail
+
+mullion::Target mullion::host_target() {
+  static const Caches caches = detail::system_caches();
+  return {detail::host_instruction_set(), detail::default_threads(), caches};
+}

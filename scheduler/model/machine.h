@@ -9,20 +9,15 @@
 
 namespace mullion::detail {
 
-struct Machine {
-  int threads = 1;
-  Caches caches;
-};
-
-// Fills in what the options leave at 0, and refuses what is out of range.
-Machine machine_for(const PlanOptions& options);
+// With the options' threads and caches, if they give any. Refuses what is out of range.
+Target target_for(const PlanOptions& options);
 
 // The parts of the listed caches that a plan can count on. A virtual machine, for one, is told of
 // all of an L3 cache that it shares with many others.
 Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3);
 
 // The share of a step's results that the last-level cache can keep beside what the step reads.
-double cached_share(double bytes_read, double bytes_written, const Machine& machine);
+double cached_share(double bytes_read, double bytes_written, const Target& target);
 
 // The CPUs that the tightest quota of the process's control groups amounts to, rounded up.
 // `root` is as for control_group_folders.

@@ -1,12 +1,11 @@
 // A kernel cannot read a stored tensor where it lies if its window leaves that tensor. Rather than
-// stage a whole tile for that, a built-in kernel is called once for the tile's interior, in place,
+// stage a whole tile for that, the kernel is called once for the tile's interior, in place,
 // and once for each strip around it.
 #pragma once
 
 #include <cstdint>
 
-#include "mullion/core/box.h"
-#include "mullion/core/detail/math.h"
+#include "mullion/windows/detail/node.h"
 
 namespace mullion::detail {
 
@@ -14,9 +13,15 @@ namespace mullion::detail {
 inline constexpr std::int64_t least_interior_run = 8 * cache_line;
 inline constexpr std::int64_t least_interior_bytes = 8 << 10;
 
+// Not if its calls must come in order, or its rows be aligned.
+inline bool takes_strips(const Compute& compute) {
+  return !compute.kernel.options.serial && compute.kernel.options.alignment == 0;
+}
+
 // The part of `inside` to run in place, cut so that strips and interior write whole cache lines.
 // It is all of `tile` if strips would not pay. `element` is the size of what an index writes.
-Box choose_interior(const Box& tile, const Box& inside, int element);
+// The cuts are at multiples of the kernel's steps, and on no axis that it wants unsplit.
+Box choose_interior(const Box& tile, const Box& inside, const Compute& compute, int element);
 
 // Visits boxes that cover `tile` once: `interior`, which lies within it, and then up to two strips
 // for each axis. The strips of outer axes span the inner ones.

@@ -71,14 +71,15 @@ Shape with_whole_rows(const TileSpace& space, Shape tile) {
   return tile;
 }
 
-Tiling search(const TilingRequest& request, int slide_axis, const Machine& machine) {
+Tiling search(const TilingRequest& request, int slide_axis, const Target& target) {
   const TileSpace& space = request.space;
   const auto price_of = [&](const Shape& tile) {
-    return price(request.loads, space.window, tile, slide_axis, machine);
+    return price(request.loads, space.window, tile, slide_axis, target);
   };
-  const auto l2 = static_cast<double>(machine.caches.l2);
+  const auto l2 = static_cast<double>(target.caches.l2);
   const Price whole = price_of(space.most);
-  if (whole.resident_bytes <= static_cast<double>(machine.caches.l1) && whole.ns < wake_ns) {
+  if (whole.resident_bytes <= static_cast<double>(target.caches.l1) &&
+      whole.ns < target.costs.wake) {
     return {space.most, slide_axis, whole.ns};
   }
   const auto elapsed = [&](const Shape& tile) -> std::optional<double> {
@@ -86,10 +87,10 @@ Tiling search(const TilingRequest& request, int slide_axis, const Machine& machi
     if (resident > l2) return std::nullopt;
     // Threads wait for the last tile. With many tiles each, that is left out, so that a larger
     // tensor does not get larger tiles.
-    const double enough = 16.0 * machine.threads;
+    const double enough = 16.0 * target.threads;
     const double last_tile =
-        machine.threads > 1 ? ns / std::min(tile_count(space.window, tile), enough) : 0;
-    return ns / machine.threads + last_tile;
+        target.threads > 1 ? ns / std::min(tile_count(space.window, tile), enough) : 0;
+    return ns / target.threads + last_tile;
   };
   // Small tiles and long rows are two separate optima.
   const Shape first = first_tile(space);
@@ -100,14 +101,14 @@ Tiling search(const TilingRequest& request, int slide_axis, const Machine& machi
   };
   if (const Shape rows = with_whole_rows(space, first); rows != first) try_from(rows);
   // Even short rows can be too few for the threads or, under a whole axis, too much for the cache.
-  if (best.second && tile_count(space.window, first) < 4 * machine.threads) try_from(space.least);
+  if (best.second && tile_count(space.window, first) < 4 * target.threads) try_from(space.least);
   if (!best.second && price_of(first).resident_bytes > 8 * l2) {
     best.first = space.least;
     try_from(space.least);
     if (price_of(best.first).ns > 4 * price_of(first).ns) best.first = first;
   }
   const Price chosen = price_of(best.first);
-  return {best.first, slide_axis, chosen.ns, chosen.fetching};
+  return {best.first, slide_axis, chosen.ns, chosen.fetches_ahead};
 }
 
 }  // namespace
@@ -121,17 +122,17 @@ TileSpace restricted(TileSpace space, const Shape& extents) {
   return space;
 }
 
-Tiling choose_tiling(const TilingRequest& request, const Machine& machine) {
+Tiling choose_tiling(const TilingRequest& request, const Target& target) {
   const int slide_axis = request.slide.value_or(true) ? slide_axis_of(request) : -1;
-  if (slide_axis < 0) return search(request, -1, machine);
-  const Tiling sliding = search(request, slide_axis, machine);
+  if (slide_axis < 0) return search(request, -1, target);
+  const Tiling sliding = search(request, slide_axis, target);
   if (request.slide) return sliding;
-  const Tiling recomputing = search(request, -1, machine);
+  const Tiling recomputing = search(request, -1, target);
   return sliding.ns < recomputing.ns ? sliding : recomputing;
 }
 
 std::optional<double> recomputation(Footprint indices, const Footprint& result, int element_size,
-                                    const TileSpace& space, const Machine& machine) {
+                                    const TileSpace& space, const Target& target) {
   // The outermost halo can be kept by sliding.
   const auto slides = std::find_if(indices.begin(), indices.end(), has_halo);
   if (slides != indices.end() && slides->tile_axis < space.window.rank() - 1)
@@ -139,7 +140,7 @@ std::optional<double> recomputation(Footprint indices, const Footprint& result, 
   const double once = static_cast<double>(volume(limit_of(indices)));
   const auto ratio = [&](const Shape& tile) -> std::optional<double> {
     const double bytes = elements_of(result, tile) * element_size;
-    if (bytes > 0.4 * static_cast<double>(machine.caches.l2)) return std::nullopt;
+    if (bytes > 0.4 * static_cast<double>(target.caches.l2)) return std::nullopt;
     return elements_of(indices, tile) * tile_count(space.window, tile) / once;
   };
   if (const auto whole = ratio(space.most); whole && *whole <= 1) return whole;

@@ -25,7 +25,7 @@ struct Tiling {
   Shape tile;
   int slide_axis = -1;  // Tiles follow one another along it, and keep the halos that they share.
   double ns = 0;        // For the whole window on one thread, compulsory memory traffic aside.
-  Fetching fetching = Fetching::never;
+  bool fetches_ahead = false;
 };
 
 struct TilingRequest {
@@ -36,11 +36,11 @@ struct TilingRequest {
   friend bool operator==(const TilingRequest&, const TilingRequest&) = default;
 };
 
-Tiling choose_tiling(const TilingRequest& request, const Machine& machine);
+Tiling choose_tiling(const TilingRequest& request, const Target& target);
 
 // How many times over each index of `indices` is computed, under the tile that suits it best among
 // those that fit the cache. Nothing if none fits.
 std::optional<double> recomputation(Footprint indices, const Footprint& result, int element_size,
-                                    const TileSpace& space, const Machine& machine);
+                                    const TileSpace& space, const Target& target);
 
 }  // namespace mullion::detail

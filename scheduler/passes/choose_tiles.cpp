@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <list>
 
+#include "mullion/scheduler/model/strips.h"
 #include "mullion/scheduler/passes/passes.h"
 
 namespace mullion::detail {
@@ -34,8 +35,8 @@ class LoadLister {
       loads_.push_back({.footprint = s.indices,
                         .element_size = program_.element_size(node.outputs[0]),
                         .ns = index_ns(program_, node),
-                        .fetches_ahead = compute != nullptr && compute->hints.takes_lookahead,
-                        .rolls = compute != nullptr && compute->hints.rolls});
+                        .fetches_ahead = is_expression(node),
+                        .band = compute != nullptr ? compute->band : Compute::Band{}});
       for (int k = 0; k < std::ssize(s.inputs); ++k) add_read(stage, k);
       for (const int output : s.outputs) add_write(model_.values[output]);
     }
@@ -66,7 +67,7 @@ class LoadLister {
                       .element_size = program_.element_size(value.tensor),
                       .at_peak = stage == peak_,
                       .staged_at_edges = leaves,
-                      .in_strips = compute != nullptr && compute->hints.position_free,
+                      .in_strips = compute != nullptr && takes_strips(*compute),
                       .read_once = !staged && value.reads == 1 && reduces(compute->reads[input])});
   }
 
@@ -113,13 +114,13 @@ class LoadLister {
 };
 
 // The time that the group's ops would take one after another, with no halo computed twice.
-double unfused_ns(const std::vector<Load>& loads, const Machine& machine) {
+double unfused_ns(const std::vector<Load>& loads, const Target& target) {
   double ns = 0;
   for (const Load& load : loads) {
     if (load.kind == Load::Kind::compute) {
       ns += 100 + load.ns * bytes_of(load);
     } else {
-      ns += traffic_ns(bytes_of(load), machine) * load.accesses;
+      ns += traffic_ns(bytes_of(load), target) * load.accesses;
     }
   }
   return ns;
@@ -128,12 +129,12 @@ double unfused_ns(const std::vector<Load>& loads, const Machine& machine) {
 // Large graphs repeat themselves, and a search costs more than the rest of a group's planning.
 class RecentTilings {
  public:
-  const Tiling& find(const TilingRequest& request, const Machine& machine) {
+  const Tiling& find(const TilingRequest& request, const Target& target) {
     for (const auto& [known, tiling] : recent_) {
       if (known == request) return tiling;
     }
     if (recent_.size() == 16) recent_.pop_back();
-    return recent_.emplace_front(request, choose_tiling(request, machine)).second;
+    return recent_.emplace_front(request, choose_tiling(request, target)).second;
   }
 
  private:
@@ -147,16 +148,16 @@ bool tile_group(const Program& program, Group& group, RecentTilings& tilings) {
   const GroupModel model = model_of(program, group);
   const TilingRequest request{restricted(group.space, tile), LoadLister(program, model).loads(),
                               choice.slide};
-  const Machine& machine = program.plan.machine;
-  group.tiling = tilings.find(request, machine);
+  const Target& target = program.plan.target;
+  group.tiling = tilings.find(request, target);
   for (const GroupModel::Value& value : model.values) {
     if (value.producer >= 0 && !program.tensors[value.tensor].stored) continue;
     group.bytes += static_cast<double>(program.demanded_bytes(value.tensor));
   }
-  group.ns = group.tiling.ns + traffic_ns(group.bytes, machine);
+  group.ns = group.tiling.ns + traffic_ns(group.bytes, target);
   if (group.nodes.size() == 1 || tile.rank() > 0) return true;
   const double tolerance = program.at_least(Strategy::automatic) ? 2.5 : 4;
-  return group.tiling.ns <= tolerance * unfused_ns(request.loads, machine);
+  return group.tiling.ns <= tolerance * unfused_ns(request.loads, target);
 }
 
 void price_move(const Program& program, Group& group) {
@@ -164,7 +165,7 @@ void price_move(const Program& program, Group& group) {
   if (group.kind == Group::Kind::copy || group.kind == Group::Kind::update) {
     group.bytes = 2 * static_cast<double>(program.demanded_bytes(node.outputs[0]));
   }
-  group.ns = traffic_ns(group.bytes, program.plan.machine);
+  group.ns = traffic_ns(group.bytes, program.plan.target);
 }
 
 }  // namespace

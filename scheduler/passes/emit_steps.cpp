@@ -22,7 +22,7 @@ double cached_share_of(const Program& program, const Group& group, double bytes)
     }
   }
   written = std::min(written, bytes);
-  return cached_share(bytes - written, written, program.plan.machine);
+  return cached_share(bytes - written, written, program.plan.target);
 }
 
 Step& add_step(Program& program, const Group& group, double bytes) {
@@ -42,7 +42,7 @@ void set_copy(const Program& program, const Group& group, std::vector<Transfer> 
   const Shape& tile = choice_for(program, group).tile;
   const int targets = static_cast<int>(transfers.size());
   const CopyJobOptions options{.element_size = program.element_size(step.places[0].tensor),
-                               .l2_bytes = program.plan.machine.caches.l2,
+                               .l2_bytes = program.plan.target.caches.l2,
                                .threads = step.threads,
                                .tile = tile.rank() > 0 ? tile : program.options.schedule.tile};
   const CopyStep& copy =
@@ -127,7 +127,7 @@ void close_wave(Program& program, double ns) {
   }
   const bool by_cost = wave.end - wave.first > 1 && program.at_least(Strategy::automatic);
   wave.threads =
-      std::clamp(wave.threads, 1, by_cost ? threads_for(ns, plan.machine) : plan.machine.threads);
+      std::clamp(wave.threads, 1, by_cost ? threads_for(ns, plan.target) : plan.target.threads);
   plan.least_scratch_bytes = std::max(plan.least_scratch_bytes, wave.slot_bytes);
   plan.scratch_bytes = std::max(plan.scratch_bytes, checked_mul(wave.slot_bytes, wave.threads));
   plan.waves.push_back(wave);
@@ -146,9 +146,9 @@ void emit_update(Program& program, const Group& group) {
   Step& step = program.plan.steps.back();
   write.slack = slack_of(program, node.inputs[0], update);
   if (write.slack.rank() > 0) step.places.push_back(place_of(program, node.inputs[2]));
-  const Machine& machine = program.plan.machine;
-  const double ns = traffic_ns(2 * static_cast<double>(program.demanded_bytes(update)), machine);
-  step.threads = std::min(step.threads, threads_for(ns, machine));
+  const Target& target = program.plan.target;
+  const double ns = traffic_ns(2 * static_cast<double>(program.demanded_bytes(update)), target);
+  step.threads = std::min(step.threads, threads_for(ns, target));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/scheduler/model/pack.h"
+#include "mullion/scheduler/model/strips.h"
 #include "mullion/windows/detail/access.h"
 #include "mullion/windows/detail/pad_map.h"
 
@@ -59,13 +60,10 @@ void plan_fetches(const Program& program, const GroupModel& model, TiledStep& st
       if (need) widen(boxes[stage.inputs[k]], *need);
     }
     for (const int output : stage.outputs) boxes[output] = model.values[output].box;
-    if (step.fetching == Fetching::between_stages) {
-      step.fetch_work += 1;
-    } else if (kernel_of(node) != nullptr && kernel_of(node)->hints.takes_lookahead) {
-      step.fetch_work += bytes_written(program, stage, step.tile);
-    }
+    if (kernel_of(node) != nullptr) step.fetch_work += bytes_written(program, stage, step.tile);
+    step.stages[&stage - model.stages.data()].work_done = step.fetch_work;
   }
-  const double most_bytes = static_cast<double>(program.plan.machine.caches.l2) / 2;
+  const double most_bytes = static_cast<double>(program.plan.target.caches.l2) / 2;
   for (std::size_t index = 0; index < boxes.size(); ++index) {
     const TileValue& value = step.values[index];
     if (value.place < 0 || value.streaming || !boxes[index]) continue;
@@ -88,7 +86,7 @@ class TiledEmitter {
       tiled_.counts.push_back(ceil_div(tiled_.window[axis].extent(), tiled_.tile[axis]));
     }
     step.tiles = volume(tiled_.counts);
-    if (step.tiles > 1 && !program.plan.checked) tiled_.fetching = group.tiling.fetching;
+    if (step.tiles > 1 && !program.plan.checked) tiled_.fetches_ahead = group.tiling.fetches_ahead;
   }
 
   void emit() {
@@ -101,7 +99,7 @@ class TiledEmitter {
     step_.scratch_bytes = pack(blocks_);
     for (std::size_t k = 0; k < blocks_.size(); ++k) *offsets_[k] = blocks_[k].offset;
     for (const GroupModel::Stage& stage : model_.stages) record_copies(stage);
-    if (tiled_.fetching != Fetching::never) plan_fetches(program_, model_, tiled_);
+    if (tiled_.fetches_ahead) plan_fetches(program_, model_, tiled_);
   }
 
  private:
@@ -192,7 +190,7 @@ class TiledEmitter {
                options.alignment == 0 && (!options.unit_stride || has_unit_rows(value))) {
       return;
     }
-    if (value.producer < 0 && operand.border && compute.hints.position_free) {
+    if (value.producer < 0 && operand.border && takes_strips(compute)) {
       tiled_.stages[index].parts = 1 + 2 * compute.domain.rank();
     }
     operand.staging = scratch_buffer(extents_of(footprint, tiled_.tile),

@@ -28,7 +28,7 @@ bool is_scattered(const Program& program, int source, const Placement& slot, con
     run *= extent;
   }
   return run * program.element_size(source) < cache_line &&
-         program.demanded_bytes(source) > program.plan.machine.caches.l1;
+         program.demanded_bytes(source) > program.plan.target.caches.l1;
 }
 
 const char* why_no_slot(const Placement& target, const Piece& piece, const Box& source, Root root) {

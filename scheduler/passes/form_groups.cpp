@@ -142,18 +142,18 @@ class GroupBuilder {
 
   bool pays(const Node& node, const Footprint& indices, bool sink) const {
     const Compute* compute = kernel_of(node);
-    const Machine& machine = program_.plan.machine;
+    const Target& target = program_.plan.target;
     const int output = node.outputs[0];
     const auto times =
         recomputation(indices, compute != nullptr ? touched(compute->writes[0], indices) : indices,
-                      program_.element_size(output), space(), machine);
+                      program_.element_size(output), space(), target);
     if (!times || *times > max_recomputation) return false;
     if (compute == nullptr || !program_.at_least(Strategy::automatic)) return true;
     double bytes = 0;
     for (const int tensor : node.outputs)
       bytes += static_cast<double>(program_.demanded_bytes(tensor));
     const double work = index_ns(program_, node) * static_cast<double>(volume(limit_of(indices)));
-    return work * (*times - 1) <= traffic_ns(bytes, machine) * (sink ? 1 : 3);
+    return work * (*times - 1) <= traffic_ns(bytes, target) * (sink ? 1 : 3);
   }
 
   bool try_join(int index) {

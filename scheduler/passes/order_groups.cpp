@@ -28,7 +28,7 @@ void merge_sibling_copies(Program& program) {
     }
     first.nodes.push_back(std::exchange(group.nodes, {})[0]);
     first.bytes += group.bytes;
-    first.ns = traffic_ns(first.bytes, program.plan.machine);
+    first.ns = traffic_ns(first.bytes, program.plan.target);
   }
   std::erase_if(program.groups, [](const Group& group) { return group.nodes.empty(); });
 }
@@ -38,15 +38,15 @@ int threads_of(const Program& program, const Group& group) {
     const Compute* compute = kernel_of(program.node(node));
     if (compute != nullptr && compute->kernel.options.serial) return 1;
   }
-  const Machine& machine = program.plan.machine;
+  const Target& target = program.plan.target;
   const GroupSchedule& choice = choice_for(program, group);
-  if (choice.threads > 0) return std::min(choice.threads, machine.threads);
+  if (choice.threads > 0) return std::min(choice.threads, target.threads);
   const bool tiled_by_hand = choice.tile.rank() > 0 || program.options.schedule.tile.rank() > 0;
   const bool single = group.kind == Group::Kind::tiled && group.tiling.tile == group.space.most &&
                       group.space.most == shape_of(group.space.window);
   if (single || group.kind == Group::Kind::offset) return 1;
-  return tiled_by_hand && !program.at_least(Strategy::automatic) ? machine.threads
-                                                                 : threads_for(group.ns, machine);
+  return tiled_by_hand && !program.at_least(Strategy::automatic) ? target.threads
+                                                                 : threads_for(group.ns, target);
 }
 
 class WaveBuilder {
@@ -116,7 +116,7 @@ class WaveBuilder {
   std::vector<int> next_wave() {
     if (ready_.empty()) return {pop(last_)};
     std::vector<int> members = {pop(ready_)};
-    const bool shares = program_.at_least(Strategy::aliased) && program_.plan.machine.threads > 1 &&
+    const bool shares = program_.at_least(Strategy::aliased) && program_.plan.target.threads > 1 &&
                         program_.groups[members[0]].threads == 1;
     while (shares && !ready_.empty() && members.size() < max_wave_groups &&
            program_.groups[ready_.back()].threads == 1) {

@@ -1,6 +1,7 @@
 // The planner's passes, in the order in which they run.
 #pragma once
 
+#include <functional>
 #include <iosfwd>
 
 #include "mullion/scheduler/passes/program.h"
@@ -13,20 +14,20 @@ void read_options(Program& program);
 void propagate(Program& program);
 // Gives each move one output, and composes chains of them into one.
 void compose_moves(Program& program);
-// Makes a transposition that follows a widening cast come before it.
-void move_before_widening(Program& program);
 // Adds the copies that give outputs memory of their own.
 void separate_outputs(Program& program);
 // Finds what the lowered graph needs of each tensor, and drops the ops that nothing needs.
 void prune(Program& program);
-// Lets a stencil take over a product or a line of taps before it, and simple arithmetic after it.
-void fold_into_stencils(Program& program);
+// The same, but `edit` may replace each op that is needed, once the demand on its outputs is known.
+void prune(Program& program, const std::function<void(std::shared_ptr<const Node>&)>& edit);
+// Substitutes expressions, and the moves that are taps, into their readers.
+void inline_expressions(Program& program);
+// Unrolls the short axes of each expression, prices its loops, and prunes again.
+void shape_loops(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);
 // Forms groups, from the outputs backwards, and sends producers into the slots of stored moves.
 void form_groups(Program& program);
-// In each group, makes one kernel of a run of elementwise ones, and of stencils that share loads.
-void join_stages(Program& program);
 // Chooses each group's tiles and threads, and breaks up a group that no tile makes worthwhile.
 void choose_tiles(Program& program);
 // Turns moves of one piece into views, and gives all other stored tensors roots.
@@ -37,6 +38,8 @@ void order_groups(Program& program);
 void assign_memory(Program& program);
 // Writes the steps and waves.
 void emit_steps(Program& program);
+// Gives each expression its code, or its interpreter.
+void generate_code(Program& program);
 // Writes the inputs and outputs, and where each of the user's tensors ended up.
 void emit_ports(Program& program);
 // Writes down every choice, as a schedule that leads to the same plan.

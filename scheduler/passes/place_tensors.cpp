@@ -39,7 +39,7 @@ void place_outputs(Program& program, const Node& node, Group& group) {
     first.reason = reason;
     group.kind = Group::Kind::copy;
     group.bytes = 2 * static_cast<double>(program.demanded_bytes(node.outputs[0]));
-    group.ns = traffic_ns(group.bytes, program.plan.machine);
+    group.ns = traffic_ns(group.bytes, program.plan.target);
   }
   for (const int output : node.outputs) {
     const TensorState& state = program.tensors[output];

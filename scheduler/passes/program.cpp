@@ -55,30 +55,6 @@ double index_ns(const Program& program, const Node& node) {
   return 0.08 * elements;
 }
 
-std::optional<Piece> main_piece(const Product& product, const Box& window) {
-  Piece piece;
-  piece.source = product.source;
-  piece.origin = product.origin;
-  for (int d = 0; d < window.rank(); ++d) {
-    const MapAxis& axis = product.axes[d];
-    const Run* best = nullptr;
-    std::int64_t longest = 0;
-    for (const Run& run : axis.runs) {
-      std::int64_t length = run.repeats > 1 ? 0 : intersect(run.span(), window[d]).extent();
-      if (run.step == 0 && axis.runs.size() > 1) length = std::min<std::int64_t>(length, 1);
-      if (length > longest) std::tie(best, longest) = std::pair(&run, length);
-    }
-    if (best == nullptr) return std::nullopt;
-    piece.extent.push_back(best->span());
-    piece.box.push_back(intersect(best->span(), window[d]));
-    piece.axes.push_back({axis.source_axis, best->step});
-    if (axis.source_axis >= 0) {
-      piece.origin[axis.source_axis] += best->from + (piece.box[d].lo - best->at) * best->step;
-    }
-  }
-  return piece;
-}
-
 bool is_border(const Node& node, const Box& window) {
   if (node.inputs.size() != 1) return false;
   const std::vector<Product>& products = map_of(node)->products;

@@ -122,8 +122,8 @@ inline const IndexMap* map_of(const Node& node) {
   return move != nullptr ? move->maps.data() : nullptr;
 }
 
-inline bool is_elementwise(const Node& node) {
-  return kernel_of(node) != nullptr && kernel_of(node)->hints.expression != nullptr;
+inline bool is_expression(const Node& node) {
+  return kernel_of(node) != nullptr && kernel_of(node)->expression != nullptr;
 }
 
 std::shared_ptr<const Node> move_node(std::string op, IndexMap map, std::vector<int> inputs,
@@ -142,9 +142,6 @@ inline std::optional<Footprint> need_of(const Program& program, const Node& node
 }
 // Roughly, for each index of its domain.
 double index_ns(const Program& program, const Node& node);
-// The piece made of each axis's longest run that moves, inside `window`. Its extent is that of the
-// whole runs.
-std::optional<Piece> main_piece(const Product& product, const Box& window);
 // Whether a move is one tensor with a rim around it, as a pad is.
 bool is_border(const Node& node, const Box& window);
 // A group of this node alone. Marks what it must store.

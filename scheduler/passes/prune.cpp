@@ -70,7 +70,9 @@ void index_uses(Program& program) {
 
 }  // namespace
 
-void prune(Program& program) {
+void prune(Program& program) { prune(program, nullptr); }
+
+void prune(Program& program, const std::function<void(std::shared_ptr<const Node>&)>& edit) {
   GraphLists& graph = program.graph;
   std::vector<Demand>& demand = program.demand;
   demand.assign(graph.tensors.size(), std::nullopt);
@@ -86,6 +88,7 @@ void prune(Program& program) {
       node = nullptr;
       continue;
     }
+    if (edit) edit(node);
     if (kernel_of(*node) == nullptr) {
       const int output = node->outputs[0];
       widen_to_what_is_written(*node, graph.tensors[output].shape, *demand[output]);

@@ -6,7 +6,7 @@
 #include "mullion/core/detail/overlap.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
-#include "mullion/kernels/copy/copy.h"
+#include "mullion/kernels/services.h"
 
 namespace mullion::detail {
 namespace {

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "mullion/kernels/copy/copy_job.h"
+#include "mullion/kernels/services.h"
 #include "mullion/scheduler/model/cost.h"
 #include "mullion/scheduler/model/machine.h"
 #include "mullion/scheduler/model/placement.h"
@@ -62,8 +62,11 @@ struct Stage {
   std::vector<Operand> inputs;
   std::vector<int> outputs;  // Values.
   std::int64_t scratch_offset = 0;
-  int state = -1;      // Among a worker's kernel states.
-  int first_view = 0;  // Among the step's views: one for each input, then one for each output.
+  int state = -1;        // Among a worker's kernel states.
+  int first_view = 0;    // Among the step's views: one for each input, then one for each output.
+  double work_done = 0;  // Of the step's `fetch_work`, when the stage ends.
+  LoopOptions loops;     // Of an expression, like the next.
+  bool generated = false;
 
   int output_view(int output) const {
     return first_view + static_cast<int>(inputs.size()) + output;
@@ -84,9 +87,9 @@ struct TiledStep {
   Shape tile;
   Shape counts;  // Tiles along each axis.
   int views = 0;
-  Fetching fetching = Fetching::never;
+  bool fetches_ahead = false;
   std::vector<Fetch> fetches;
-  double fetch_work = 0;  // What a tile spreads them over: its stages, or the bytes they write.
+  double fetch_work = 1;  // What a tile spreads them over: the bytes that its kernels write.
   int slide_axis = -1;  // If there is one, it runs fastest. Otherwise tiles are in row-major order.
 
   // The axis along which most tiles follow one another, or -1 if there is one tile.
@@ -177,7 +180,7 @@ struct StorageRecord {
 struct PlanData {
   // The lowered graph. The user's tensors come first, under their own ids.
   GraphLists graph;
-  Machine machine;
+  Target target;
   Strategy strategy = Strategy::automatic;
   Schedule schedule;  // The options', with the planner's choices filled in.
   bool checked = false;
@@ -199,8 +202,6 @@ struct PlanData {
   std::vector<Step> steps;
   std::vector<Wave> waves;
   std::vector<const Node*> stateful;  // Kernels with a state for each worker.
-  // The nodes that each joined node stands for.
-  std::unordered_map<const Node*, std::vector<const Node*>> joined;
 
   std::vector<CopyRecord> copies;
   std::vector<BufferRecord> buffers;

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "mullion/kernels/detail/lookahead.h"
+#include "mullion/core/detail/lookahead.h"
 #include "mullion/scheduler/run/bound_step.h"
 #include "mullion/scheduler/run/recording.h"
 #include "mullion/scheduler/run/tile_geometry.h"
@@ -46,7 +46,7 @@ class Recorder final : private NestSink {
   bool write_in_place(int stage, int output, const Compute& compute);
   void write_back(int stage, int output);
   Memory read(int stage, int input, const Compute& compute);
-  AnyView& pass(const Memory& memory, const MovingBox& box, const Compute& compute);
+  AnyView& pass(const Memory& memory, const MovingBox& box);
   void call_kernel(int stage, const Compute& compute, const MovingBox& indices,
                    std::uint64_t streaming);
   Box interior_of(int stage, const Compute& compute) const;

@@ -134,12 +134,12 @@ Recorder::Memory Recorder::read(int stage, int input, const Compute& compute) {
   return staged;
 }
 
-AnyView& Recorder::pass(const Memory& memory, const MovingBox& box, const Compute& compute) {
+AnyView& Recorder::pass(const Memory& memory, const MovingBox& box) {
   AnyView& view = recording_->views.emplace_back(memory.view);
   reframe(view, box_at(box));
   if (view.rank() > 0 && view.box().back().extent() == 1) ViewAccess::strides(view).back() = 1;
   track(&ViewAccess::data(view), view.data(), memory.anchor);
-  if (!compute.hints.position_free || worker_->plan.checked) track(ViewAccess::box(view), box);
+  track(ViewAccess::box(view), box);
   return view;
 }
 
@@ -149,23 +149,21 @@ void Recorder::call_kernel(int stage, const Compute& compute, const MovingBox& i
   const AnyView* views = recording_->views.data() + recording_->views.size();
   for (int k = 0; k < std::ssize(planned.inputs); ++k) {
     const MovingBox& box = geometry_.touch(planned.first_view + k).all.box;
-    ViewAccess::writable(pass(read(stage, k, compute), box, compute)) = false;
+    ViewAccess::writable(pass(read(stage, k, compute), box)) = false;
   }
   for (int k = 0; k < std::ssize(planned.outputs); ++k) {
-    pass(values_[planned.outputs[k]], geometry_.touch(planned.output_view(k)).all.box, compute);
+    pass(values_[planned.outputs[k]], geometry_.touch(planned.output_view(k)).all.box);
   }
   auto& [copies_before, call] = recording_->calls.emplace_back();
   copies_before = recording_->copies.size();
   call.tile = box_at(indices);
-  if (!compute.hints.position_free || worker_->plan.checked) track(call.tile, indices);
+  track(call.tile, indices);
   call.inputs = {views, planned.inputs.size()};
   call.outputs = {views + planned.inputs.size(), planned.outputs.size()};
   call.scratch = {worker_->scratch + planned.scratch_offset,
                   static_cast<std::size_t>(compute.kernel.options.scratch_bytes)};
   if (planned.state >= 0) call.state = worker_->states[planned.state].get();
-  if (compute.hints.takes_lookahead && step_->fetching == Fetching::within_stages) {
-    call.state = lookahead_;
-  }
+  if (step_->fetches_ahead) call.lookahead = lookahead_;
   call.streaming = streaming;
   worker_->call(*planned.node, compute.kernel, call);
 }
@@ -185,10 +183,13 @@ Box Recorder::interior_of(int stage, const Compute& compute) const {
       if (axis.domain_axis < 0) continue;
       const auto [lo, hi] = bound_->usable(value.place, a, &read);
       Interval& span = inside[axis.domain_axis];
-      span = intersect(span, {axis.first_reaching(lo), axis.first_reaching(hi - axis.size + 1)});
+      const auto [before, after] = read.overread[a];
+      span = intersect(span, {axis.first_reaching(Wide{lo} + before),
+                              axis.first_reaching(Wide{hi} - after - axis.size + 1)});
     }
   }
-  return choose_interior(indices, inside, size_of(values_[planned.outputs[0]].view.dtype()));
+  return choose_interior(indices, inside, compute,
+                         size_of(values_[planned.outputs[0]].view.dtype()));
 }
 
 void Recorder::run_kernel(int stage, const Compute& compute) {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "mullion/kernels/copy/copy.h"
+#include "mullion/kernels/services.h"
 #include "mullion/scheduler/run/motion.h"
 #include "mullion/scheduler/run/plan_data.h"
 

@@ -113,9 +113,7 @@ MovingBox TileGeometry::touched(const Access& access, const MovingBox& indices) 
       continue;
     }
     const Span& span = indices[axis.domain_axis];
-    box.push_back(range_.follow(span,
-                                {axis.first(span.at.lo), axis.first(span.at.hi - 1) + axis.size},
-                                axis.scale, axis.divisor));
+    box.push_back(range_.follow(span, axis.over(span.at), axis.scale, axis.divisor));
   }
   return box;
 }
@@ -188,9 +186,8 @@ bool TileGeometry::is_steady(int index) const {
   return box_after(stage.indices.box, step_->slide_axis, -1) == stage.last_indices;
 }
 
-void TileGeometry::trace_reads(int index, const Compute& compute) {
+void TileGeometry::touch_inputs(int index, const Compute& compute, const MovingBox& indices) {
   const detail::Stage& planned = step_->stages[index];
-  const MovingBox& indices = stages_[index].fresh;
   MovingBox inside = indices;
   bool overruns = false;
   for (int axis = 0; axis < inside.rank(); ++axis) {
@@ -209,6 +206,15 @@ void TileGeometry::trace_reads(int index, const Compute& compute) {
       at = {at.lo - read.overread[axis].before, at.hi + read.overread[axis].after};
       touch.all.any = touch.all.any && !at.is_empty();
     }
+  }
+}
+
+void TileGeometry::trace_reads(int index, const Compute& compute) {
+  const detail::Stage& planned = step_->stages[index];
+  touch_inputs(index, compute, stages_[index].fresh);
+  for (int k = 0; k < std::ssize(planned.inputs); ++k) {
+    const Access& read = compute.reads[k];
+    const Touch& touch = touches_[planned.first_view + k];
     const int input = planned.inputs[k].value;
     if (!touch.all.any) continue;
     if (step_->values[input].producer < 0) {
@@ -230,10 +236,7 @@ MovingBox TileGeometry::narrow_to(int index, const Compute& compute, const Box& 
   const detail::Stage& planned = step_->stages[index];
   MovingBox indices = stages_[index].fresh;
   for (int axis = 0; axis < indices.rank(); ++axis) indices[axis].at = part[axis];
-  for (int k = 0; k < std::ssize(planned.inputs); ++k) {
-    Touch& touch = touches_[planned.first_view + k];
-    touch.live = touch.all.box = touched(compute.reads[k], indices);
-  }
+  touch_inputs(index, compute, indices);
   for (int k = 0; k < std::ssize(planned.outputs); ++k) {
     touches_[planned.output_view(k)].all.box = touched(compute.writes[k], indices);
   }

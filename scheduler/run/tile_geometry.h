@@ -42,8 +42,7 @@ class TileGeometry {
   // either the last one traced or in that one's range.
   void trace(const TiledStep& step, std::span<const TensorInfo> tensors, const Index& tile,
              bool follows);
-  // Makes the stage's touches those of one part of its fresh indices, and returns that part. The
-  // kernel has neither steps nor overread.
+  // Makes the stage's touches those of one part of its fresh indices, and returns that part.
   MovingBox narrow_to(int index, const Compute& compute, const Box& part);
 
   TileRange& range() { return range_; }
@@ -60,6 +59,7 @@ class TileGeometry {
   void trace_writes(int index, const Compute& compute);
   void keep_overlap(int index);
   bool is_steady(int index) const;
+  void touch_inputs(int index, const Compute& compute, const MovingBox& indices);
   void trace_reads(int index, const Compute& compute);
   Span follow_runs(const MapAxis& axis, const Span& span, std::int64_t extent);
   void trace_move(int index, const IndexMap& map);

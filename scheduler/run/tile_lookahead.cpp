@@ -21,7 +21,7 @@ Interval touched_by(const TiledStep& step, const Track& track, const Index& tile
 // A tile at the end of the window may be short.
 double work_of(const TiledStep& step, const Index& tile) {
   double work = step.fetch_work;
-  for (int axis = 0; step.fetching == Fetching::within_stages && axis < tile.rank(); ++axis) {
+  for (int axis = 0; axis < tile.rank(); ++axis) {
     if (tile[axis] + 1 < step.counts[axis]) continue;
     work *= static_cast<double>(span_of(step, tile, axis).extent()) /
             static_cast<double>(step.tile[axis]);

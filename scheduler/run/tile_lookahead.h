@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "mullion/kernels/detail/lookahead.h"
+#include "mullion/core/detail/lookahead.h"
 #include "mullion/scheduler/run/bound_step.h"
 
 namespace mullion::detail {

@@ -62,13 +62,13 @@ void replay(const Recording& recording, const TiledStep& step, int index, const 
   for (int k = 0; k < std::ssize(step.stages); ++k) {
     const Recording::Stage& stage = recording.stages[k];
     const Node& node = *step.stages[k].node;
-    if (step.fetching == Fetching::between_stages) lookahead.advance(1);
     while (called < stage.calls) {
       const auto& [copies_before, call] = recording.calls[called++];
       while (copied < copies_before) copies[copied++].run();
       worker.call(node, std::get<Compute>(node.body).kernel, call);
     }
     while (copied < stage.copies) copies[copied++].run();
+    if (step.fetches_ahead) lookahead.catch_up(step.stages[k].work_done / step.fetch_work);
     if (observer != nullptr) observer->stage_end(index, worker.slot, k);
   }
 }
@@ -99,7 +99,7 @@ void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tile
   for (std::int64_t position = tiles.lo; position < tiles.hi && worker.may_go_on(); ++position) {
     const Index tile = order.tile();
     if (position + 1 < bound.step().tiles) order.advance();
-    if (step.fetching != Fetching::never) ahead_.aim(bound, tile, order.tile());
+    if (step.fetches_ahead) ahead_.aim(bound, tile, order.tile());
     const bool follows =
         step.slide_axis >= 0 && (resumes || position > tiles.lo) && tile[step.slide_axis] > 0;
     const bool streams = bound.step().streams(position);

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "mullion/core/detail/walk.h"
+#include "mullion/kernels/services.h"
+#include "mullion/windows/detail/access.h"
 #include "mullion/windows/detail/graph_data.h"
 #include "tests/support/random.h"
 
@@ -20,9 +22,19 @@ inline const detail::Node& producer_of(const Value& value) {
   return *detail::GraphAccess::lists(value).nodes[detail::GraphAccess::info(value).producer];
 }
 
-inline const Kernel& kernel_of(const detail::Node& node) {
-  return std::get<detail::Compute>(node.body).kernel;
+// An expression gets the code of the best instruction set that Highway may use. It is unrolled only
+// as far as it must be.
+inline detail::Compute runnable(const detail::Node& node) {
+  detail::Compute compute = std::get<detail::Compute>(node.body);
+  if (!compute.expression || volume(compute.domain) == 0) return compute;
+  const Box beyond = Box::filled(compute.domain.rank(), {0, 1 << 20});
+  compute.step = detail::choose_steps(compute, beyond);
+  detail::implement(compute, detail::round_outwards(box_of(compute.domain), compute.step),
+                    {.set = detail::host_instruction_set(), .streaming = 1}, node.op);
+  return compute;
 }
+
+inline Kernel kernel_of(const detail::Node& node) { return runnable(node).kernel; }
 
 // A view of its own memory, in which every other byte is a guard.
 class GuardedOperand {

@@ -2,12 +2,10 @@
 
 #include <bit>
 #include <cmath>
-#include <deque>
 #include <numeric>
 #include <string>
 #include <vector>
 
-#include "mullion/kernels/detail/join.h"
 #include "mullion/kernels/ops.h"
 #include "mullion/kernels/registry.h"
 #include "tests/kernels/direct_call.h"
@@ -233,7 +231,7 @@ TEST(Arithmetic, RefusesWhatItCannotCompute) {
   EXPECT_TRUE(throws(code, {"\"y\"", "axis -1"}, [&] { x* graph.input<float>("y", {4}); }));
   EXPECT_TRUE(throws(code, {"div", "floats"}, [&] { n / n; }));
   EXPECT_TRUE(throws(code, {"256"}, [&] { n + 256; }));
-  EXPECT_TRUE(throws(code, {"cast"}, [&] { -cast(x, DType::f16); }));
+  EXPECT_TRUE(throws(code, {"cast"}, [&] { -cast(x, DType::boolean); }));
   EXPECT_TRUE(throws(code, {"scalar"}, [&] { apply_op("add", {x, x}, {{"scalar", 1}}); }));
 }
 
@@ -265,133 +263,6 @@ TEST(Cast, PicksOneChannelOfPixelsWithoutReadingPastThem) {
           check_channel_cast<std::int8_t>(channels, count, against);
         }
       }
-    }
-  });
-}
-
-// A random run of ops, with every tensor computed by one op at a time on dense memory.
-class RandomRun {
- public:
-  explicit RandomRun(std::uint64_t seed) : random_(seed) {
-    for (int rank = random_.below(3); rank > 0; --rank) shape_.push_back(random_.between(1, 5));
-    shape_.push_back(random_.pick({1, 3, 8, 17, 40, 64, 75, 96, 128, 136, 700}));
-    if (volume(shape_) < 1500 && random_.percent(25)) shape_.push_back(random_.between(2, 4));
-    casts_ = random_.pick({0, 0, 25});
-    pool_.push_back(
-        add_input(random_.pick({DType::f32, DType::f32, DType::f64, DType::i16}), shape_));
-    for (int ops = random_.pick({1, 2, 3, 7, detail::max_joined}); ops > 0; --ops) add_op();
-  }
-
-  void check_joined() {
-    operands_.clear();
-    std::vector<int> outputs;
-    for (const detail::Node* node : nodes_) {
-      if (node == nodes_.back() || random_.percent(25)) outputs.push_back(node->outputs[0]);
-    }
-    const detail::Node joined = detail::join_elementwise(nodes_, outputs, tensors());
-    SCOPED_TRACE(testing::Message() << joined.op << " on " << shape_);
-    std::vector<AnyView> inputs;
-    for (const int id : joined.inputs) inputs.push_back(place(id).view());
-    std::vector<const GuardedOperand*> results;
-    std::vector<AnyView> views;
-    views.reserve(outputs.size());
-    for (const int id : outputs) {
-      views.push_back(results.emplace_back(&place_output(id, results))->view());
-    }
-    kernel_of(joined).run({.tile = box_of(shape_),
-                           .inputs = inputs,
-                           .outputs = views,
-                           .streaming = random_.percent(50) ? random_.bits() : 0});
-    for (std::size_t k = 0; k < outputs.size(); ++k) compare(outputs[k], results[k]->read());
-    for (const GuardedOperand& operand : operands_) EXPECT_TRUE(operand.guards_are_intact());
-  }
-
- private:
-  const std::vector<detail::TensorInfo>& tensors() const {
-    return detail::GraphAccess::lists(graph_).tensors;
-  }
-
-  Value add_input(DType type, const Shape& shape) {
-    elements_.push_back(random_elements(type, volume(shape), random_));
-    return graph_.input("x" + std::to_string(elements_.size()), type, shape);
-  }
-
-  Value partner(const Value& a) {
-    Value known = random_.pick(pool_);
-    if (known.type() == a.type() && random_.percent(70)) return known;
-    if (random_.percent(70)) return pool_.emplace_back(add_input(a.type().dtype, shape_));
-    Shape stretched;
-    for (int axis = random_.below(shape_.rank() + 1); axis < shape_.rank(); ++axis) {
-      stretched.push_back(random_.percent(60) ? shape_[axis] : 1);
-    }
-    return add_input(a.type().dtype, stretched);
-  }
-
-  void add_op() {
-    std::vector<Value> inputs = {random_.percent(50) ? pool_.back() : random_.pick(pool_)};
-    const DType type = inputs[0].type().dtype;
-    std::string op = random_.pick({"add", "sub", "sub", "mul", "mul", "min", "max", "neg", "abs"});
-    if (is_float(type) && random_.percent(12)) op = random_.pick({"div", "div", "sqrt"});
-    Attributes fields;
-    if (!takes_arithmetic(type) || random_.percent(casts_)) {
-      op = "cast";
-      const DType to = random_.percent(40) ? DType::f32 : random_.pick(castable_types);
-      fields = {{"to", std::string(name_of(to))}, {"saturate", random_.percent(50)}};
-    } else if (op != "neg" && op != "abs" && op != "sqrt") {
-      fields = {{"reverse", random_.percent(50)}};
-      if (random_.percent(25)) fields.emplace_back("scalar", random_.below(4));
-      if (fields.size() == 1) inputs.push_back(partner(inputs[0]));
-    }
-    const Value result = apply_op(op, inputs, fields)[0];
-    std::vector<ElementBits> operands;
-    operands.reserve(inputs.size());
-    for (const Value& input : inputs) operands.push_back(elements_[detail::GraphAccess::id(input)]);
-    elements_.push_back(run_dense(result, inputs, operands));
-    pool_.push_back(result);
-    nodes_.push_back(&producer_of(result));
-  }
-
-  GuardedOperand& place(int id) {
-    GuardedOperand& operand = operands_.emplace_back(tensors()[id].type.dtype, tensors()[id].shape,
-                                                     dense_ ? nullptr : &random_);
-    if (tensors()[id].producer < 0) operand.write(elements_[id]);
-    return operand;
-  }
-
-  // Often over an input.
-  const GuardedOperand& place_output(int id, const std::vector<const GuardedOperand*>& taken) {
-    const GuardedOperand& other = operands_[random_.below(operands_.size())];
-    const bool fits =
-        other.view().dtype() == tensors()[id].type.dtype && other.view().shape() == shape_;
-    return fits && std::count(taken.begin(), taken.end(), &other) == 0 ? other : place(id);
-  }
-
-  void compare(int id, const ElementBits& got) const {
-    const DType type = tensors()[id].type.dtype;
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      if (got[i] == elements_[id][i]) continue;
-      ASSERT_TRUE(same_number(number_in(type, got[i]), number_in(type, elements_[id][i])))
-          << tensors()[id].name << " differs at " << i;
-    }
-  }
-
-  Random random_;
-  bool dense_ = random_.percent(25);
-  int casts_ = 0;  // In percent of the ops.
-  Shape shape_;
-  Graph graph_;
-  std::vector<Value> pool_;            // The tensors of the whole shape.
-  std::vector<ElementBits> elements_;  // By tensor.
-  std::vector<const detail::Node*> nodes_;
-  std::deque<GuardedOperand> operands_;
-};
-
-TEST(Join, AgreesWithSingleOpsOnAnyStridesInPlaceAndStreaming) {
-  for_each_target([] {
-    for (int seed = 0; seed < 300 && !testing::Test::HasFailure(); ++seed) {
-      SCOPED_TRACE(seed);
-      RandomRun run(seed);
-      for (int layout = 0; layout < 3; ++layout) run.check_joined();
     }
   });
 }

@@ -208,6 +208,48 @@ TEST(Stencil, LongRowsAndManyBlocksMeetTheDefinition) {
                  random);
 }
 
+TEST(Stencil, OnIntegersWrapsWithFewTapsOrMany) {
+  Random random(9);
+  for (const DType type : {DType::i8, DType::i16, DType::i32, DType::i64, DType::u8, DType::u16,
+                           DType::u32, DType::u64}) {
+    for (const std::int64_t size : {3, 11}) {
+      const auto whole = [&](std::int64_t count) {
+        TapWeights weights(count);
+        for (double& weight : weights) weight = random.between(has_sign(type) ? -9 : 0, 9);
+        return weights;
+      };
+      const TapWeights weights =
+          random.percent(50) ? whole(size * size) : outer_product(whole(size), whole(size));
+      const SlidingWindow plain = plain_window({size, size}, {0, 1});
+      const SlidingWindow window = random.percent(50) ? plain : varied(plain, random);
+      TapFinder finder(window);
+      const auto define = [&](const Index& index, const Field& input, const auto& numbers) {
+        const std::vector<long double> values = finder.under(index, input, numbers);
+        std::uint64_t sum = 0;
+        for (std::size_t k = 0; k < values.size(); ++k) {
+          const auto bits = values[k] < 0 ? -std::uint64_t(-values[k]) : std::uint64_t(values[k]);
+          sum += bits * static_cast<std::int64_t>(weights[k]);
+        }
+        return Bounded{number_in(type, sum)};
+      };
+      const auto op = [&](const Value& x) {
+        return stencil(x, window.size, weights, Border::edge(), window.options);
+      };
+      expect_definition({type, {5, 75}, op, define}, random);
+    }
+  }
+}
+
+TEST(Pool, WideWindowsMeetTheDefinition) {
+  Random random(10);
+  for (const DType type : {DType::u8, DType::i16, DType::f32, DType::f64}) {
+    const SlidingWindow window = plain_window({7, 9}, {0, 1});
+    expect_pool(type, {6, 70}, Reduction::min, window, random);
+    expect_pool(type, {6, 70}, is_float(type) ? Reduction::mean : Reduction::max,
+                varied(window, random), random);
+  }
+}
+
 TEST(Pool, EveryTypeAndKindMeetsTheDefinition) {
   Random random(7);
   for (const DType type : {DType::i8, DType::i16, DType::i32, DType::i64, DType::u8, DType::u16,
@@ -252,7 +294,7 @@ TEST(Sliding, BadFieldsAreRefusedByName) {
   const Border edge = Border::edge();
   constexpr ErrorCode invalid = ErrorCode::invalid_argument;
   EXPECT_TRUE(throws(invalid, {"2 weights", "3"}, [&] { stencil(x, {3}, {1, 2}, edge); }));
-  EXPECT_TRUE(throws(invalid, {"\"bytes\"", "cast"}, [&] { stencil(bytes, {1}, {1}, edge); }));
+  EXPECT_TRUE(throws(invalid, {"\"weights\"", "u8"}, [&] { stencil(bytes, {1}, {-1}, edge); }));
   EXPECT_TRUE(throws(invalid, {"\"weights\"", "f32"}, [&] { stencil(x, {1}, {1e300}, edge); }));
   EXPECT_TRUE(throws(invalid, {"\"anchor\"", "axis 1"}, [&] {
     stencil(x, {2}, {1, 2}, edge, {.anchor = {2}});

@@ -116,15 +116,14 @@ class TileMemory {
   AnyView view_;
 };
 
-inline const detail::Compute& compute_of(const Value& value) {
-  return std::get<detail::Compute>(producer_of(value).body);
-}
+inline detail::Compute compute_of(const Value& value) { return runnable(producer_of(value)); }
 
 // Computes `result` in tiles, each between views of its own.
 inline Field run_in_tiles(const Value& result, const Field& input, const Shape& extents,
                           Random& random) {
-  const detail::Compute& compute = compute_of(result);
-  Field output{input.type, box_of(result.shape()), ElementBits(volume(result.shape()))};
+  const detail::Compute compute = compute_of(result);
+  const Box window = detail::round_outwards(box_of(result.shape()), compute.step);
+  Field output{input.type, window, ElementBits(volume(window))};
   const auto scratch_bytes = static_cast<std::size_t>(compute.kernel.options.scratch_bytes);
   std::vector<std::byte> scratch(scratch_bytes + 64);
   const auto to_line = -reinterpret_cast<std::uintptr_t>(scratch.data()) % 64;
@@ -138,6 +137,7 @@ inline Field run_in_tiles(const Value& result, const Field& input, const Shape& 
       const std::int64_t lo = index[axis] * extents[axis];
       tile[axis] = {lo, std::min(lo + extents[axis], tile[axis].hi)};
     }
+    tile = detail::round_outwards(tile, compute.step);
     TileMemory in(input.type, detail::touched(compute.reads[0], tile), random);
     TileMemory out(input.type, tile, random);
     in.load(input);
@@ -148,7 +148,11 @@ inline Field run_in_tiles(const Value& result, const Field& input, const Shape& 
                         .streaming = random.bits() & 1});
     EXPECT_TRUE(out.unload(output)) << "tile " << tile << " wrote outside itself";
   });
-  return output;
+  Field inside{input.type, box_of(result.shape())};
+  detail::for_each_index(inside.box, [&](const Index& index) {
+    inside.bits.push_back(output.bits[output.position(index)]);
+  });
+  return inside;
 }
 
 struct WindowedCase {
@@ -195,7 +199,8 @@ inline void expect_definition(const WindowedCase& test, Random& random) {
     const Value result = test.op(graph.input("x", test.type, test.shape));
     const Box box = box_of(result.shape());
     if (expected.empty()) {
-      const Box read = detail::touched(compute_of(result).reads[0], box);
+      const detail::Compute compute = compute_of(result);
+      const Box read = detail::touched(compute.reads[0], detail::round_outwards(box, compute.step));
       input = random_field(test.type, read, test.nans, random);
       std::vector<long double> numbers;
       for (const std::uint64_t bits : input.bits) numbers.push_back(number_in(test.type, bits));

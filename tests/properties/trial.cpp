@@ -116,6 +116,7 @@ class Trial {
   Plan choose_plan() {
     options_.threads = random_.pick({1, 1, 2, 2, 3, 7});
     options_.checked = !large_ && random_.percent(10);
+    options_.codegen = random_.percent(70) ? Codegen::on : Codegen::off;
     if (random_.percent(60))
       options_.schedule.tile = random_tile(random_, large_ || options_.checked);
     if (random_.percent(50)) options_.caches = {random_.pick({1024, 4096}), 8192, 16384};

@@ -404,7 +404,7 @@ TEST(Alias, ARunCopiesAndUsesWhatItsPlanSays) {
 
 TEST(AliasGuard, AReshapeThatOnlyTheLayoutKeepsACopySaysSo) {
   Graph written;
-  written.output("y", reshape(written.input<float>("x", {30, 120}) + 1, {30, 40, 3}));
+  written.output("y", reshape(written.input<float>("x", {30, 120}) + 1, {30, 6, 20}));
   EXPECT_TRUE(copies(plan(written), "y", 14400, "the output is not promised"));
   EXPECT_EQ(plan(written, {.layouts = {{"y", Layout::dense}}}).bytes_copied(), 0);
 

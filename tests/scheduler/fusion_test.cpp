@@ -124,19 +124,16 @@ TEST(Fusion, ARunOfElementwiseOpsIsOneCallWithNoMemory) {
   EXPECT_EQ(planned.tensor("twice").storage, Storage::none);
 }
 
-TEST(Fusion, ATranspositionIsMadeOnTheNarrowerElements) {
+TEST(Fusion, ATranspositionOfPixelsTakesNoCopy) {
   Graph graph;
-  const Value pixels = cast(graph.input<float>("x", {6, 9, 3}), DType::u8);
+  const Value pixels = cast(graph.input<float>("x", {6, 41, 3}), DType::u8);
   Floats means = {10, 20, 30};
   const Value centred =
       cast(pixels, DType::f32) - graph.constant("m", View<float>(means.data(), {3}));
-  const Value reversed =
-      slice(centred * graph.input<float>("gain", {9, 1}), {{1, 9, 2}, {{}, {}, -1}});
-  graph.output("y", reshape(transpose(reversed, {2, 0, 1}), {1, 3, 6, 4}));
-  for (const Strategy strategy : {Strategy::aliased, Strategy::fused}) {
-    EXPECT_LE(agreeing_plan(graph, dense(strategy)).bytes_copied(), 3 * 6 * 4);
-    agreeing_plan(graph, dense(strategy, {2, 3}));
-  }
+  const Value picked = slice(centred * graph.input<float>("gain", {41, 1}), {{1, 41, 2}, {}});
+  graph.output("y", reshape(transpose(picked, {2, 0, 1}), {1, 3, 6, 20}));
+  EXPECT_EQ(agreeing_plan(graph, dense(Strategy::fused)).bytes_copied(), 0);
+  agreeing_plan(graph, dense(Strategy::fused, {2, 3}));
 }
 
 TEST(Fusion, TilesInsideAConstantPadAreComputedFromThatConstant) {

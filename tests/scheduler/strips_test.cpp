@@ -15,19 +15,23 @@ namespace {
 
 using detail::choose_interior;
 
+Box interior_of(const Box& tile, const Box& inside, int element) {
+  const detail::Compute any_steps{.step = Index::filled(tile.rank(), 1),
+                                  .unsplit = PerAxis<bool>::filled(tile.rank(), false)};
+  return choose_interior(tile, inside, any_steps, element);
+}
+
 TEST(Strips, TheInteriorIsCutAtCacheLines) {
-  EXPECT_EQ(choose_interior({{0, 32}, {0, 256}}, {{1, 99}, {1, 255}}, 4),
-            (Box{{1, 32}, {16, 240}}));
-  EXPECT_EQ(choose_interior({{8, 40}, {64, 320}}, {{2, 38}, {2, 400}}, 4),
-            (Box{{8, 38}, {64, 320}}));
+  EXPECT_EQ(interior_of({{0, 32}, {0, 256}}, {{1, 99}, {1, 255}}, 4), (Box{{1, 32}, {16, 240}}));
+  EXPECT_EQ(interior_of({{8, 40}, {64, 320}}, {{2, 38}, {2, 400}}, 4), (Box{{8, 38}, {64, 320}}));
   // 16 pixels of 12 bytes are three lines.
-  EXPECT_EQ(choose_interior({{0, 8}, {0, 160}, {0, 3}}, {{0, 8}, {2, 158}, {0, 3}}, 4),
+  EXPECT_EQ(interior_of({{0, 8}, {0, 160}, {0, 3}}, {{0, 8}, {2, 158}, {0, 3}}, 4),
             (Box{{0, 8}, {16, 144}, {0, 3}}));
 }
 
 TEST(Strips, ASmallOrNarrowTileIsLeftWhole) {
   for (const Box& tile : {Box{{0, 500}, {0, 64}}, Box{{0, 3}, {0, 256}}, Box{{0, 1}, {0, 9000}}}) {
-    EXPECT_EQ(choose_interior(tile, {{1, 999}, {1, 9999}}, 4), tile);
+    EXPECT_EQ(interior_of(tile, {{1, 999}, {1, 9999}}, 4), tile);
   }
 }
 

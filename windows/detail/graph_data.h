@@ -41,6 +41,9 @@ struct GraphAccess {
   static std::vector<Value> add(Node node, std::span<const Value> inputs,
                                 std::vector<NewTensor> outputs);
 
+  // Throws if the graph of `value` has a tensor of this name, or cannot have one.
+  static void expect_free_name(const Value& value, const std::string& name);
+
   // Makes room for this many more tensors.
   static void reserve(Graph& graph, std::size_t tensors);
 

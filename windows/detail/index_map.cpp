@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <tuple>
 #include <utility>
 
 #include "mullion/windows/detail/runs.h"
@@ -87,6 +88,30 @@ std::optional<Piece> single_piece(const IndexMap& map, const Box& box) {
     if (std::optional<Piece> piece = piece_of(product, box)) return piece;
   }
   return std::nullopt;
+}
+
+std::optional<Piece> main_piece(const Product& product, const Box& window) {
+  Piece piece;
+  piece.source = product.source;
+  piece.origin = product.origin;
+  for (int d = 0; d < window.rank(); ++d) {
+    const MapAxis& axis = product.axes[d];
+    const Run* best = nullptr;
+    std::int64_t longest = 0;
+    for (const Run& run : axis.runs) {
+      std::int64_t length = run.repeats > 1 ? 0 : intersect(run.span(), window[d]).extent();
+      if (run.step == 0 && axis.runs.size() > 1) length = std::min<std::int64_t>(length, 1);
+      if (length > longest) std::tie(best, longest) = std::pair(&run, length);
+    }
+    if (best == nullptr) return std::nullopt;
+    piece.extent.push_back(best->span());
+    piece.box.push_back(intersect(best->span(), window[d]));
+    piece.axes.push_back({axis.source_axis, best->step});
+    if (axis.source_axis >= 0) {
+      piece.origin[axis.source_axis] += best->from + (piece.box[d].lo - best->at) * best->step;
+    }
+  }
+  return piece;
 }
 
 std::optional<Box> source_box(const Product& product, const Box& box) {

@@ -75,6 +75,10 @@ IndexMap identity_map(const Shape& shape);
 // The piece that holds all of `box`, which is not empty, if one does. Allocates nothing.
 std::optional<Piece> single_piece(const IndexMap& map, const Box& box);
 
+// The piece made of each axis's longest run that moves, inside `window`. Its extent is that of the
+// whole runs.
+std::optional<Piece> main_piece(const Product& product, const Box& window);
+
 // The box of its source that a product reads for `box` of the domain, or nothing if the product
 // has no element there. Tight, O(runs), and allocates nothing. A fill's box has rank 0.
 std::optional<Box> source_box(const Product& product, const Box& box);

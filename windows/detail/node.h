@@ -13,6 +13,7 @@
 #include "mullion/core/tensor.h"
 #include "mullion/windows/attributes.h"
 #include "mullion/windows/detail/index_map.h"
+#include "mullion/windows/expression/expression.h"
 #include "mullion/windows/kernel.h"
 
 namespace mullion::detail {
@@ -41,10 +42,12 @@ struct Axis {
   // The least index whose first element is at `position` or after, clamped to 64 bits. Needs a
   // domain axis.
   std::int64_t first_reaching(Wide position) const;
-  // What the indices of a tile touch.
+  // What these indices of its domain axis touch, and what those of a tile do.
+  Interval over(Interval indices) const {
+    return {first(indices.lo), first(indices.hi - 1) + size};
+  }
   Interval touched(const Box& tile) const {
-    if (domain_axis < 0) return {offset, offset + size};
-    return {first(tile[domain_axis].lo), first(tile[domain_axis].hi - 1) + size};
+    return domain_axis < 0 ? Interval{offset, offset + size} : over(tile[domain_axis]);
   }
 
   friend bool operator==(const Axis&, const Axis&) = default;
@@ -71,28 +74,29 @@ Box writers_of(const Access& write, const Box& box, const Shape& domain);
 // Whether index i touches element i and no other, in a tensor of the domain's shape.
 bool is_identity(const Access& access, const Shape& tensor, const Shape& domain);
 
-struct Expression;  // The arithmetic of an elementwise kernel, in a form that can be joined.
-
-// What only built-in kernels say of themselves.
-struct KernelHints {
-  std::shared_ptr<const Expression> expression;
-  // It reads only the extents of the tile and of its views' boxes, never where they lie.
-  bool position_free = false;
-  // It fetches the next tile's memory while it works, if it is told where that lies.
-  bool takes_lookahead = false;
-  bool rolls = false;  // It starts again at the top of each band of rows.
-};
-
 struct Compute {
   Kernel kernel;  // `reads` and `writes` are left empty.
-  KernelHints hints;
   Shape domain;
   std::vector<Access> reads;
   std::vector<Access> writes;
   Index step;      // Of the domain's rank, like the next two.
   Shape max_tile;  // 0 is no limit.
   PerAxis<bool> unsplit;
+  // If it has one, that says what it computes, and the planner makes `kernel.run` from it.
+  std::shared_ptr<const Expression> expression;
+  // It is cheapest for multiples of this many indices on this axis.
+  struct Band {
+    int axis = -1;
+    int height = 1;
+
+    friend bool operator==(const Band&, const Band&) = default;
+  } band;
 };
+
+// Also sets the options that follow from it. The kernel has its reads and writes.
+void set_expression(Compute& compute, Expression expression);
+// A term on each line.
+void print_expression(std::ostream& out, const Compute& compute);
 
 inline Alignment alignment_of(const Compute& compute) {
   return {compute.kernel.options.alignment, compute.kernel.options.aligned_axis};
@@ -116,6 +120,8 @@ struct Node {
   std::vector<int> outputs;
   Body body;
   bool built_in = false;  // The registry made it from a built-in op, and not from a user's.
+  // The nodes that the planner has made this one of, if any.
+  std::vector<std::shared_ptr<const Node>> parts = {};
 };
 
 struct TensorInfo {
@@ -130,6 +136,6 @@ struct TensorInfo {
 
 // Checks a kernel's declaration against its inputs, and resolves its defaults. Errors name the
 // tensor and the axis; the caller adds the op.
-Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs, KernelHints hints = {});
+Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs);
 
 }  // namespace mullion::detail

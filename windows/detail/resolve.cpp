@@ -184,7 +184,7 @@ auto naming_tensor(const Subject& subject, const Step& step) {
 
 }  // namespace
 
-Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs, KernelHints hints) {
+Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs) {
   check_kernel(kernel, inputs.size());
   check_options_fit(kernel, inputs);
   const std::vector<Read> reads = std::exchange(kernel.reads, {});
@@ -214,7 +214,6 @@ Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs, Kernel
         naming_tensor(input, [&] { return resolve_read(reads[k], *inputs[k], compute); }));
   }
   compute.kernel = std::move(kernel);
-  compute.hints = std::move(hints);
   return compute;
 }
 

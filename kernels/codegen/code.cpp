@@ -1,0 +1,52 @@
+#include "mullion/kernels/codegen/code.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+#include "mullion/core/detail/text.h"
+
+namespace mullion::detail {
+namespace {
+
+void name_for_profilers(const void* start, std::size_t bytes, const std::string& name) {
+  if (std::getenv("MULLION_PERF_MAP") == nullptr) return;
+  std::ofstream(text("/tmp/perf-", getpid(), ".map"), std::ios::app)
+      << std::hex << reinterpret_cast<std::uintptr_t>(start) << ' ' << bytes << " mullion "
+      << quote(name) << '\n';
+}
+
+}  // namespace
+
+Encoding generate(const LaneProgram& program, InstructionSet set, SelectOptions options,
+                  bool text) {
+  if (set == InstructionSet::ssse3) return {};
+  const Backend& backend = set == InstructionSet::neon ? neon_backend() : x86_backend();
+  Block block(set, vector_bytes_of(set));
+  if (!select_instructions(backend, program, options, block)) return {};
+  Listing listing{.lanes = block.vector_bytes() / program.lane_bytes};
+  listing.steps.reserve(program.rows.size() + options.fetches);
+  for (const LaneProgram::Row& row : program.rows) listing.steps.push_back(row.step);
+  listing.steps.resize(program.rows.size() + options.fetches, cache_line / listing.lanes);
+  allocate(block, vector_registers_of(set), backend.general_registers(), listing);
+  return backend.encode(block, listing, {.streaming = options.streaming != 0, .text = text});
+}
+
+std::unique_ptr<Code> Code::load(const Encoding& encoding, const std::string& name) {
+  const std::size_t bytes = encoding.bytes.size();
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  std::unique_ptr<Code> code(new Code(start, bytes, encoding.streaming_entry));
+  std::memcpy(start, encoding.bytes.data(), bytes);
+  if (mprotect(start, bytes, PROT_READ | PROT_EXEC) != 0) return nullptr;
+  __builtin___clear_cache(code->start_, code->start_ + bytes);
+  name_for_profilers(start, bytes, name);
+  return code;
+}
+
+Code::~Code() { munmap(start_, bytes_); }
+
+}  // namespace mullion::detail

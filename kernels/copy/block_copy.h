@@ -1,0 +1,36 @@
+// A small strided copy that is planned once and run on many blocks.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "mullion/kernels/copy/copy.h"
+
+namespace mullion::detail {
+
+class BlockCopy {
+ public:
+  struct Loop {
+    std::int64_t extent;
+    std::int64_t to;  // Strides, in bytes.
+    std::int64_t from;
+  };
+
+  // Loops go innermost first. `to` and `from` are those of any one block.
+  BlockCopy(int element_size, std::span<const Loop> loops, std::byte* to, const std::byte* from,
+            CopyOptions options = {});
+
+  void run(std::byte* to, const std::byte* from) {
+    nest_.to = to + to_offset_;
+    nest_.from = from + from_offset_;
+    nest_.run();
+  }
+
+ private:
+  Nest nest_;
+  std::ptrdiff_t to_offset_;  // A nest need not start at its block's corner.
+  std::ptrdiff_t from_offset_;
+};
+
+}  // namespace mullion::detail

@@ -1,0 +1,44 @@
+// What elementwise ops are written with. Each reads its operands, computes, and says what it made:
+//
+//   Elementwise op(args);
+//   return op.result(apply(Opcode::sqrt, op.operand(0)), args.input(0).type().dtype);
+#pragma once
+
+#include "mullion/kernels/detail/op.h"
+#include "mullion/windows/expression/builder.h"
+
+namespace mullion::detail {
+
+// An element as it is computed on: a `bool` as a condition, and a 16-bit float as f32. `stored` is
+// a tap or a constant, of the type `in_memory(type)`.
+Expr unpacked(Expr stored, DType type);
+// The way back, which rounds once.
+Expr packed(Expr value, DType type);
+constexpr DType in_memory(DType type) { return type == DType::boolean ? DType::u8 : type; }
+
+// What the cast op does, from one type in memory to another.
+Expr cast_element(Expr stored, const Type& from, DType to, bool saturate);
+
+// An op that gives the one element under the window of its input, bit for bit.
+Operation copying_operation(const OpArgs& args, const Read& read, const Shape& shape);
+
+// An op whose inputs are broadcast together, and read at the index itself.
+class Elementwise {
+ public:
+  explicit Elementwise(const OpArgs& args) : args_(args) {}
+
+  Expr stored(int input);
+  Expr operand(int input) { return unpacked(stored(input), args_.input(input).type().dtype); }
+  Expr constant(DType type, std::uint64_t bits) {
+    return unpacked(builder_.constant(in_memory(type), bits), type);
+  }
+
+  Operation stored_result(Expr stored, const Type& type);
+  Operation result(Expr value, DType type) { return stored_result(packed(value, type), type); }
+
+ private:
+  const OpArgs& args_;
+  ExpressionBuilder builder_;
+};
+
+}  // namespace mullion::detail

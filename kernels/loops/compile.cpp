@@ -1,0 +1,218 @@
+// From an expression to its kernel. Lowered programs and code are both cached for the process,
+// under all that they depend on. No extent is among that, so a new shape finds them there.
+#include <pthread.h>
+
+#include <bit>
+#include <ostream>
+
+#include "mullion/core/detail/text.h"
+#include "mullion/kernels/loops/cache.h"
+#include "mullion/kernels/loops/price.h"
+#include "mullion/kernels/loops/routine.h"
+#include "mullion/kernels/services.h"
+
+namespace mullion::detail {
+namespace {
+
+constexpr std::size_t cache_bytes = 16 << 20;  // For each of the two.
+constexpr std::size_t most_band_terms = 4096;  // Larger loops outgrow the instruction caches.
+
+std::size_t bytes_of(const LaneProgram& program) {
+  return program.terms.size() * sizeof(Term) + program.rows.size() * sizeof(LaneProgram::Row) +
+         program.sites.size() * sizeof(LaneProgram::Site);
+}
+
+struct Lowered {
+  LoopShape shape;
+  LaneProgram single;
+  std::optional<LaneProgram> band;
+  double vector_ops = 0;
+
+  std::size_t bytes() const {
+    return sizeof *this + bytes_of(single) + (band ? bytes_of(*band) : 0);
+  }
+};
+
+struct Compiled {
+  std::shared_ptr<const Lowered> lowered;
+  Routines routines;
+
+  std::size_t bytes() const {
+    const auto own = [](const Routine& routine) {
+      return routine.code ? round_up(static_cast<std::int64_t>(routine.code->bytes()), 4096)
+                          : routine.program->terms.size() * sizeof(InterpreterStep);
+    };
+    return lowered->bytes() + own(routines.single) + (routines.band ? own(*routines.band) : 0);
+  }
+};
+
+struct LoopCaches {
+  // Never destroyed, so that plans can be made while the process ends.
+  static LoopCaches& instance() {
+    static LoopCaches* const caches = [] {
+      const auto unlock = [] {
+        instance().compiled.mutex().unlock();
+        instance().lowered.mutex().unlock();
+      };
+      pthread_atfork([] { std::lock(instance().lowered.mutex(), instance().compiled.mutex()); },
+                     unlock, unlock);
+      return new LoopCaches;
+    }();
+    return *caches;
+  }
+
+  BoundedCache<Lowered> lowered{cache_bytes};
+  BoundedCache<Compiled> compiled{cache_bytes};
+};
+
+class LoopKey {
+ public:
+  LoopKey(const Compute& compute, const LoopShape& shape, InstructionSet set) {
+    const Expression& expression = *compute.expression;
+    text_.reserve(256 + expression.terms.size() * sizeof(Term) +
+                  expression.taps.size() * sizeof(Tap) +
+                  shape.operands.size() * sizeof(LoopOperand));
+    add_all({static_cast<int>(set), shape.column_axis, shape.row_axis, shape.inputs});
+    add(expression.terms);
+    add(expression.taps);
+    add(expression.results);
+    add(shape.operands);
+    add(shape.steps);
+    // Where each index of a block starts its windows.
+    for (const Access& read : compute.reads) {
+      for (const Axis& axis : read.axes) {
+        if (axis.domain_axis < 0 || shape.steps[axis.domain_axis] == 1) continue;
+        add_all({&read - compute.reads.data(), &axis - read.axes.begin(), axis.domain_axis,
+                 axis.scale, axis.divisor, floor_mod(axis.offset, axis.divisor)});
+      }
+    }
+  }
+
+  void add_all(std::initializer_list<std::int64_t> numbers) { add(numbers); }
+  const std::string& text() const { return text_; }
+
+ private:
+  template <class List>
+  void add(const List& list) {
+    const std::span items(list.begin(), list.end());
+    static_assert(std::has_unique_object_representations_v<typename List::value_type>);
+    const std::size_t bytes = items.size_bytes();
+    text_.append(reinterpret_cast<const char*>(&bytes), sizeof bytes);
+    if (bytes > 0) text_.append(reinterpret_cast<const char*>(items.data()), bytes);
+  }
+
+  std::string text_;
+};
+
+// Takes the tallest band that fits the registers, if it saves enough to be worth its code.
+std::shared_ptr<const Lowered> lower_loops(const Compute& compute, const LoopShape& shape,
+                                           InstructionSet set) {
+  const LoopBody block = block_body(compute, shape);
+  auto lowered = std::make_shared<Lowered>(Lowered{shape, lower(block, shape, 1)});
+  lowered->vector_ops = vector_ops_of(lowered->single, shape, set);
+  for (int height = 4; shape.row_axis >= 0 && height > 1; height /= 2) {
+    if (block.expression.terms.size() * height > most_band_terms) continue;
+    LaneProgram band = lower(band_body(block, shape, height), shape, height);
+    const double ops = vector_ops_of(band, shape, set);
+    const bool fits = most_alive(band) + 2 <= vector_registers_of(set);
+    if (ops < 0.95 * lowered->vector_ops) {
+      lowered->vector_ops = ops;
+      lowered->band = std::move(band);
+    }
+    if (fits) break;
+  }
+  return lowered;
+}
+
+std::shared_ptr<const Lowered> find_lowered(const Compute& compute, const LoopShape& shape,
+                                            const LoopKey& key, InstructionSet set) {
+  return LoopCaches::instance().lowered.find(key.text(),
+                                             [&] { return lower_loops(compute, shape, set); });
+}
+
+// A store streams from its register if it is a whole vector, or an aligned part of a cache line.
+SelectOptions select_options(const LaneProgram& program, const LoopShape& shape,
+                             const LoopOptions& options) {
+  const int vector = vector_bytes_of(options.set);
+  SelectOptions select{options.streaming << shape.inputs};
+  for (int k = shape.inputs; k < shape.inputs + shape.outputs; ++k) {
+    const auto bytes = static_cast<unsigned>(shape.operands[k].step * vector / program.lane_bytes);
+    const bool suits = bytes % vector == 0 || (bytes >= 16 && std::has_single_bit(bytes));
+    if ((select.streaming >> k & 1) != 0 && !suits) select.streaming = 0;
+  }
+  if (options.fetches) select.fetches = std::max(program.height, 2);
+  return select;
+}
+
+Routine make_routine(const LaneProgram& program, const LoopShape& shape, const LoopOptions& options,
+                     const std::string& name) {
+  Routine routine{&program};
+  if (options.generate && host_runs(options.set)) {
+    const SelectOptions select = select_options(program, shape, options);
+    const Encoding encoding = generate(program, options.set, select);
+    if (!encoding.bytes.empty()) routine.code = Code::load(encoding, name);
+    if (routine.code) {
+      routine.lanes = vector_bytes_of(options.set) / program.lane_bytes;
+      routine.fetches = select.fetches;
+      return routine;
+    }
+  }
+  routine.interpreter.emplace(program, options.set);
+  return routine;
+}
+
+}  // namespace
+
+LoopPrice price_loops(const Compute& compute, const Box& window, InstructionSet set) {
+  const LoopShape shape = loop_shape(compute, window);
+  const auto lowered = find_lowered(compute, shape, LoopKey(compute, shape, set), set);
+  if (!lowered->band) return {lowered->vector_ops};
+  return {lowered->vector_ops,
+          static_cast<int>(lowered->band->height * shape.steps[shape.row_axis]), shape.row_axis};
+}
+
+bool implement(Compute& compute, const Box& window, const LoopOptions& options,
+               const std::string& name) {
+  const LoopShape shape = loop_shape(compute, window);
+  const LoopKey key(compute, shape, options.set);
+  LoopKey whole_key = key;
+  whole_key.add_all({options.generate, static_cast<std::int64_t>(options.streaming),
+                     options.fetches, static_cast<int>(host_instruction_set())});
+  auto compiled = LoopCaches::instance().compiled.find(whole_key.text(), [&] {
+    auto made = std::make_shared<Compiled>();
+    const Lowered& lowered = *(made->lowered = find_lowered(compute, shape, key, options.set));
+    made->routines = {&lowered.shape, make_routine(lowered.single, shape, options, name),
+                      std::nullopt, options.streaming};
+    if (lowered.band) made->routines.band = make_routine(*lowered.band, shape, options, name);
+    return made;
+  });
+  const bool generated = compiled->routines.single.code != nullptr;
+  compute.kernel.run = [compiled = std::move(compiled)](const Call& call) {
+    run_tile(compiled->routines, call);
+  };
+  return generated;
+}
+
+void print_loops(std::ostream& out, const Compute& compute, const Box& window,
+                 const LoopOptions& options) {
+  const LoopShape shape = loop_shape(compute, window);
+  const auto lowered =
+      find_lowered(compute, shape, LoopKey(compute, shape, options.set), options.set);
+  const LaneProgram& program = lowered->band ? *lowered->band : lowered->single;
+  Index block = shape.steps;
+  if (lowered->band) block[shape.row_axis] *= program.height;
+  print_expression(out, compute);
+  out << "It runs in lanes of " << 8 * program.lane_bytes << " bits, in blocks of " << block;
+  if (shape.column_axis >= 0) out << ", with vectors along axis " << shape.column_axis;
+  const Encoding encoding =
+      options.generate
+          ? generate(program, options.set, select_options(program, shape, options), true)
+          : Encoding{};
+  if (encoding.bytes.empty()) {
+    out << ", in the interpreter.\n";
+  } else {
+    out << ", as this code for " << options.set << ":\n" << encoding.text;
+  }
+}
+
+}  // namespace mullion::detail

@@ -1,0 +1,55 @@
+#include "mullion/kernels/loops/price.h"
+
+#include <algorithm>
+
+#include "mullion/kernels/codegen/code.h"
+
+namespace mullion::detail {
+namespace {
+
+constexpr double load_ops = 1.5;  // Most loads of a stencil cross a cache line.
+constexpr double division_ops = 10;
+constexpr double scalar_ops = 40;  // For each lane of what has no vector form.
+// For a whole vector that is stored, and that its reader then finds in L2.
+constexpr double trip_ops = 5;
+constexpr double gather_ops = 12;  // For a whole vector that goes through a buffer.
+constexpr double spill_ops = 3;
+
+double ops_of(const Term& term, const LaneProgram& program, const LoopShape& shape, int lanes) {
+  if (term.opcode == Opcode::constant) return 0;
+  if (term.opcode == Opcode::div || term.opcode == Opcode::sqrt) {
+    return is_float(term.type) ? division_ops : scalar_ops * lanes;
+  }
+  if (term.opcode != Opcode::tap && term.opcode != Opcode::store) return 1;
+  const LoopOperand& operand = shape.operands[program.rows[program.sites[term.bits].row].operand];
+  const double share = static_cast<double>(operand.size) / program.lane_bytes;
+  const double shuffles = operand.step > operand.size ? 2 : share < 1 ? 0.5 : 0;
+  const double moving = shuffles + (operand.gathered != 0 ? gather_ops : 0);
+  return moving + (term.opcode == Opcode::tap ? load_ops : 1 + trip_ops * share);
+}
+
+}  // namespace
+
+double vector_ops_of(const LaneProgram& program, const LoopShape& shape, InstructionSet set) {
+  const int lanes = vector_bytes_of(set) / program.lane_bytes;
+  double ops = spill_ops * std::max(0, most_alive(program) + 2 - vector_registers_of(set));
+  for (const Term& term : program.terms) ops += ops_of(term, program, shape, lanes);
+  return ops / static_cast<double>(lanes * program.height * volume(shape.steps));
+}
+
+int most_alive(const LaneProgram& program) {
+  std::vector<bool> ends_later(program.terms.size());
+  int alive = 0;
+  int most = 0;
+  for (std::size_t id = program.terms.size(); id-- > 0;) {
+    alive -= ends_later[id] ? 1 : 0;
+    for (const int operand : program.terms[id].operands()) {
+      if (operand < 0 || program.terms[operand].a < 0 || ends_later[operand]) continue;
+      ends_later[operand] = true;
+      most = std::max(most, ++alive);
+    }
+  }
+  return most;
+}
+
+}  // namespace mullion::detail

@@ -1,0 +1,246 @@
+// Runs an expression's routines over a tile. The tile's axes become columns, rows and planes. An
+// axis that continues the columns in every operand is merged with them, so a dense image of pixels
+// is one long row. Each plane is then run band by band, from left to right.
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "mullion/kernels/loops/routine.h"
+
+namespace mullion::detail {
+namespace {
+
+struct TileLevel {
+  std::int64_t count;
+  std::array<std::int64_t, most_loop_operands> strides;  // In bytes.
+};
+
+// The pointers of a routine's rows, in memory of the caller's.
+struct RowTable {
+  static std::size_t bytes(const Routine& routine) {
+    return (3 * routine.program->rows.size() + routine.fetches) * sizeof(std::int64_t);
+  }
+
+  std::int64_t* offsets;  // From the corner of the row's operand.
+  std::int64_t* advances;
+  std::uintptr_t* rows;
+};
+
+class TileRun {
+ public:
+  TileRun(const Routines& routines, const Call& call)
+      : routines_(routines),
+        shape_(*routines.shape),
+        call_(call),
+        operands_(static_cast<int>(shape_.operands.size())) {
+    for (int k = 0; k < operands_; ++k) read_operand(k);
+    read_levels();
+  }
+
+  void run() {
+    const bool banded = routines_.band && levels_[1].count >= routines_.band->program->height;
+    const std::int64_t height = banded ? routines_.band->program->height : 1;
+    const Routine& first = banded ? *routines_.band : routines_.single;
+    const std::int64_t bands = levels_[1].count / height;
+    const std::int64_t rest = levels_[1].count % height;
+    const RowTable table = lay_out(first, __builtin_alloca(RowTable::bytes(first)));
+    const RowTable rest_table =
+        rest == 0 ? table
+                  : lay_out(routines_.single, __builtin_alloca(RowTable::bytes(routines_.single)));
+    std::array<std::int64_t, max_rank + 2> turns = {};
+    do {
+      run_bands(first, table, 0, bands);
+      if (rest > 0) run_bands(routines_.single, rest_table, bands * height, rest);
+    } while (next_plane(turns));
+  }
+
+ private:
+  void read_operand(int k) {
+    static constexpr std::int64_t unit = 1;
+    const LoopOperand& operand = shape_.operands[k];
+    PlaneOperand& plane = planes_[k];
+    if (k >= shape_.inputs + shape_.outputs) {
+      plane.corner = call_.tile[static_cast<int>(operand.follows[0])].lo;
+      plane.strides = &unit;
+      ranks_[k] = 1;
+      return;
+    }
+    const AnyView& view = k < shape_.inputs ? call_.inputs[k] : call_.outputs[k - shape_.inputs];
+    plane.corner = reinterpret_cast<std::uintptr_t>(view.data());
+    plane.strides = view.strides().begin();
+    ranks_[k] = view.rank();
+    for (int a = 0; a < view.rank(); ++a) {
+      if (operand.baked[a] != 0 && operand.baked[a] != plane.strides[a]) mark_misfit(k);
+    }
+    for (int input = 0; k >= shape_.inputs && input < shape_.inputs; ++input) {
+      in_place_ |= planes_[input].corner == plane.corner;
+    }
+  }
+
+  void mark_misfit(int operand) { misfits_ |= std::uint64_t{1} << operand; }
+
+  void read_level(int axis, TileLevel& level) const {
+    level.count = axis < 0 ? 1 : call_.tile[axis].extent();
+    if (axis >= 0 && shape_.steps[axis] > 1) level.count /= shape_.steps[axis];
+    for (int k = 0; k < operands_; ++k) {
+      const LoopOperand& operand = shape_.operands[k];
+      std::int64_t stride = 0;
+      for (int a = 0; a < ranks_[k]; ++a) {
+        if (operand.follows[a] == axis) stride += operand.advance[a] * planes_[k].strides[a];
+      }
+      level.strides[k] = stride * operand.size;
+    }
+  }
+
+  void read_levels() {
+    TileLevel& columns = levels_[0];
+    read_level(shape_.column_axis, columns);
+    for (int k = 0; k < operands_; ++k) {
+      if (columns.count == 1) columns.strides[k] = shape_.operands[k].step;
+      if (columns.strides[k] != shape_.operands[k].step) mark_misfit(k);
+    }
+    const int row_axis = routines_.band ? shape_.row_axis : -1;
+    if (row_axis >= 0) read_level(row_axis, levels_[depth_++]);
+    for (int axis = shape_.column_axis - 1; axis >= 0; --axis) {
+      if (axis == row_axis || call_.tile[axis].extent() == shape_.steps[axis]) continue;
+      TileLevel& level = levels_[depth_];
+      read_level(axis, level);
+      bool merges = true;
+      for (int k = 0; k < operands_; ++k)
+        merges &= level.strides[k] == columns.strides[k] * columns.count;
+      columns.count *= merges ? level.count : 1;
+      depth_ += merges ? 0 : 1;
+    }
+    if (depth_ == 1) read_level(-1, levels_[depth_++]);
+    for (int k = 0; k < operands_; ++k) {
+      planes_[k].column = columns.strides[k];
+      planes_[k].row = levels_[1].strides[k];
+    }
+  }
+
+  bool next_plane(std::array<std::int64_t, max_rank + 2>& turns) {
+    for (int depth = 2; depth < depth_; ++depth) {
+      const TileLevel& level = levels_[depth];
+      const bool wraps = ++turns[depth] == level.count;
+      for (int k = 0; k < operands_; ++k) {
+        planes_[k].corner += (wraps ? 1 - level.count : 1) * level.strides[k];
+      }
+      if (!wraps) return true;
+      turns[depth] = 0;
+    }
+    return false;
+  }
+
+  RowTable lay_out(const Routine& routine, void* memory) const {
+    const std::vector<LaneProgram::Row>& rows = routine.program->rows;
+    auto* words = static_cast<std::int64_t*>(memory);
+    const RowTable table{words, words + rows.size(),
+                         reinterpret_cast<std::uintptr_t*>(words + 2 * rows.size())};
+    for (std::size_t r = 0; r < rows.size(); ++r) {
+      const int k = rows[r].operand;
+      std::int64_t offset = 0;
+      for (int a = 0; a < ranks_[k]; ++a) offset += rows[r].at[a] * planes_[k].strides[a];
+      table.offsets[r] = offset * shape_.operands[k].size;
+      table.advances[r] = routine.program->height * planes_[k].row;
+    }
+    std::fill_n(table.rows + rows.size(), routine.fetches,
+                reinterpret_cast<std::uintptr_t>(memory));
+    return table;
+  }
+
+  // The columns of a band in which all streamed rows are whole cache lines, if there are enough.
+  Interval aligned_columns(const Bands& bands) const {
+    const std::vector<LaneProgram::Row>& rows = bands.routine.program->rows;
+    const std::int64_t columns = levels_[0].count;
+    std::int64_t first = -1;
+    std::int64_t unit = bands.routine.lanes;
+    for (std::size_t r = 0; r < rows.size(); ++r) {
+      if ((streaming() >> rows[r].operand & 1) == 0) continue;
+      const auto starts_line = [&](std::int64_t column) {
+        return (bands.rows[r] + column * rows[r].step) % cache_line == 0;
+      };
+      if (first < 0) {
+        for (first = 0; first < cache_line && !starts_line(first);) ++first;
+      }
+      if (!starts_line(first)) return {};
+      unit = std::max(unit, cache_line / std::gcd(cache_line, rows[r].step));
+    }
+    if (columns < first + (first == 0 && columns % unit == 0 ? 1 : 8) * unit) return {};
+    return {first, first + (columns - first) / unit * unit};
+  }
+
+  std::uint64_t streaming() const { return in_place_ ? 0 : call_.streaming << shape_.inputs; }
+
+  // Returns how many bands it has run: all, unless one cannot stream straight from its registers.
+  std::int64_t stream_bands(const Bands& bands, std::int64_t count) const {
+    const Routine& routine = bands.routine;
+    const std::int64_t columns = levels_[0].count;
+    if (!routine.code || !routine.code->streams() || call_.streaming != routines_.streaming)
+      return 0;
+    for (std::int64_t band = 0; band < count; ++band, bands.move_on(1)) {
+      const Interval aligned = aligned_columns(bands);
+      if (aligned.is_empty()) return band;
+      bands.look_ahead(columns);
+      if (aligned.lo > 0) routine.run(bands.rows, {0, std::max(aligned.lo, routine.lanes)});
+      routine.run(bands.rows, aligned, true);
+      if (aligned.hi < columns) {
+        routine.run(bands.rows, {std::min(aligned.hi, columns - routine.lanes), columns});
+      }
+    }
+    return count;
+  }
+
+  void run_bands(const Routine& routine, const RowTable& table, std::int64_t top,
+                 std::int64_t count) {
+    const std::vector<LaneProgram::Row>& rows = routine.program->rows;
+    for (std::size_t r = 0; r < rows.size(); ++r) {
+      const PlaneOperand& plane = planes_[rows[r].operand];
+      table.rows[r] = plane.corner + top * plane.row + table.offsets[r];
+    }
+    const Bands bands{shape_, routine, planes_.data(), table.rows, table.advances, call_.lookahead};
+    std::int64_t columns = levels_[0].count;
+    if (misfits_ != 0 || columns < routine.lanes) {
+      return run_through_buffer(bands, count, {0, columns}, {misfits_, streaming(), in_place_});
+    }
+    if (streaming() != 0) {
+      count -= stream_bands(bands, count);
+      if (count > 0 && columns * routine.program->lane_bytes >= 12 * cache_line) {
+        return run_through_buffer(bands, count, {0, columns}, {0, streaming()});
+      }
+    }
+    // A last vector that overlapped the one before it would read results.
+    if (const std::int64_t tail = columns % routine.lanes; in_place_ && tail > 0) {
+      run_through_buffer(bands, count, {columns - tail, columns}, {});
+      columns -= tail;
+    }
+    for (std::int64_t band = 0; band < count; ++band, bands.move_on(1)) {
+      bands.look_ahead(columns);
+      routine.run(bands.rows, {0, columns});
+    }
+  }
+
+  const Routines& routines_;
+  const LoopShape& shape_;
+  const Call& call_;
+  int operands_;
+  int depth_ = 1;
+  std::uint64_t misfits_ = 0;  // The operands whose strides are not those of the code.
+  bool in_place_ = false;
+  std::array<int, most_loop_operands> ranks_;
+  std::array<PlaneOperand, most_loop_operands> planes_;
+  std::array<TileLevel, max_rank + 2> levels_;  // The columns, the rows, and the planes.
+};
+
+}  // namespace
+
+void Bands::look_ahead(std::int64_t columns) const {
+  if (lookahead == nullptr) return;
+  std::int64_t work = columns * routine.program->height * shape.operands[shape.inputs].size;
+  for (const std::int64_t step : shape.steps) work *= step;
+  lookahead->hand_out(work, {rows + routine.program->rows.size(), std::size_t(routine.fetches)},
+                      columns / routine.lanes);
+}
+
+void run_tile(const Routines& routines, const Call& call) { TileRun(routines, call).run(); }
+
+}  // namespace mullion::detail
