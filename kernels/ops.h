@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mullion/kernels/parameters.h"
+#include "mullion/kernels/scalar_ops.h"
 #include "mullion/windows/access_window.h"
 #include "mullion/windows/graph.h"
 

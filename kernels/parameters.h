@@ -59,6 +59,9 @@ using TensorOrNumber = std::variant<Value, Scalar>;
 Value apply_binary(std::string_view op, const TensorOrNumber& a, const TensorOrNumber& b);
 Value apply_shift(const Value& x, const Index& offsets, const Border& border,
                   const std::vector<int>& axes);
+Value apply_unary(std::string_view op, const Value& x);
+Value apply_select(const Value& condition, const TensorOrNumber& a, const TensorOrNumber& b);
+Value apply_iota(Graph& graph, const Shape& shape, int axis, DType type);
 Value apply_stack(const std::vector<Value>& parts, int axis);
 
 }  // namespace mullion::detail

@@ -18,11 +18,6 @@ namespace mullion {
 namespace detail {
 namespace {
 
-struct BuiltInOp {
-  const char* name;  // In lower case.
-  Operation (*build)(OpArgs&);
-};
-
 // register_op refuses these names, so this list never changes.
 constexpr BuiltInOp ops_of_release_1_0[] = {
     {"abs", abs_op},
@@ -66,6 +61,7 @@ struct RegisteredOp {
   std::string name;
   std::function<Operation(OpArgs&)> build;
   bool built_in = false;
+  bool is_source = false;
 };
 
 // Entries are never changed or removed, so references to them outlive the lock.
@@ -118,8 +114,11 @@ class Registry {
   using Ops = std::map<std::string, RegisteredOp>;  // By the name in lower case.
 
   Registry() {
-    for (const auto& [name, build] : ops_of_release_1_0) built_in_[name] = {name, build, true};
-    for (const auto& [name, build] : newer_ops) built_in_[name] = {name, build, true};
+    using Table = std::span<const BuiltInOp>;
+    for (const Table table : {Table(ops_of_release_1_0), Table(newer_ops), scalar_ops()}) {
+      for (const BuiltInOp& op : table)
+        built_in_[op.name] = {op.name, op.build, true, op.is_source};
+    }
   }
 
   static const RegisteredOp* find_in(const Ops& ops, std::string_view name) {
@@ -133,7 +132,8 @@ class Registry {
 };
 
 std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
-                                 Attributes attributes, const std::vector<std::string>& names);
+                                 Attributes attributes, const std::vector<std::string>& names,
+                                 Graph* graph = nullptr);
 
 // It is tried in a graph of its own first, so that a refusal leaves no cast behind.
 std::vector<Value> add_in_f32(const RegisteredOp& op, const Value& x, const Attributes& attributes,
@@ -148,8 +148,13 @@ std::vector<Value> add_in_f32(const RegisteredOp& op, const Value& x, const Attr
 }
 
 std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
-                                 Attributes attributes, const std::vector<std::string>& names) {
-  if (inputs.empty()) fail(ErrorCode::invalid_argument, "needs at least 1 input, but has 0");
+                                 Attributes attributes, const std::vector<std::string>& names,
+                                 Graph* graph) {
+  if (inputs.empty() && (!op.is_source || graph == nullptr)) {
+    fail(ErrorCode::invalid_argument,
+         op.is_source ? "has no input to tell its graph by; call its typed function"
+                      : "needs at least 1 input, but has 0");
+  }
   OpArgs args = op_args(inputs, attributes, names.size());
   Operation operation = op.build(args);
   if (operation.in_f32) return add_in_f32(op, inputs[0], attributes, names);
@@ -163,20 +168,20 @@ std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value
                            .attributes = std::move(attributes),
                            .body = std::move(operation.body),
                            .built_in = op.built_in},
-                          inputs, std::move(operation.outputs));
+                          inputs, std::move(operation.outputs), graph);
 }
 
 // `found` is what `op` was looked up as, if anything.
 std::vector<Value> apply_found(const RegisteredOp* found, std::string_view op,
                                const std::vector<Value>& inputs, Attributes attributes,
-                               const std::vector<std::string>& names) {
+                               const std::vector<std::string>& names, Graph* graph) {
   const auto first_output = [&] { return names.empty() ? "" : " " + quote(names[0]); };
   if (found == nullptr) {
     fail(ErrorCode::invalid_argument, "unknown op ", quote(op), names.empty() ? "" : " for",
          first_output(), advice_among(op, Registry::instance().names(), "ops"));
   }
   try {
-    return add_operation(*found, inputs, std::move(attributes), names);
+    return add_operation(*found, inputs, std::move(attributes), names, graph);
   } catch (const Error& error) {
     fail(error.code(), found->name, first_output(), ": ", error.what());
   }
@@ -187,8 +192,16 @@ std::vector<Value> apply_found(const RegisteredOp* found, std::string_view op,
 bool is_users_op(std::string_view name) { return Registry::instance().users(name) != nullptr; }
 
 std::vector<Value> apply_built_in(std::string_view op, const std::vector<Value>& inputs,
-                                  Attributes attributes, const std::vector<std::string>& names) {
-  return apply_found(Registry::instance().built_in(op), op, inputs, std::move(attributes), names);
+                                  Attributes attributes, const std::vector<std::string>& names,
+                                  Graph* graph) {
+  return apply_found(Registry::instance().built_in(op), op, inputs, std::move(attributes), names,
+                     graph);
+}
+
+std::vector<Value> apply_in(Graph* graph, std::string_view op, const std::vector<Value>& inputs,
+                            Attributes attributes, const std::vector<std::string>& names) {
+  return apply_found(Registry::instance().find(op), op, inputs, std::move(attributes), names,
+                     graph);
 }
 
 std::string saved_name(const Node& node) {
@@ -219,8 +232,7 @@ std::vector<std::string> registered_ops() {
 
 std::vector<Value> apply_op(std::string_view op, const std::vector<Value>& inputs,
                             Attributes attributes, const std::vector<std::string>& names) {
-  return detail::apply_found(detail::Registry::instance().find(op), op, inputs,
-                             std::move(attributes), names);
+  return detail::apply_in(nullptr, op, inputs, std::move(attributes), names);
 }
 
 }  // namespace mullion

@@ -181,9 +181,10 @@ Value GraphAccess::value(std::shared_ptr<GraphData> graph, int id) {
 }
 
 std::vector<Value> GraphAccess::add(Node node, std::span<const Value> inputs,
-                                    std::vector<NewTensor> outputs) {
-  if (inputs.empty()) fail(ErrorCode::invalid_argument, "an op needs at least one input");
-  GraphData& graph = data(inputs[0]);
+                                    std::vector<NewTensor> outputs, Graph* home) {
+  if (inputs.empty() && home == nullptr)
+    fail(ErrorCode::invalid_argument, "an op needs at least one input");
+  GraphData& graph = inputs.empty() ? data(*home) : data(inputs[0]);
   node.inputs.clear();
   for (const Value& input : inputs) node.inputs.push_back(id_in_graph(graph, input));
   require_addable(graph, outputs);
@@ -194,7 +195,8 @@ std::vector<Value> GraphAccess::add(Node node, std::span<const Value> inputs,
     node.outputs.push_back(graph.add_tensor(std::move(tensor), node.op));
   }
   graph.lists.nodes.push_back(std::make_shared<const Node>(std::move(node)));
-  return values_of(inputs[0].graph_, graph.lists.nodes.back()->outputs);
+  return values_of(inputs.empty() ? home->data_ : inputs[0].graph_,
+                   graph.lists.nodes.back()->outputs);
 }
 
 std::string describe_op(std::string_view op, std::string_view output) {

@@ -236,7 +236,7 @@ class GraphReader {
     }
     const std::string_view kind = op.get("op").string("\"op\"");
     const std::vector<Value> results =
-        op.blame([&] { return apply_op(kind, inputs, std::move(attributes), names); });
+        op.blame([&] { return apply_in(&graph_, kind, inputs, std::move(attributes), names); });
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_.of(index)[i]->value = results[i];
   }
 

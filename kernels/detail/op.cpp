@@ -107,6 +107,21 @@ std::vector<std::int64_t> read_per_axis(OpArgs& args, std::string_view field, st
   return values;
 }
 
+Shape read_shape(OpArgs& args, std::string_view field, std::int64_t least) {
+  const std::vector<std::int64_t> extents = args.integers(field);
+  if (extents.size() > max_rank) {
+    fail(ErrorCode::limit, "field ", quote(field), " has ", extents.size(),
+         " entries, but a tensor's rank is at most ", max_rank);
+  }
+  const Shape shape(extents);
+  for (const std::int64_t extent : shape) {
+    if (extent >= least) continue;
+    fail(ErrorCode::invalid_argument, "field ", quote(field), " is ", shape, ", but an extent of ",
+         extent, " is not possible");
+  }
+  return shape;
+}
+
 std::vector<Margin> read_margins(OpArgs& args, std::string_view field) {
   std::vector<Margin> margins;
   for (const Attribute& entry : as_list(args.get(field), field)) {

@@ -20,6 +20,12 @@ struct Operation {
   bool in_f32 = false;
 };
 
+struct BuiltInOp {
+  const char* name;  // In lower case.
+  Operation (*build)(OpArgs&);
+  bool is_source = false;  // It has no inputs.
+};
+
 // Whether register_op gave this name, in any letter case.
 bool is_users_op(std::string_view name);
 
@@ -27,7 +33,11 @@ bool is_users_op(std::string_view name);
 // lowerings call this; apply_op is for names that the user supplies.
 std::vector<Value> apply_built_in(std::string_view op, const std::vector<Value>& inputs,
                                   Attributes attributes = {},
-                                  const std::vector<std::string>& names = {});
+                                  const std::vector<std::string>& names = {},
+                                  Graph* graph = nullptr);
+// Like apply_op. An op without inputs goes into `graph`, here as above.
+std::vector<Value> apply_in(Graph* graph, std::string_view op, const std::vector<Value>& inputs,
+                            Attributes attributes, const std::vector<std::string>& names = {});
 
 // The name under which apply_op finds the node's op: qualified, if a user's op shadows it.
 std::string saved_name(const Node& node);
@@ -77,6 +87,8 @@ std::vector<int> read_axes(OpArgs& args, const Value& x, std::size_t count);
 // A list of `count` integers; if it is absent, `count` times `fallback`.
 std::vector<std::int64_t> read_per_axis(OpArgs& args, std::string_view field, std::size_t count,
                                         std::int64_t fallback);
+// A list of extents that must be `least` or more.
+Shape read_shape(OpArgs& args, std::string_view field, std::int64_t least = 0);
 // A list of [before, after] pairs.
 std::vector<Margin> read_margins(OpArgs& args, std::string_view field);
 // One mode or a list of `count`, as a list of `count`.
@@ -123,5 +135,7 @@ Operation pool_op(OpArgs& args);
 Operation shift_op(OpArgs& args);
 Operation resize_op(OpArgs& args);
 Operation reduce_op(OpArgs& args);
+// Comparisons, logic, whole numbers, functions and iota.
+std::span<const BuiltInOp> scalar_ops();
 
 }  // namespace mullion::detail

@@ -2,9 +2,32 @@
 
 #include <utility>
 
+#include "mullion/core/detail/text.h"
 #include "mullion/windows/detail/broadcast.h"
 
 namespace mullion::detail {
+namespace {
+
+// The type that the inputs share.
+DType operand_type(const OpArgs& args, Takes takes) {
+  for (const Value& input : args.inputs()) {
+    if (takes < Takes::bits || input.type().quant) expect_arithmetic(input);
+  }
+  const Value& x = args.input(0);
+  expect_one_type(x, args.inputs().back());
+  const DType type = x.type().dtype;
+  if (takes == Takes::floats && !is_float(type)) {
+    fail(ErrorCode::invalid_argument, "needs floats, but got ", describe(x),
+         "; cast it to f32 or f64");
+  }
+  if ((takes == Takes::integers || takes == Takes::bits) && is_float(type)) {
+    fail(ErrorCode::invalid_argument, "needs integers", takes == Takes::bits ? " or bool" : "",
+         ", but got ", describe(x), "; cast it first");
+  }
+  return type;
+}
+
+}  // namespace
 
 Expr unpacked(Expr stored, DType type) {
   if (type == DType::boolean) return ~equals(stored, stored.bits(0));
@@ -39,6 +62,41 @@ Operation Elementwise::stored_result(Expr stored, const Type& type) {
   for (const Value& input : args_.inputs()) reads.push_back(broadcast_read(input.shape(), shape));
   return expression_operation(args_, builder_.finish({&stored.id, 1}), std::move(reads), type,
                               shape);
+}
+
+bool expect_operands(OpArgs& args, std::size_t count) {
+  expect_fields(args, {"scalar", "reverse"});
+  const bool scalar = args.has("scalar");
+  if (args.inputs().size() + (scalar ? 1 : 0) == count) return scalar;
+  fail(ErrorCode::invalid_argument,
+       count == 2 ? "takes two inputs, or one" : "takes three inputs, or two",
+       " and \"scalar\", but got ", args.inputs().size(),
+       scalar ? " and \"scalar\"" : " and no \"scalar\"");
+}
+
+void expect_one_type(const Value& a, const Value& b) {
+  if (a.type() == b.type()) return;
+  fail(ErrorCode::invalid_argument, describe(a), " and ", describe(b),
+       " differ in type; cast one of them");
+}
+
+Operation unary_operation(OpArgs& args, Expr (*function)(Expr), Takes takes) {
+  expect_fields(args, {});
+  args.expect_inputs(1);
+  const DType type = operand_type(args, takes);
+  Elementwise op(args);
+  return op.result(function(op.operand(0)), type);
+}
+
+Operation binary_operation(OpArgs& args, Expr (*function)(Expr, Expr), Takes takes) {
+  const bool scalar = expect_operands(args, 2);
+  const DType type = operand_type(args, takes);
+  Elementwise op(args);
+  Expr a = op.operand(0);
+  Expr b = scalar ? op.constant(type, read_element(args, "scalar", type)) : op.operand(1);
+  if (is_reversed(args)) std::swap(a, b);
+  const Expr result = function(a, b);
+  return op.result(result, result.type() == DType::boolean ? DType::boolean : type);
 }
 
 }  // namespace mullion::detail

@@ -41,4 +41,18 @@ class Elementwise {
   ExpressionBuilder builder_;
 };
 
+// Checks that there are `count` inputs, or one less and the field "scalar", and says which.
+bool expect_operands(OpArgs& args, std::size_t count);
+// Whether the last two operands change places.
+inline bool is_reversed(OpArgs& args) { return args.has("reverse") && args.flag("reverse"); }
+void expect_one_type(const Value& a, const Value& b);
+
+// The types that an op takes. `bits` are integers and bool, and none takes quantised tensors.
+enum class Takes : std::uint8_t { numbers, floats, integers, bits, anything };
+
+// Whole ops. The result has the operands' type, or is bool if the function gives a condition.
+Operation unary_operation(OpArgs& args, Expr (*function)(Expr), Takes takes = Takes::numbers);
+Operation binary_operation(OpArgs& args, Expr (*function)(Expr, Expr),
+                           Takes takes = Takes::numbers);
+
 }  // namespace mullion::detail

@@ -5,51 +5,11 @@
 #include <string>
 #include <utility>
 
-#include "mullion/core/detail/text.h"
 #include "mullion/kernels/elementwise/elementwise.h"
 
 namespace mullion {
 namespace detail {
 namespace {
-
-// The type that the inputs share.
-DType arithmetic_type(const OpArgs& args, bool needs_floats) {
-  for (const Value& input : args.inputs()) expect_arithmetic(input);
-  const Value& x = args.input(0);
-  const DType type = x.type().dtype;
-  if (const Value& other = args.inputs().back(); other.type().dtype != type) {
-    fail(ErrorCode::invalid_argument, describe(x), " and ", describe(other),
-         " differ in type; cast one of them");
-  }
-  if (needs_floats && !is_float(type)) {
-    fail(ErrorCode::invalid_argument, "needs floats, but got ", describe(x),
-         "; cast it to f32 or f64");
-  }
-  return type;
-}
-
-Operation binary_operation(OpArgs& args, Expr (*function)(Expr, Expr), bool needs_floats = false) {
-  expect_fields(args, {"scalar", "reverse"});
-  const bool scalar = args.has("scalar");
-  if (args.inputs().size() != (scalar ? 1U : 2U)) {
-    fail(ErrorCode::invalid_argument, "takes two inputs, or one and \"scalar\", but got ",
-         args.inputs().size(), scalar ? " and \"scalar\"" : " and no \"scalar\"");
-  }
-  const DType type = arithmetic_type(args, needs_floats);
-  Elementwise op(args);
-  Expr a = op.operand(0);
-  Expr b = scalar ? op.constant(type, read_element(args, "scalar", type)) : op.operand(1);
-  if (args.has("reverse") && args.flag("reverse")) std::swap(a, b);
-  return op.result(function(a, b), type);
-}
-
-Operation unary_operation(OpArgs& args, Expr (*function)(Expr), bool needs_floats = false) {
-  expect_fields(args, {});
-  args.expect_inputs(1);
-  const DType type = arithmetic_type(args, needs_floats);
-  Elementwise op(args);
-  return op.result(function(op.operand(0)), type);
-}
 
 Value with_scalar(std::string_view op, const Value& x, Scalar scalar) {
   return apply_op(op, {x}, {{"scalar", scalar}})[0];
@@ -74,14 +34,14 @@ Operation cast_op(OpArgs& args) {
 Operation add_op(OpArgs& args) { return binary_operation(args, operator+); }
 Operation sub_op(OpArgs& args) { return binary_operation(args, operator-); }
 Operation mul_op(OpArgs& args) { return binary_operation(args, operator*); }
-Operation div_op(OpArgs& args) { return binary_operation(args, operator/, true); }
+Operation div_op(OpArgs& args) { return binary_operation(args, operator/, Takes::floats); }
 Operation min_op(OpArgs& args) { return binary_operation(args, minimum); }
 Operation max_op(OpArgs& args) { return binary_operation(args, maximum); }
 Operation neg_op(OpArgs& args) { return unary_operation(args, operator-); }
 Operation abs_op(OpArgs& args) { return unary_operation(args, magnitude); }
 Operation sqrt_op(OpArgs& args) {
   return unary_operation(
-      args, [](Expr x) { return apply(Opcode::sqrt, x); }, true);
+      args, [](Expr x) { return apply(Opcode::sqrt, x); }, Takes::floats);
 }
 
 }  // namespace detail

@@ -19,21 +19,6 @@ std::int64_t read_at_least(OpArgs& args, std::string_view field, std::int64_t le
   return value;
 }
 
-Shape read_shape(OpArgs& args, std::string_view field, std::int64_t least) {
-  const std::vector<std::int64_t> extents = args.integers(field);
-  if (extents.size() > max_rank) {
-    fail(ErrorCode::limit, "field ", quote(field), " has ", extents.size(),
-         " entries, but a tensor's rank is at most ", max_rank);
-  }
-  const Shape shape(extents);
-  for (const std::int64_t extent : shape) {
-    if (extent >= least) continue;
-    fail(ErrorCode::invalid_argument, "field ", quote(field), " is ", shape, ", but an extent of ",
-         extent, " is not possible");
-  }
-  return shape;
-}
-
 void expect_alike(const Value& a, const Value& b) {
   const TensorInfo& first = GraphAccess::info(a);
   const TensorInfo& second = GraphAccess::info(b);

@@ -15,9 +15,6 @@ const Value& only_input(OpArgs& args, std::initializer_list<std::string_view> fi
 
 // An integer field that must be `least` or more.
 std::int64_t read_at_least(OpArgs& args, std::string_view field, std::int64_t least);
-// A list of extents that must be `least` or more.
-Shape read_shape(OpArgs& args, std::string_view field, std::int64_t least = 0);
-
 // Refuses tensors that differ in type, quantisation or rank.
 void expect_alike(const Value& a, const Value& b);
 

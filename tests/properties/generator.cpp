@@ -52,6 +52,7 @@ Shape Generator::first_shape() {
 
 Proposal Generator::propose(int x, int move_percent) {
   if (random.percent(move_percent)) return propose_move(*this, x);
+  if (random.percent(25)) return propose_scalar(*this, x);
   return random.percent(35) ? propose_kernel(*this, x) : propose_compute(*this, x);
 }
 
@@ -60,7 +61,7 @@ void Generator::add(Application applied) {
   for (const int id : applied.in) inputs.push_back(values_[id]);
   std::vector<Value> results;
   try {
-    results = add_op(applied.op, inputs);
+    results = add_op(graph_, applied.op, inputs);
   } catch (const Error& error) {
     std::ostringstream text;
     text << "a legal op was refused: " << error.what() << "\n" << applied << "\nafter " << program_;

@@ -99,7 +99,7 @@ Graph graph_of(const Program& program) {
   for (const Application& applied : program.ops) {
     std::vector<Value> inputs;
     for (const int id : applied.in) inputs.push_back(values[id]);
-    const std::vector<Value> results = add_op(applied.op, inputs);
+    const std::vector<Value> results = add_op(graph, applied.op, inputs);
     for (std::size_t k = 0; k < results.size(); ++k) {
       values[applied.out[k]] = results[k].named(tensor_name(applied.out[k]));
     }

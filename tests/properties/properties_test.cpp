@@ -31,12 +31,12 @@ TEST(RandomGraphs, RequireWhatTheirOutputsDependOn) { search(400, check_required
 TEST(RandomGraphs, HoldEveryOpAndEveryType) {
   std::set<std::string> ops;
   std::set<DType> dtypes;
-  for (int seed = 0; seed < 400; ++seed) {
+  for (int seed = 0; seed < 1500; ++seed) {
     const Program program = random_program(seed);
     for (const Application& applied : program.ops) ops.insert(applied.op.name);
     for (const TensorSpec& spec : program.tensors) dtypes.insert(spec.type.dtype);
   }
-  EXPECT_EQ(ops.size(), 13 + 14 + 1) << "moves, compute ops and users' kernels";
+  EXPECT_EQ(ops.size(), 13 + 14 + 28 + 1) << "moves, compute ops, scalar ops and users' kernels";
   EXPECT_EQ(dtypes.size(), 13);
 }
 

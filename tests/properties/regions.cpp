@@ -45,8 +45,9 @@ std::int64_t cells_needed(const Array& array) {
 
 bool may_be_inexact(const Program& program, const std::vector<Array>& arrays) {
   for (const Application& applied : program.ops) {
+    if (applied.op.name != "reshape") continue;
     const Flags& valid = arrays[applied.in[0]].valid;
-    if (applied.op.name == "reshape" && std::count(valid.begin(), valid.end(), 0) > 0) return true;
+    if (std::count(valid.begin(), valid.end(), 0) > 0) return true;
   }
   return std::any_of(arrays.begin(), arrays.end(),
                      [](const Array& array) { return cells_needed(array) > 256; });

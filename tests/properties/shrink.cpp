@@ -46,6 +46,7 @@ void add_fewer_ops(const Program& program, Candidates& candidates) {
     rest.ops.erase(rest.ops.begin() + std::ptrdiff_t(k));
     rest.sources.insert(rest.sources.end(), applied.out.begin(), applied.out.end());
     candidates.push_back(rest);
+    if (applied.in.empty()) continue;
     const TensorSpec& operand = program.tensors[applied.in[0]];
     const TensorSpec& result = program.tensors[applied.out[0]];
     if (operand.type != result.type || operand.shape != result.shape) continue;

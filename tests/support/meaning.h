@@ -38,15 +38,19 @@ struct Meaning {
   bool computed = false;
 };
 
+DType dtype_named(const std::string& name);
 std::vector<Mode> modes_of(const Fields& fields, std::string_view field, std::size_t count);
 std::uint64_t fill_of(const Type& type, const std::optional<Scalar>& value);
 std::uint64_t fill_of(const Type& type, const Fields& fields);
 
+Shape broadcast_of(const Operands& inputs);
 // The element of an operand that a broadcast puts at this index.
 Index broadcast_index(const Shape& operand, const Index& index);
 
 // Empty unless the op is a move.
 std::vector<Meaning> move_meanings(const Op& op, const Operands& inputs);
+// Empty unless the op is a comparison, logic, a function or the like.
+std::optional<Meaning> scalar_meaning(const Op& op, const Operands& inputs);
 Meaning compute_meaning(const Op& op, const Operands& inputs);
 Meaning kernel_meaning(const HashKernel& kernel, const Operands& inputs, int output);
 

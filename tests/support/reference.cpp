@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "mullion/kernels/registry.h"
+#include "mullion/kernels/detail/op.h"
 #include "mullion/windows/apply.h"
 #include "tests/support/meaning.h"
 
@@ -17,6 +17,7 @@ std::vector<Meaning> meanings_of(const Op& op, const Operands& inputs) {
     }
     return meanings;
   }
+  if (std::optional<Meaning> meaning = scalar_meaning(op, inputs)) return {*meaning};
   meanings = move_meanings(op, inputs);
   if (meanings.empty()) meanings.push_back(compute_meaning(op, inputs));
   return meanings;
@@ -52,6 +53,26 @@ std::uint64_t Reader::read(int input, Index index, const PerAxis<Mode>& modes, s
     index[axis] = at.value_or(0);
   }
   return outside ? fill : read(input, index);
+}
+
+DType dtype_named(const std::string& name) {
+  auto dtype = DType::boolean;
+  while (dtype != DType::f64 && name_of(dtype) != name) {
+    dtype = static_cast<DType>(static_cast<int>(dtype) + 1);
+  }
+  return dtype;
+}
+
+Shape broadcast_of(const Operands& inputs) {
+  Shape shape;
+  for (const Array* input : inputs) {
+    Shape lower = input->shape;
+    if (shape.rank() < lower.rank()) std::swap(shape, lower);
+    for (int axis = 0; axis < lower.rank(); ++axis) {
+      if (lower[axis] != 1) shape[axis + shape.rank() - lower.rank()] = lower[axis];
+    }
+  }
+  return shape;
 }
 
 std::vector<Mode> modes_of(const Fields& fields, std::string_view field, std::size_t count) {
@@ -103,9 +124,9 @@ void mark_needed(const Op& op, const Operands& inputs, const std::vector<const F
   }
 }
 
-std::vector<Value> add_op(const Op& op, const std::vector<Value>& inputs) {
+std::vector<Value> add_op(Graph& graph, const Op& op, const std::vector<Value>& inputs) {
   if (op.kernel) return mullion::apply(kernel_of(*op.kernel, inputs), inputs);
-  return apply_op(op.name, inputs, op.attributes);
+  return detail::apply_in(&graph, op.name, inputs, op.attributes);
 }
 
 }  // namespace mullion::test

@@ -29,7 +29,6 @@ std::vector<Array> evaluate(const Op& op, const Operands& inputs);
 void mark_needed(const Op& op, const Operands& inputs, const std::vector<const Flags*>& outputs,
                  const std::vector<Flags*>& needed);
 
-// Adds the op to the graph of its inputs.
-std::vector<Value> add_op(const Op& op, const std::vector<Value>& inputs);
+std::vector<Value> add_op(Graph& graph, const Op& op, const std::vector<Value>& inputs);
 
 }  // namespace mullion::test

@@ -11,14 +11,6 @@ namespace {
 // Slack that lets only the sign of a zero differ.
 constexpr Exact either_zero = std::numeric_limits<double>::denorm_min();
 
-DType dtype_named(const std::string& name) {
-  auto dtype = DType::boolean;
-  while (dtype != DType::f64 && name_of(dtype) != name) {
-    dtype = static_cast<DType>(static_cast<int>(dtype) + 1);
-  }
-  return dtype;
-}
-
 Meaning cast_meaning(const Fields& fields, const Array& x) {
   const DType to = dtype_named(fields.get<std::string>("to"));
   const bool saturate = fields.get<bool>("saturate") && is_integer(to);
@@ -64,12 +56,7 @@ std::uint64_t arithmetic(const std::string& op, std::uint64_t a, std::uint64_t b
 }
 
 Meaning elementwise_meaning(const Op& op, const Operands& inputs) {
-  Shape shape = inputs.front()->shape;
-  Shape lower = inputs.back()->shape;
-  if (shape.rank() < lower.rank()) std::swap(shape, lower);
-  for (int axis = 0; axis < lower.rank(); ++axis) {
-    if (lower[axis] != 1) shape[axis + shape.rank() - lower.rank()] = lower[axis];
-  }
+  const Shape shape = broadcast_of(inputs);
   const DType dtype = inputs[0]->type.dtype;
   const auto scalar = bits_of(value_of(Fields(op.attributes).get<Scalar>("scalar")), dtype);
   const Exact slack = op.name == "min" || op.name == "max" ? either_zero : 0;

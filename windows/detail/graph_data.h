@@ -35,11 +35,11 @@ struct GraphAccess {
   static int id(const Value& value) { return value.id_; }
   static const TensorInfo& info(const Value& value) { return lists(value).tensors[value.id_]; }
 
-  // Adds a node to the graph of `inputs` (at least one, all of one graph), and fills in its tensor
+  // Adds a node to the graph of `inputs`, or if there are none to `home`, and fills in its tensor
   // ids. Refuses a name in use and a size in bytes that overflows. On failure the graph is
   // unchanged.
   static std::vector<Value> add(Node node, std::span<const Value> inputs,
-                                std::vector<NewTensor> outputs);
+                                std::vector<NewTensor> outputs, Graph* home = nullptr);
 
   // Throws if the graph of `value` has a tensor of this name, or cannot have one.
   static void expect_free_name(const Value& value, const std::string& name);
