@@ -121,7 +121,7 @@ Shape shape_from(std::span<const std::int64_t> extents);
 Value as_type(const Value& x, DType dtype);
 Value as_shape(const Value& x, const Shape& shape);
 Value padded(const Value& x, const Padding& pads, const PadOptions& options);
-// In a type that our ops compute on: 16-bit floats as f32, and bool as u8.
+// For a node of several ops, which must round only once: 16-bit floats as f32, and bool as u8.
 Value computable(const Value& x);
 
 }  // namespace mullion::detail::importer

@@ -33,6 +33,8 @@ struct OnnxOp {
 
 std::span<const OnnxOp> arithmetic_ops();
 std::span<const OnnxOp> constant_ops();
+std::span<const OnnxOp> function_ops();
+std::span<const OnnxOp> logic_ops();
 std::span<const OnnxOp> pool_ops();
 std::span<const OnnxOp> reshaping_ops();
 std::span<const OnnxOp> resize_ops();

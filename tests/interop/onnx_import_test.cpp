@@ -135,7 +135,7 @@ std::vector<Exact> folded(const std::string& op, const std::vector<Data>& inputs
   return run_model(model.output("y").output("z"))[0].values;
 }
 
-TEST(OnnxFolding, HasOpsThatTheEngineLacks) {
+TEST(OnnxFolding, HasComparisonsAndArithmetic) {
   using Values = std::vector<Exact>;
   EXPECT_EQ(folded("Equal", {ints({-1, 2}), ints({2})}), (Values{0, 1}));
   EXPECT_EQ(folded("Less", {ints({-1, 2, 3}), ints({2})}), (Values{1, 0, 0}));
@@ -149,7 +149,7 @@ TEST(OnnxFolding, HasOpsThatTheEngineLacks) {
   EXPECT_EQ(folded("Range", {ints({9}), ints({2}), ints({-3})}), (Values{9, 6, 3}));
   EXPECT_EQ(folded("ReduceProd", {ints({2, 3, 4})}), Values{24});
   EXPECT_EQ(folded("Div", {ints({7, -7}), ints({2})}), (Values{3, -3}));
-  EXPECT_TRUE(refuses({"Floor", {counting({2})}}, {"Floor", "not known at import"},
+  EXPECT_TRUE(refuses({"ReduceProd", {counting({2})}}, {"ReduceProd", "not known at import"},
                       ErrorCode::unsupported));
 }
 

@@ -3,7 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -28,7 +30,10 @@ struct Data {
   Shape shape = {};
   std::vector<Exact> values = {};
 
-  friend bool operator==(const Data&, const Data&) = default;
+  friend bool operator==(const Data& a, const Data& b) {
+    const auto same = [](Exact x, Exact y) { return x == y || (std::isnan(x) && std::isnan(y)); };
+    return a.dtype == b.dtype && a.shape == b.shape && std::ranges::equal(a.values, b.values, same);
+  }
   friend std::ostream& operator<<(std::ostream& out, const Data& data) {
     return out << data.dtype << data.shape << ::testing::PrintToString(data.values);
   }

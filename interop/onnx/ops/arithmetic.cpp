@@ -1,11 +1,10 @@
-// Casts, elementwise arithmetic and reductions. 16-bit floats are computed as f32, and rounded
-// after each node.
+// Casts, elementwise arithmetic and reductions.
 #include <algorithm>
+#include <cmath>
 #include <limits>
-#include <type_traits>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/interop/onnx/op_table.h"
+#include "mullion/interop/onnx/ops/operands.h"
 #include "mullion/kernels/detail/op.h"
 #include "mullion/windows/apply.h"
 
@@ -21,51 +20,17 @@ Results lower_cast(NodeArgs& args) {
 
 Results lower_cast_like(NodeArgs& args) { return {as_type(args.value(0), args.input(1).dtype())}; }
 
-// The type of all the inputs.
-DType operand_type(NodeArgs& args) {
-  const DType dtype = args.input(0).dtype();
-  if (dtype == DType::boolean) refuse_node("it needs numbers, but has bool");
-  for (std::size_t k = 1; k < args.input_count(); ++k) {
-    if (!args.has(k) || args.input(k).dtype() == dtype) continue;
-    refuse_node("its inputs differ in type: ", dtype, " and ", args.input(k).dtype());
-  }
-  return dtype;
-}
-
-// The number that an input is, if it is known and cannot change the shape of `other`.
-std::optional<Scalar> plain_number(const ModelValue& input, const Shape& other) {
-  const Shape shape = input.shape();
-  if (!input.known || volume(shape) != 1 || shape.rank() > other.rank()) return std::nullopt;
-  return element_at(*input.known, 0);
-}
-
-// Before opset 7, the second input may name the axis at which it starts.
-Value operand_at(NodeArgs& args, std::size_t k) {
-  Value operand = computable(args.value(k));
-  if (args.integer("broadcast", 0) == 0 || !args.attributes().has("axis")) return operand;
-  const int rank = args.input(0).shape().rank();
-  const int axis = axis_among(args.integer("axis", 0), rank);
-  Shape shape = operand.shape();
-  if (axis + shape.rank() > rank) refuse_node("shape ", shape, " does not fit from axis ", axis);
-  while (axis + shape.rank() < rank) shape.push_back(1);
-  return as_shape(operand, shape);
-}
-
-Value combine_with(std::string_view op, const Value& x, NodeArgs& args, std::size_t k) {
-  if (const std::optional<Scalar> number = plain_number(args.input(k), x.shape())) {
-    return apply_built_in(op, {x}, {{"scalar", *number}})[0];
-  }
-  return apply_built_in(op, {x, operand_at(args, k)})[0];
-}
-
 // The engine's ops have ONNX's names.
+Results lower_unary(NodeArgs& args) { return {apply_unary(args.node().op, args.value(0))}; }
+
+Value combine_all(std::string_view op, Value x, NodeArgs& args) {
+  number_type(args);
+  for (std::size_t k = 1; k < args.input_count(); ++k) x = combine_with(op, x, args, k);
+  return x;
+}
+
 Results lower_variadic(NodeArgs& args) {
-  const DType dtype = operand_type(args);
-  Value result = computable(args.value(0));
-  for (std::size_t k = 1; k < args.input_count(); ++k) {
-    result = combine_with(args.node().op, result, args, k);
-  }
-  return {as_type(result, dtype)};
+  return {combine_all(args.node().op, args.value(0), args)};
 }
 
 Results lower_binary(NodeArgs& args) {
@@ -73,38 +38,45 @@ Results lower_binary(NodeArgs& args) {
   return lower_variadic(args);
 }
 
-Results lower_unary(NodeArgs& args) {
-  const DType dtype = operand_type(args);
-  return {as_type(apply_built_in(args.node().op, {computable(args.value(0))})[0], dtype)};
-}
-
-template <class T>
-Value wide_quotient(const Value& a, const Value& b) {
-  const auto divide = [](T x, T y) -> T {
-    if (y == 0) return 0;
-    const bool negates = std::is_signed_v<T> && y == static_cast<T>(-1);  // x / -1 may trap.
-    return negates ? static_cast<T>(0 - static_cast<std::uint64_t>(x)) : x / y;
-  };
-  return elementwise<T>("quotient", a, b, divide);
-}
-
-// Rounds towards zero. An f64 is exact enough for that up to 32 bits.
-Value integer_quotient(const Value& a, const Value& b) {
-  const DType dtype = a.type().dtype;
-  if (dtype == DType::i64) return wide_quotient<std::int64_t>(a, b);
-  if (dtype == DType::u64) return wide_quotient<std::uint64_t>(a, b);
-  return cast(cast(a, DType::f64) / cast(b, DType::f64), dtype);
+template <bool mean>
+Results lower_sum(NodeArgs& args) {
+  const Value sum = combine_all("add", computable(args.value(0)), args);
+  return {as_type(mean ? sum / args.input_count() : sum, args.input(0).dtype())};
 }
 
 Results lower_div(NodeArgs& args) {
-  if (is_float(operand_type(args))) return lower_binary(args);
+  if (is_float(number_type(args))) return lower_binary(args);
   const Value dividend = args.value(0);
-  return {integer_quotient(dividend, operand_at(args, 1))};
+  return {integer_quotient(dividend, operand_beside(dividend, args, 1))};
+}
+
+// It is exact, which no formula over the engine's ops is.
+Value float_remainder(const Value& a, const Value& b, bool like_dividend) {
+  const auto remainder = [like_dividend](double x, double y) {
+    const double rest = std::fmod(x, y);
+    return like_dividend || rest == 0 || (rest < 0) == (y < 0) ? rest : rest + y;
+  };
+  const Value wide = as_type(a, DType::f64);
+  return elementwise<double>("remainder", wide, as_type(b, DType::f64), remainder);
+}
+
+// The remainder has the sign of the divisor or, with "fmod", of the dividend.
+Results lower_mod(NodeArgs& args) {
+  const DType dtype = number_type(args);
+  const bool like_dividend = args.integer("fmod", 0) == 1;
+  const Value a = args.value(0);
+  if (is_float(dtype)) return {as_type(float_remainder(a, args.value(1), like_dividend), dtype)};
+  const ModelValue& divisor = args.input(1);
+  for (std::int64_t k = 0; divisor.known && k < volume(divisor.shape()); ++k) {
+    if (element_at(*divisor.known, k).to_double() == 0) refuse_node("it divides by 0");
+  }
+  const TensorOrNumber b = operand_beside(a, args, 1);
+  return {like_dividend ? a - apply_binary("mul", integer_quotient(a, b), b) : a % b};
 }
 
 Results lower_relu(NodeArgs& args) {
-  const DType dtype = operand_type(args);
-  return {as_type(max(computable(args.value(0)), 0), dtype)};
+  number_type(args);
+  return {max(args.value(0), 0)};
 }
 
 double largest_finite(DType dtype) {
@@ -116,7 +88,7 @@ double largest_finite(DType dtype) {
 
 // A bound that is left out is the type's largest finite value.
 Results lower_clip(NodeArgs& args) {
-  const DType dtype = operand_type(args);
+  const DType dtype = number_type(args);
   Value x = computable(args.value(0));
   const auto bound = [&](std::string_view op, std::size_t k, const char* attribute, double sign) {
     if (args.has(k)) {
@@ -148,7 +120,7 @@ Value reduce_node(NodeArgs& args, Reduction kind, const Axes& axes, bool keep_di
   }
   const DType wide = dtype == DType::u64 ? dtype : DType::i64;
   const Value total = reduce(as_type(x, wide), Reduction::sum, axes, {keep_dims});
-  return as_type(integer_quotient(total, args.filled(wide, {}, length)), dtype);
+  return as_type(integer_quotient(total, length), dtype);
 }
 
 template <Reduction kind>
@@ -173,30 +145,41 @@ Results lower_global_pool(NodeArgs& args) {
 }  // namespace
 
 std::span<const OnnxOp> arithmetic_ops() {
-  static constexpr std::string_view legacy = "consumed_inputs";
-  static constexpr std::string_view binary = "axis broadcast=0|1 consumed_inputs";
   static constexpr std::string_view reduction = "axes keepdims=0|1 noop_with_empty_axes=0|1";
   // "saturate" and "round_mode" apply to 8-bit floats alone.
   static constexpr OnnxOp ops[] = {
-      {"Abs", lower_unary, legacy},
-      {"Add", lower_binary, binary, 2},
+      {"Abs", lower_unary, legacy_unary},
+      {"Add", lower_binary, legacy_binary, 2},
       {"Cast", lower_cast, "to=TYPE saturate round_mode"},
       {"CastLike", lower_cast_like, "saturate round_mode", 2, OnnxOp::all, 1},
+      {"Ceil", lower_unary, legacy_unary},
       {"Clip", lower_clip, "min max consumed_inputs", 3},
-      {"Div", lower_div, binary, 2},
+      {"Cos", lower_unary},
+      {"Div", lower_div, legacy_binary, 2},
+      {"Erf", lower_unary},
+      {"Exp", lower_unary, legacy_unary},
+      {"Floor", lower_unary, legacy_unary},
       {"GlobalAveragePool", lower_global_pool<Reduction::mean>},
       {"GlobalMaxPool", lower_global_pool<Reduction::max>},
-      {"Max", lower_variadic, legacy, OnnxOp::all},
-      {"Min", lower_variadic, legacy, OnnxOp::all},
-      {"Mul", lower_binary, binary, 2},
-      {"Neg", lower_unary, legacy},
+      {"Log", lower_unary, legacy_unary},
+      {"Max", lower_variadic, legacy_unary, OnnxOp::all},
+      {"Mean", lower_sum<true>, legacy_unary, OnnxOp::all},
+      {"Min", lower_variadic, legacy_unary, OnnxOp::all},
+      {"Mod", lower_mod, "fmod=0|1", 2},
+      {"Mul", lower_binary, legacy_binary, 2},
+      {"Neg", lower_unary, legacy_unary},
       {"ReduceMax", lower_reduce<Reduction::max>, reduction, 2, 1},
       {"ReduceMean", lower_reduce<Reduction::mean>, reduction, 2, 1},
       {"ReduceMin", lower_reduce<Reduction::min>, reduction, 2, 1},
       {"ReduceSum", lower_reduce<Reduction::sum>, reduction, 2, 1},
-      {"Relu", lower_relu, legacy},
-      {"Sqrt", lower_unary, legacy},
-      {"Sub", lower_binary, binary, 2}};
+      {"Relu", lower_relu, legacy_unary},
+      {"Round", lower_unary},
+      {"Sigmoid", lower_unary, legacy_unary},
+      {"Sin", lower_unary},
+      {"Sqrt", lower_unary, legacy_unary},
+      {"Sub", lower_binary, legacy_binary, 2},
+      {"Sum", lower_sum<false>, legacy_unary, OnnxOp::all},
+      {"Tanh", lower_unary, legacy_unary}};
   return ops;
 }
 
