@@ -115,7 +115,7 @@ class Registry {
 
   Registry() {
     using Table = std::span<const BuiltInOp>;
-    for (const Table table : {Table(ops_of_release_1_0), Table(newer_ops), scalar_ops()}) {
+    for (const Table table : {Table(ops_of_release_1_0), Table(newer_ops), scalar_family()}) {
       for (const BuiltInOp& op : table)
         built_in_[op.name] = {op.name, op.build, true, op.is_source};
     }

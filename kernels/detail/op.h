@@ -136,6 +136,6 @@ Operation shift_op(OpArgs& args);
 Operation resize_op(OpArgs& args);
 Operation reduce_op(OpArgs& args);
 // Comparisons, logic, whole numbers, functions and iota.
-std::span<const BuiltInOp> scalar_ops();
+std::span<const BuiltInOp> scalar_family();
 
 }  // namespace mullion::detail

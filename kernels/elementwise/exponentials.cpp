@@ -10,7 +10,7 @@ namespace mullion::detail {
 namespace {
 
 constexpr double infinite = std::numeric_limits<double>::infinity();
-constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // Two parts of ln 2. The first is so short that its product with any exponent is exact.
 Expr ln2_head(Expr x) { return either(x, 0x1.62e4p-1, 0x1.62e42fefa4p-1); }
@@ -31,6 +31,7 @@ struct Multiple {
 
   Expr head_from(Expr x) const { return mul_add(count, ln2_head(x) * step, x); }
   Expr tail_from(Expr x) const { return mul_add(count, ln2_tail(x) * step, x); }
+  Expr rest_of(Expr x) const { return tail_from(head_from(x)); }
 
   Expr step;
   Expr count;
@@ -53,17 +54,10 @@ Expr exp_near_zero(Expr r) {
   return mul_add(mul_add(exp_series(r), r, r.number(1)), r, r.number(1));
 }
 
-// e^x = e^r 2^k 2^k. Two factors reach the subnormals and infinity, where one would not.
-Expr exp_in_range(Expr x) {
-  const Multiple k(x, 2, exponent_bias(x));
-  const Expr scale = power_of_two(k.biased);
-  return exp_near_zero(k.tail_from(k.head_from(x))) * scale * scale;
-}
-
 // e^x - 1, without the cancellation near 0, for |x| up to 80.
 Expr exp_minus_one(Expr x) {
   const Multiple k(x, 1, exponent_bias(x));
-  const Expr r = k.tail_from(k.head_from(x));
+  const Expr r = k.rest_of(x);
   const Expr scale = power_of_two(k.biased);
   return mul_add(mul_add(exp_series(r), r * r, r), scale, scale - x.number(1));
 }
@@ -156,7 +150,13 @@ std::optional<Expr> simple_power(Expr x, Expr y) {
 
 }  // namespace
 
-Expr exp(Expr x) { return exp_in_range(clamped(x, least_power(x), greatest_power(x))); }
+// e^x = e^r 2^k 2^k. Two factors reach the subnormals and infinity, where one would not.
+Expr exp(Expr x) {
+  x = clamped(x, least_power(x), greatest_power(x));
+  const Multiple k(x, 2, exponent_bias(x));
+  const Expr scale = power_of_two(k.biased);
+  return exp_near_zero(k.rest_of(x)) * scale * scale;
+}
 
 // With s = f / (2 + f), log(1 + f) = 2 atanh s = f - s (f - 2 s^2 / 3 - ...).
 Expr log(Expr x) {
@@ -172,7 +172,7 @@ Expr log(Expr x) {
                               mul_add(minus_s, mul_add(square, series, f), f));
   const Expr zero = x.number(0);
   return select(zero < x, select(x < x.number(infinite), result, x),
-                select(equals(x, zero), x.number(-infinite), x.number(undefined)));
+                select(equals(x, zero), x.number(-infinite), x.number(not_a_number)));
 }
 
 // If y is a constant, the conditions on it fold away.
@@ -189,7 +189,7 @@ Expr pow(Expr x, Expr y) {
   const Expr one = x.number(1);
   const Expr result =
       select(is_whole(y), select(is_whole(y * y.number(0.5)), power, with_sign_of(power, x)),
-             select(regular & (x < zero), x.number(undefined), power));
+             select(regular & (x < zero), x.number(not_a_number), power));
   return select(equals(y, zero), one, select(equals(y, y), result, select(equals(x, one), one, y)));
 }
 
@@ -199,10 +199,13 @@ Expr tanh(Expr x) {
   return with_sign_of(excess / (excess + x.number(2)), x);
 }
 
-// By way of e^-|x|, as e^-x overflows before the result is 0.
+// By way of e^-|x|, as e^-x overflows before the result is 0. As k is never positive, one
+// factor can be a constant, which leaves a smaller r and error than in `exp`.
 Expr sigmoid(Expr x) {
   const Expr negative = as_float(as_bits(x) | as_bits(x.number(-0.0)));
-  const Expr small = exp_in_range(maximum(negative, least_power(x)));
+  const Expr power = maximum(negative, least_power(x));
+  const Multiple k(power, 1, exponent_bias(x) + 100);
+  const Expr small = exp_near_zero(k.rest_of(power)) * power_of_two(k.biased) * x.number(0x1p-100);
   return select(x < x.number(0), small, x.number(1)) / (small + x.number(1));
 }
 

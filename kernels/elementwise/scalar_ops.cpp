@@ -89,7 +89,7 @@ Operation iota_op(OpArgs& args) {
 
 }  // namespace
 
-std::span<const BuiltInOp> scalar_ops() {
+std::span<const BuiltInOp> scalar_family() {
   using enum Takes;
   static constexpr BuiltInOp ops[] = {{"eq", binary_op<compared<Opcode::eq>, anything>},
                                       {"ne", binary_op<differs, anything>},

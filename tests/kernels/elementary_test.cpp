@@ -94,6 +94,7 @@ class Elementary : public testing::TestWithParam<std::string> {
       add(unit() * 6, unit() * 6);
       add(unit() * range, std::round(unit() * 12));
       add(std::round(std::exp2(15 + 15 * unit())) * std::numbers::pi_v<long double> / 2, 1);
+      add((std::round(unit() * unit() * range) + unit() / 100) * std::numbers::ln2, 1);
       for (const T x : {T(1 + unit() / 2), T(1 + unit() * std::exp2(20 * unit() - 20)), any()}) {
         add(x, unit() * range / std::log(std::abs(x)));
       }

@@ -13,17 +13,17 @@
 namespace mullion::test {
 namespace {
 
-using enum DType;
 using Types = std::vector<DType>;
 using Names = std::vector<std::string>;
 
-const Types whole_types = {i8, i16, i32, i64, u8, u16, u32, u64};
-const Types float_types = {DType::f16, DType::bf16, f32, f64};
+const Types whole_types = {DType::i8, DType::i16, DType::i32, DType::i64,
+                           DType::u8, DType::u16, DType::u32, DType::u64};
+const Types float_types = {DType::f16, DType::bf16, DType::f32, DType::f64};
 
 Types every_type() {
   Types types = whole_types;
   types.insert(types.end(), float_types.begin(), float_types.end());
-  types.push_back(boolean);
+  types.push_back(DType::boolean);
   return types;
 }
 
@@ -96,7 +96,7 @@ TEST(ScalarOps, CompareEveryType) {
 
 TEST(ScalarOps, CombineBitsAndConditions) {
   Types types = whole_types;
-  types.push_back(boolean);
+  types.push_back(DType::boolean);
   expect_binary({"and", "or", "xor"}, types, {1, -16});
   expect_unary({"not"}, types);
 }
@@ -120,7 +120,7 @@ TEST(ScalarOps, HaveTheCLibrarysFunctions) {
 TEST(ScalarOps, SelectEveryTypeBitForBit) {
   Random random(3);
   for (const DType dtype : every_type()) {
-    const Array condition = random_array(boolean, {3, 67}, random);
+    const Array condition = random_array(DType::boolean, {3, 67}, random);
     const Array a = random_array(dtype, {67}, random, 50);
     expect_reference({"select"}, {condition, a, random_array(dtype, {2, 3, 1}, random, 50)});
     expect_reference({"select", {{"scalar", 1}}}, {condition, a});
@@ -152,7 +152,7 @@ TEST(ScalarOps, GiveWholePowersOfTwoExactly) {
 TEST(ScalarOps, HaveOperatorsThatTakeNumbersOnEitherSide) {
   const auto values_of = [](auto formula) {
     Graph graph;
-    graph.output(cast(formula(graph.input<int>("x", {3})), i32));
+    graph.output(cast(formula(graph.input<int>("x", {3})), DType::i32));
     return run_graph<int>(graph, {{-7, 2, 5}});
   };
   using Ints = std::vector<int>;
@@ -176,8 +176,8 @@ TEST(ScalarOps, HaveOperatorsThatTakeNumbersOnEitherSide) {
 TEST(ScalarOps, FuseAnIotaWithWhatReadsIt) {
   Graph graph;
   const Value x = graph.input<int>("x", {40, 70});
-  const Value rows = iota(graph, {40, 1}, 0, i32);
-  const Value columns = slice(iota(graph, {40, 150}, 1, i32), {{10, {}, 2}});
+  const Value rows = iota(graph, {40, 1}, 0, DType::i32);
+  const Value columns = slice(iota(graph, {40, 150}, 1, DType::i32), {{10, {}, 2}});
   graph.output(x - rows * 70 - (columns >> 1));
   for (const Strategy strategy : all_strategies) {
     EXPECT_EQ(run_graph<int>(graph, {ramp<int>({40, 70})}, {.schedule = {strategy}}),
@@ -189,21 +189,21 @@ TEST(ScalarOps, RefuseOperandsThatDoNotFit) {
   Graph graph;
   const Value x = graph.input<float>("x", {3});
   const Value n = graph.input<int>("n", {3});
-  const Value q = graph.input("q", Type(u8, {0.5, 3}), {3});
+  const Value q = graph.input("q", Type(DType::u8, {0.5, 3}), {3});
   const auto refuses = [](std::initializer_list<std::string_view> words, auto add) {
     return throws(ErrorCode::invalid_argument, words, add);
   };
   EXPECT_TRUE(refuses({"exp", "floats", "\"n\""}, [&] { exp(n); }));
   EXPECT_TRUE(refuses({"shl", "integers", "\"x\""}, [&] { x << 1; }));
   EXPECT_TRUE(refuses({"and", "integers", "\"x\""}, [&] { x& x; }));
-  EXPECT_TRUE(refuses({"lt", "differ in type"}, [&] { x < n; }));
-  EXPECT_TRUE(refuses({"lt", "0.5", "i32"}, [&] { n < 0.5; }));
-  EXPECT_TRUE(refuses({"lt", "\"q\"", "cast"}, [&] { q < 1; }));
+  EXPECT_TRUE(refuses({"lt", "differ in type"}, [&] { return x < n; }));
+  EXPECT_TRUE(refuses({"lt", "0.5", "i32"}, [&] { return n < 0.5; }));
+  EXPECT_TRUE(refuses({"lt", "\"q\"", "cast"}, [&] { return q < 1; }));
   EXPECT_TRUE(refuses({"select", "bool", "\"n\""}, [&] { select(n, x, x); }));
-  EXPECT_TRUE(refuses({"select", "differ in type"}, [&] { select(x < 0, q, cast(n, u8)); }));
+  EXPECT_TRUE(refuses({"select", "differ in type"}, [&] { select(x < 0, q, cast(n, DType::u8)); }));
   EXPECT_TRUE(refuses({"select", "numbers"}, [&] { select(x < 0, 1, 2); }));
-  EXPECT_TRUE(refuses({"iota", "axis 2"}, [&] { iota(graph, {2, 2}, 2, i32); }));
-  EXPECT_TRUE(refuses({"iota", "-2"}, [&] { iota(graph, {-2}, 0, i32); }));
+  EXPECT_TRUE(refuses({"iota", "axis 2"}, [&] { iota(graph, {2, 2}, 2, DType::i32); }));
+  EXPECT_TRUE(refuses({"iota", "-2"}, [&] { iota(graph, {-2}, 0, DType::i32); }));
   EXPECT_TRUE(refuses({"iota", "graph"}, [&] { apply_op("iota", {}); }));
   EXPECT_TRUE(refuses({"iota", "0 inputs"}, [&] { apply_op("iota", {x}); }));
 }
