@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "mullion/kernels/carried_ops.h"
 #include "mullion/kernels/parameters.h"
 #include "mullion/kernels/scalar_ops.h"
 #include "mullion/windows/access_window.h"

@@ -51,8 +51,8 @@ constexpr BuiltInOp ops_of_release_1_0[] = {
 
 // A new built-in op is a line here.
 constexpr BuiltInOp newer_ops[] = {
-    {"shift", shift_op},
-    {"stack", stack_op},
+    {"histogram", histogram_op}, {"scan", scan_op},   {"scatter_add", scatter_add_op},
+    {"shift", shift_op},         {"stack", stack_op},
 };
 
 constexpr std::string_view built_in_prefix = "mullion.";
@@ -136,15 +136,28 @@ std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value
                                  Graph* graph = nullptr);
 
 // It is tried in a graph of its own first, so that a refusal leaves no cast behind.
-std::vector<Value> add_in_f32(const RegisteredOp& op, const Value& x, const Attributes& attributes,
-                              const std::vector<std::string>& names) {
+std::vector<Value> add_in_f32(const RegisteredOp& op, std::vector<Value> inputs,
+                              const Attributes& attributes, const std::vector<std::string>& names) {
+  const Value x = inputs[0];
   Graph trial;
+  std::vector<Value> stand_ins;
+  for (const Value& input : inputs) {
+    if (&GraphAccess::data(input) != &GraphAccess::data(x))
+      fail(ErrorCode::invalid_argument, describe(input), " belongs to another graph");
+    const auto first = std::find(inputs.begin(), inputs.end(), input) - inputs.begin();
+    stand_ins.push_back(
+        first < std::ssize(stand_ins)
+            ? stand_ins[first]
+            : trial.input(input.name(), first == 0 ? DType::f32 : input.type(), input.shape()));
+  }
   if (names.size() == 1) GraphAccess::expect_free_name(x, names[0]);
-  add_operation(op, {trial.input<float>(x.name(), x.shape())}, attributes, names);
+  const bool gives_floats =
+      is_float(add_operation(op, stand_ins, attributes, names)[0].type().dtype);
   const RegisteredOp& cast = *Registry::instance().built_in("cast");
-  const std::vector<Value> result =
-      add_operation(op, add_operation(cast, {x}, {{"to", "f32"}}, {}), attributes, {});
-  return add_operation(cast, result, {{"to", std::string(name_of(x.type().dtype))}}, names);
+  inputs[0] = add_operation(cast, {x}, {{"to", "f32"}}, {})[0];
+  if (!gives_floats) return add_operation(op, inputs, attributes, names);
+  return add_operation(cast, add_operation(op, inputs, attributes, {}),
+                       {{"to", std::string(name_of(x.type().dtype))}}, names);
 }
 
 std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
@@ -157,7 +170,7 @@ std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value
   }
   OpArgs args = op_args(inputs, attributes, names.size());
   Operation operation = op.build(args);
-  if (operation.in_f32) return add_in_f32(op, inputs[0], attributes, names);
+  if (operation.in_f32) return add_in_f32(op, inputs, attributes, names);
   const std::size_t outputs = operation.outputs.size();
   if (!names.empty() && names.size() != outputs) {
     fail(ErrorCode::invalid_argument, "has ", outputs, outputs == 1 ? " output" : " outputs",

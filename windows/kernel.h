@@ -80,6 +80,9 @@ struct KernelOptions {
   int aligned_axis = -2;
   // For the lambda form of `apply`: the shape of its outputs. A Kernel has it in its `writes`.
   std::optional<Shape> output_shape = {};
+  // For a kernel with a `merge`: the extents of its blocks on the reduced axes, where 0 is the
+  // whole axis, and 0 on the others. By default they follow from its shapes.
+  Shape block = {};
 };
 
 struct Kernel {
@@ -91,6 +94,11 @@ struct Kernel {
   KernelOptions options = {};
   // Called from many threads at once, unless serial. An exception reaches the caller of the run.
   std::function<void(const Call&)> run = {};
+  // Makes it a reduction over the axes of the domain that no write follows and that are not
+  // unsplit. Those are cut into fixed blocks, and `run` gives the results of one block at a time.
+  // The outputs of `merge` hold the results of all earlier blocks, in row-major order. It updates
+  // them with those of the next, which are its inputs.
+  std::function<void(const Call&)> merge = {};
 };
 
 }  // namespace mullion

@@ -16,7 +16,7 @@ namespace mullion::detail {
 struct Operation {
   Body body;
   std::vector<NewTensor> outputs;  // Without names.
-  // In place of those: its one input is a 16-bit float, so it goes between two casts.
+  // In place of those: its first input is a 16-bit float, so it goes between two casts.
   bool in_f32 = false;
 };
 
@@ -135,6 +135,9 @@ Operation pool_op(OpArgs& args);
 Operation shift_op(OpArgs& args);
 Operation resize_op(OpArgs& args);
 Operation reduce_op(OpArgs& args);
+Operation scan_op(OpArgs& args);
+Operation scatter_add_op(OpArgs& args);
+Operation histogram_op(OpArgs& args);
 // Comparisons, logic, whole numbers, functions and iota.
 std::span<const BuiltInOp> scalar_family();
 

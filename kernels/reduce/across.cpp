@@ -17,12 +17,14 @@ class StripReducer {
   explicit StripReducer(const ReduceTile& tile)
       : tile_(tile),
         size_(tile.folds.size),
+        result_size_(tile.folds.result_size),
         level_(tile.kept.count > 1 && tile.kept[0].extent * size_ < max_vector_bytes ? 1 : 0),
         inner_(level_ == 1 ? tile.kept[0] : ReduceLoop{}),
         outer_(tile.kept[level_]),
         gathers_(level_ == 1 || (outer_.in != size_ && outer_.extent > 1)),
-        scatters_(level_ == 1 ? inner_.out != size_ || outer_.out != inner_.extent * size_
-                              : outer_.out != size_ && outer_.extent > 1) {}
+        scatters_(level_ == 1
+                      ? inner_.out != result_size_ || outer_.out != inner_.extent * result_size_
+                      : outer_.out != result_size_ && outer_.extent > 1) {}
 
   bool run() {
     const std::int64_t rows = gathers_ ? std::min(tile_.reduced[0].extent, gathered_rows) : 1;
@@ -37,7 +39,7 @@ class StripReducer {
   }
 
  private:
-  static constexpr std::int64_t block = 64;       // Elements of a sequence.
+  static constexpr std::int64_t piece = 64;       // Elements of a sequence.
   static constexpr std::int64_t direct_rows = 8;  // As many streams as prefetchers follow.
   static constexpr std::int64_t gathered_rows = 32;
   static constexpr std::int64_t strip_bytes = 8 << 10;
@@ -46,20 +48,25 @@ class StripReducer {
   void reduce_strip(const std::byte* in, std::byte* out, std::int64_t count) {
     const Folds& folds = tile_.folds;
     const std::int64_t width = count * inner_.extent;
+    const bool has_totals = tile_.length > piece || result_size_ != size_;
     std::byte* results = scatters_ ? results_.data() : out;
+    std::byte* partial = has_totals ? results_.data() : results;
     ReduceCursor element(tile_.reduced, 0);
     for (std::int64_t done = 0; done < tile_.length;) {
       const std::int64_t rows =
-          std::min({element.left(), block - done % block, gathers_ ? gathered_rows : direct_rows});
-      folds.down(results, read(in + element.in(), rows, count), done % block == 0);
+          std::min({element.left(), piece - done % piece, gathers_ ? gathered_rows : direct_rows});
+      folds.down(partial, read(in + element.in(), rows, count), done % piece == 0);
       element.advance(rows);
       done += rows;
-      if (tile_.length > block && (done % block == 0 || done == tile_.length)) {
-        folds.absorb(totals_.data(), {results, 0, 1, width}, done <= block);
+      if (has_totals && (done % piece == 0 || done == tile_.length)) {
+        folds.absorb(totals_.data(), {partial, 0, 1, width}, done <= piece);
       }
     }
-    if (tile_.length > block) folds.narrow(results, totals_.data(), width);
-    if (folds.divide) finite_ &= folds.divide(results, width, tile_.length);
+    if (has_totals) {
+      finite_ &= tile_.finish(results, totals_.data(), width);
+    } else if (folds.divide) {
+      finite_ &= folds.divide(results, width, tile_.divisor);
+    }
     if (scatters_) scatter(out, count);
   }
 
@@ -79,13 +86,14 @@ class StripReducer {
   }
 
   void scatter(std::byte* out, std::int64_t count) {
-    const BlockCopy::Loop loops[] = {{inner_.extent, inner_.out, size_},
-                                     {count, outer_.out, inner_.extent * size_}};
-    BlockCopy(size_, loops, out, results_.data()).run(out, results_.data());
+    const BlockCopy::Loop loops[] = {{inner_.extent, inner_.out, result_size_},
+                                     {count, outer_.out, inner_.extent * result_size_}};
+    BlockCopy(result_size_, loops, out, results_.data()).run(out, results_.data());
   }
 
   const ReduceTile& tile_;
   int size_;
+  int result_size_;
   int level_;  // Of `outer_` among the kept loops.
   ReduceLoop inner_;
   ReduceLoop outer_;
@@ -96,7 +104,7 @@ class StripReducer {
   std::int64_t gather_rows_ = 0;
   std::int64_t gather_count_ = 0;
   alignas(cache_line) std::array<std::byte, buffer_bytes> buffer_;
-  alignas(cache_line) std::array<std::byte, strip_bytes> results_;
+  alignas(cache_line) std::array<std::byte, 2 * strip_bytes> results_;
   alignas(cache_line) std::array<std::byte, 2 * strip_bytes> totals_;
 };
 

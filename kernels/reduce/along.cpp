@@ -27,8 +27,9 @@ class SequenceReducer {
   }
 
   bool run() {
-    const bool in_rows = !tile_.interleaved && stream_[0].extent % tile_.block == 0 &&
-                         stream_[0].in == size_ && tile_.kept[0].out == size_;
+    const bool in_rows = !tile_.interleaved && stream_[0].extent % tile_.piece == 0 &&
+                         stream_[0].in == size_ && tile_.kept[0].out == folds_.result_size &&
+                         tile_.piece * size_ >= max_vector_bytes;
     ReduceCursor result(tile_.kept, 0);
     std::int64_t count = 1;
     do {
@@ -82,27 +83,26 @@ class SequenceReducer {
     copy_spaced<8>(to, from, stride, count);
   }
 
-  // Takes one block of each of `count` neighbouring results before the next, as memory has them.
+  // Takes one piece of each of `count` neighbouring results before the next, as memory has them.
   void reduce_rows(const std::byte* in, std::byte* out, std::int64_t count) {
-    if (tile_.block == tile_.length) {
-      folds_.along(out, {in, tile_.kept[0].in, count, tile_.block});
-    } else {
-      ReduceCursor cursor(stream_, 0);
-      for (std::int64_t done = 0; done < tile_.length; done += tile_.block) {
-        folds_.along(partial_.data(), {in + cursor.in(), tile_.kept[0].in, count, tile_.block});
-        folds_.absorb(totals_.data(), {partial_.data(), 0, 1, count}, done == 0);
-        cursor.advance(tile_.block);
-      }
-      folds_.narrow(out, totals_.data(), count);
+    if (tile_.piece == tile_.length && folds_.result_size == size_) {
+      folds_.along(out, {in, tile_.kept[0].in, count, tile_.piece});
+      if (folds_.divide) finite_ &= folds_.divide(out, count, tile_.divisor);
+      return;
     }
-    if (folds_.divide) finite_ &= folds_.divide(out, count, tile_.length);
+    ReduceCursor cursor(stream_, 0);
+    for (std::int64_t done = 0; done < tile_.length; done += tile_.piece) {
+      folds_.along(partial_.data(), {in + cursor.in(), tile_.kept[0].in, count, tile_.piece});
+      folds_.absorb(totals_.data(), {partial_.data(), 0, 1, count}, done == 0);
+      cursor.advance(tile_.piece);
+    }
+    finite_ &= tile_.finish(out, totals_.data(), count);
   }
 
   void total_single(const std::byte* in) {
     ReduceCursor cursor(stream_, 0);
-    const std::int64_t block = tile_.block;
-    for (std::int64_t done = 0; done < tile_.length; done += block) {
-      const std::int64_t count = std::min(block, tile_.length - done);
+    for (std::int64_t done = 0; done < tile_.length; done += tile_.piece) {
+      const std::int64_t count = std::min(tile_.piece, tile_.length - done);
       const std::byte* elements = read(in, cursor, count);
       if (count * size_ < max_vector_bytes) {
         folds_.down(partial_.data(), {elements, size_, count, 1}, true);
@@ -135,11 +135,11 @@ class SequenceReducer {
   }
 
   void write(std::byte* out) {
-    folds_.narrow(partial_.data(), totals_.data(), channels_);
-    if (folds_.divide) finite_ &= folds_.divide(partial_.data(), channels_, tile_.length);
+    const int size = folds_.result_size;
+    finite_ &= tile_.finish(partial_.data(), totals_.data(), channels_);
     ReduceCursor channel(tile_.channels, 0);
     for (std::int64_t i = 0; i < channels_; ++i, channel.advance()) {
-      std::memcpy(out + channel.out(), &partial_[i * size_], size_);
+      std::memcpy(out + channel.out(), &partial_[i * size], size);
     }
   }
 
@@ -150,7 +150,7 @@ class SequenceReducer {
   bool finite_ = true;
   ReduceLoops stream_;  // The channels, then the reduced axes.
   alignas(cache_line)
-      std::array<std::byte, std::max(max_reduce_block_bytes, partial_rows* row_bytes)> buffer_;
+      std::array<std::byte, std::max(max_reduce_piece_bytes, partial_rows* row_bytes)> buffer_;
   alignas(cache_line) std::array<std::byte, row_bytes> partial_;
   alignas(cache_line) std::array<std::byte, 2 * row_bytes> totals_;
 };

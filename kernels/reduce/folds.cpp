@@ -130,7 +130,7 @@ void round_totals(std::byte* into, const std::byte* totals, std::int64_t count) 
 }
 
 template <class T>
-bool divide_row(std::byte* row, std::int64_t count, std::int64_t divisor) {
+bool divide_row(std::byte* row, std::int64_t count, double divisor) {
   const BoundedTag<T> d;
   constexpr std::int64_t lanes = hn::MaxLanes(BoundedTag<T>());
   T* values = reinterpret_cast<T*>(row);
@@ -148,32 +148,37 @@ bool divide_row(std::byte* row, std::int64_t count, std::int64_t divisor) {
 }
 
 template <class T, Reduction kind>
-Folds folds_of() {
+Folds folds_of(int result_size) {
   constexpr bool widens = std::is_same_v<T, float> && kind == Reduction::sum;
   using Total = std::conditional_t<widens, double, T>;
   return {.size = sizeof(T),
           .total_size = sizeof(Total),
+          .result_size = result_size,
           .down = fold_down<T, T, kind>,
           .absorb = fold_down<T, Total, kind>,
           .merge = fold_down<Total, Total, kind>,
           .along = fold_along<T, kind>,
-          .narrow = widens ? round_totals : copy_totals<sizeof(T)>};
+          .narrow = result_size < int{sizeof(Total)} ? round_totals : copy_totals<sizeof(Total)>};
 }
 
 struct PickFolds {
   template <class T>
-  static Folds of(Reduction kind) {
-    if (kind == Reduction::max) return folds_of<T, Reduction::max>();
-    if (kind == Reduction::min) return folds_of<T, Reduction::min>();
-    Folds folds = folds_of<Wrapping<T>, Reduction::sum>();
+  static Folds of(Reduction kind, int result_size) {
+    if (kind == Reduction::max) return folds_of<T, Reduction::max>(result_size);
+    if (kind == Reduction::min) return folds_of<T, Reduction::min>(result_size);
+    Folds folds = folds_of<Wrapping<T>, Reduction::sum>(result_size);
     if constexpr (std::is_floating_point_v<T>) {
-      if (kind == Reduction::mean) folds.divide = divide_row<T>;
+      if (kind != Reduction::mean) return folds;
+      folds.divide = divide_row<T>;
+      folds.divide_totals = divide_row<double>;
     }
     return folds;
   }
 };
 
-Folds pick_folds(DType type, Reduction kind) { return for_arithmetic_type<PickFolds>(type, kind); }
+Folds pick_folds(DType type, Reduction kind, DType result) {
+  return for_arithmetic_type<PickFolds>(type, kind, size_of(result));
+}
 
 }  // namespace
 }  // namespace mullion::detail::HWY_NAMESPACE
@@ -184,8 +189,8 @@ namespace mullion::detail {
 
 HWY_EXPORT(pick_folds);
 
-Folds find_folds(DType type, Reduction kind) {
-  return HWY_DYNAMIC_DISPATCH(pick_folds)(type, kind);
+Folds find_folds(DType type, Reduction kind, DType result) {
+  return HWY_DYNAMIC_DISPATCH(pick_folds)(type, kind, result);
 }
 
 }  // namespace mullion::detail

@@ -1,85 +1,22 @@
-// The reduce op: its windows, its choice of order, and the loops of a call.
+// The reduce op: its fields, and what it refuses.
+#include "mullion/kernels/reduce/reduce.h"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "mullion/core/detail/text.h"
-#include "mullion/core/detail/view_access.h"
-#include "mullion/kernels/detail/op.h"
-#include "mullion/kernels/ops.h"
-#include "mullion/kernels/reduce/reducer.h"
-#include "mullion/kernels/simd/dispatch.h"
+#include "mullion/core/detail/walk.h"
 
 namespace mullion {
 namespace detail {
 namespace {
 
-struct ReduceKernel {
-  Folds folds;
-  PerAxis<int> output_axes;  // For each axis of the input; -1 if it is reduced.
-  std::int64_t length = 1;
-  bool along = false;
-  int first_channel = max_rank;  // With `along`, the kept axes from here on are channels.
-  bool interleaved = false;
-  std::int64_t block = 1;
-
-  void operator()(const Call& call) const {
-    const AnyView& in = call.inputs[0];
-    const AnyView& out = call.outputs[0];
-    ReduceTile tile{.folds = folds,
-                    .in = ViewAccess::bytes(in),
-                    .out = ViewAccess::bytes(out),
-                    .length = length,
-                    .interleaved = interleaved,
-                    .block = block};
-    for (int axis = in.rank() - 1; axis >= 0; --axis) {
-      const int kept = output_axes[axis];
-      const ReduceLoop loop{in.box()[axis].extent(), in.strides()[axis] * folds.size,
-                            kept < 0 ? 0 : out.strides()[kept] * folds.size};
-      (kept < 0 ? tile.reduced : (axis < first_channel ? tile.kept : tile.channels)).add(loop);
-    }
-    if (!(along ? reduce_along(tile) : reduce_across(tile))) retake_overflowed_means(tile);
-  }
-};
-
-// The sum over an empty axis.
 void write_zeros(const Call& call) {
   const AnyView& out = call.outputs[0];
-  const int size = size_of(out.dtype());
-  ReduceLoops loops;
-  for (int axis = out.rank() - 1; axis >= 0; --axis) {
-    loops.add({out.box()[axis].extent(), 0, out.strides()[axis] * size});
-  }
-  ReduceCursor cursor(loops, 0);
-  do {
-    std::memset(ViewAccess::bytes(out) + cursor.out(), 0, size);
-  } while (cursor.advance());
-}
-
-// Vectors run along the sequences where neighbouring results are too few to fill one, and either
-// the sequences lie in long pieces or there are few results at all. The shape is not empty.
-void choose_order(ReduceKernel& kernel, const Shape& shape) {
-  const auto span_back = [&](int& axis, bool reduced) {
-    std::int64_t elements = 1;
-    while (axis > 0 && (shape[axis - 1] == 1 || (kernel.output_axes[axis - 1] < 0) == reduced)) {
-      elements *= shape[--axis];
-    }
-    return elements;
-  };
-  int axis = shape.rank();
-  const std::int64_t channels = span_back(axis, false);
-  const int first_channel = axis;
-  const std::int64_t piece = span_back(axis, true);
-  const std::int64_t results = volume(shape) / kernel.length;
-  const std::int64_t lanes = max_vector_bytes / kernel.folds.size;
-  const std::int64_t enough = channels > 1 ? 64 : std::max<std::int64_t>(8, lanes);
-  const std::int64_t stretch = results < 16 ? kernel.length : piece;
-  kernel.along = channels <= max_reduce_channels && stretch >= enough;
-  if (!kernel.along) return;
-  kernel.first_channel = first_channel;
-  kernel.interleaved = channels > 1;
-  kernel.block = std::min(stretch, max_reduce_block_bytes / kernel.folds.size);
+  const std::int64_t row = out.rank() == 0 ? 1 : out.box().back().extent();
+  for_each_row(out.box(), [&](const Index& first) {
+    std::memset(address(out, first), 0, row * size_of(out.dtype()));
+  });
 }
 
 void check_reduction(const Value& x, Reduction kind, const std::vector<int>& axes) {
@@ -96,49 +33,51 @@ void check_reduction(const Value& x, Reduction kind, const std::vector<int>& axe
   }
 }
 
-// Declares the windows and the output, and notes where each axis goes.
-Kernel declare_reduction(const Value& x, const std::vector<int>& axes, bool keep_dims,
-                         PerAxis<int>& output_axes) {
-  const Shape shape = x.shape();
-  Read read;
-  Shape result;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    const bool reduced = std::find(axes.begin(), axes.end(), axis) != axes.end();
-    output_axes.push_back(reduced ? -1 : result.rank());
-    read.window.push_back(reduced ? AxisWindow::whole() : AxisWindow{.domain_axis = result.rank()});
-    if (!reduced || keep_dims) result.push_back(reduced ? 1 : shape[axis]);
-  }
-  return {.reads = {read}, .writes = {{.type = x.type(), .shape = result}}, .domain = result};
-}
-
 }  // namespace
+
+// In the graph it has an empty domain, so that it demands nothing and is valid everywhere.
+Operation zeros_operation(const OpArgs& args, const Type& type, const Shape& shape) {
+  Compute zeros = resolve({.writes = {{type, shape}}, .domain = shape, .run = write_zeros}, {});
+  Compute nothing{.domain = {0}, .step = {1}, .max_tile = {0}, .unsplit = {false}};
+  const auto whole = [](const Shape& extents) {
+    PerAxis<Axis> axes;
+    for (const std::int64_t extent : extents) axes.push_back({.size = extent});
+    return plain_access(axes);
+  };
+  for (const Value& input : args.inputs()) nothing.reads.push_back(whole(input.shape()));
+  nothing.writes = {whole(shape)};
+  const int output = static_cast<int>(args.inputs().size());
+  nothing.carry = std::make_shared<const Carry>(Carry{.parts = {{{}, {output}, std::move(zeros)}}});
+  return {std::move(nothing), {{{}, type, shape}}};
+}
 
 Operation reduce_op(OpArgs& args) {
   expect_fields(args, {"kind", "axes", "keep_dims"});
   args.expect_inputs(1);
   const Value& x = args.input(0);
-  const auto kind =
-      static_cast<Reduction>(read_choice(args, "kind", {"sum", "mean", "max", "min"}));
-  const std::vector<int> axes = read_axes(args, x, args.integers("axes").size());
-  check_reduction(x, kind, axes);
+  constexpr Reduction kinds[] = {Reduction::sum, Reduction::mean, Reduction::max,
+                                 Reduction::min, Reduction::max,  Reduction::min};
+  const int choice = read_choice(args, "kind", {"sum", "mean", "max", "min", "argmax", "argmin"});
+  const bool position = choice >= 4;
+  const std::vector<int> listed = read_axes(args, x, args.integers("axes").size());
+  if (position && listed.size() != 1) {
+    fail(ErrorCode::invalid_argument, "a position is along one axis, but field \"axes\" has ",
+         listed.size(), "; reshape ", describe(x), " to join them");
+  }
+  check_reduction(x, kinds[choice], listed);
   if (is_half(x)) return {.in_f32 = true};
 
-  const Shape shape = x.shape();
-  ReduceKernel body{.folds = find_folds(x.type().dtype, kind)};
-  Kernel kernel =
-      declare_reduction(x, axes, args.has("keep_dims") && args.flag("keep_dims"), body.output_axes);
-  kernel.run = write_zeros;
-  if (volume(shape) > 0) {
-    for (const int axis : axes) body.length *= shape[axis];
-    choose_order(body, shape);
-    for (int axis = body.first_channel; axis < shape.rank(); ++axis) {
-      const int kept = body.output_axes[axis];
-      if (kept >= 0) kernel.options.unsplit_axes.push_back(kept);
-    }
-    kernel.options.cost = 0.01 * body.folds.size * static_cast<double>(body.length + 1);
-    kernel.run = body;
-  }
-  return compute(args, std::move(kernel));
+  auto reduced = PerAxis<bool>::filled(x.shape().rank(), false);
+  for (const int axis : listed) reduced[axis] = true;
+  const ReducedAxes axes(x.shape(), reduced, args.has("keep_dims") && args.flag("keep_dims"));
+  if (axes.length == 0) return zeros_operation(args, position ? DType::i64 : x.type(), axes.result);
+  return (position ? position_operation : fold_operation)(args, axes, kinds[choice]);
+}
+
+Value apply_position(std::string_view kind, const Value& x, int axis, bool keep_dims) {
+  Attributes attributes = {{"kind", std::string(kind)}, {"axes", Attribute::List{axis}}};
+  if (keep_dims) attributes.emplace_back("keep_dims", true);
+  return apply_built_in("reduce", {x}, std::move(attributes))[0];
 }
 
 }  // namespace detail

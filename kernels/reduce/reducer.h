@@ -2,7 +2,7 @@
 // does so in one of two orders, chosen from the op's shape and axes. Neither depends on the tile or
 // on strides, which only decide whether elements are read where they lie or gathered first.
 //
-// Both cut the sequence into blocks, and add the blocks' results to a total. That keeps the error
+// Both cut the sequence into pieces, and add the pieces' results to a total. That keeps the error
 // of an f32 sum, whose totals are f64, from growing with its length.
 #pragma once
 
@@ -69,23 +69,32 @@ class ReduceCursor {
   std::int64_t out_ = 0;
 };
 
-// One tile of a reduction whose sequences are not empty.
+// One tile of a reduction whose sequences are not empty. Each block of a carried reduction counts
+// as a sequence of its own, with the blocks among the kept loops.
 struct ReduceTile {
   const Folds& folds;
   const std::byte* in;
   std::byte* out;
-  std::int64_t length;  // Of each sequence.
+  std::int64_t length = 1;  // Of each sequence.
+  double divisor = 1;       // Of a mean.
   ReduceLoops kept;
   ReduceLoops reduced;
   // Only `reduce_along` has these: the kept axes behind the last reduced one, which are then not
   // in `kept`, and whether the op has any, however few of them the tile takes.
   ReduceLoops channels;
   bool interleaved = false;
-  std::int64_t block = 1;  // Without channels, a sequence is cut after every this many elements.
+  std::int64_t piece = 1;  // Without channels, a sequence is cut after every this many elements.
+
+  // Turns totals into results, and spoils them. Returns false if a mean is not finite.
+  bool finish(std::byte* into, std::byte* totals, std::int64_t count) const {
+    const bool finite = !folds.divide || folds.divide_totals(totals, count, divisor);
+    folds.narrow(into, totals, count);
+    return finite;
+  }
 };
 
 inline constexpr int max_reduce_channels = 31;
-inline constexpr std::int64_t max_reduce_block_bytes = 8 << 10;
+inline constexpr std::int64_t max_reduce_piece_bytes = 8 << 10;
 
 // These two return false if a mean is not finite.
 // A vector holds neighbouring results, and each sequence is combined from first to last.

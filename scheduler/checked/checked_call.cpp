@@ -16,7 +16,10 @@ Subject subject_of_call(const Node& node, std::span<const TensorInfo> tensors,
   for (std::size_t k = 0; k < call.inputs.size(); ++k) {
     subject.values.push_back(Guarded::copy_of(call.inputs[k].crop(subject.window(k, call.tile))));
   }
-  for (const int id : node.outputs) subject.invalid.push_back(valid[id].complement().boxes());
+  for (const int id : node.outputs) {  // Partial results come after the user's tensors.
+    subject.invalid.push_back(id < std::ssize(valid) ? valid[id].complement().boxes()
+                                                     : std::vector<Box>());
+  }
   return subject;
 }
 
@@ -43,7 +46,7 @@ Results results_in_sandbox(const Subject& subject, const Box& tile) {
 // The cut comes after an odd number of steps, which also upsets a kernel that counts in pairs.
 void check_cut(const Subject& subject, const Box& tile, int axis, const Results& whole) {
   const std::int64_t step = subject.compute().step[axis];
-  const std::int64_t steps = tile[axis].extent() / step;
+  const std::int64_t steps = ceil_div(tile[axis].extent(), step);
   if (steps < 2 || subject.compute().unsplit[axis]) return;
   const std::int64_t cut = tile[axis].lo + (steps / 2 | 1) * step;
   for (const Interval span : {Interval{tile[axis].lo, cut}, Interval{cut, tile[axis].hi}}) {
@@ -71,7 +74,7 @@ void check_loads(const Subject& subject, const Box& tile) {
   Box row = tile;
   for (int axis = 0; axis + 1 < row.rank(); ++axis) {
     if (!subject.compute().unsplit[axis])
-      row[axis].hi = row[axis].lo + subject.compute().step[axis];
+      row[axis].hi = std::min(row[axis].hi, row[axis].lo + subject.compute().step[axis]);
   }
   run_against_fences(subject, row, true);
 }

@@ -16,7 +16,8 @@ int busiest_stage(const GroupModel& model) {
   return static_cast<int>(std::max_element(in_use.begin(), in_use.end()) - in_use.begin());
 }
 
-bool reduces(const Access& read) {
+bool reduces(const Node& node, const Access& read) {
+  if (drops_axis(node)) return true;
   return std::any_of(read.axes.begin(), read.axes.end(),
                      [](const Axis& axis) { return axis.domain_axis < 0 && axis.size > 1; });
 }
@@ -61,14 +62,15 @@ class LoadLister {
     const bool staged = leaves || compute == nullptr || compute->kernel.options.alignment > 0 ||
                         (compute->kernel.options.unit_stride &&
                          (under || program_.tensors[value.tensor].layout == Layout::any));
-    loads_.push_back({.kind = Load::Kind::stored,
-                      .footprint = under.value_or(read),
-                      .halo = under ? Index{} : halo_of(value.tensor),
-                      .element_size = program_.element_size(value.tensor),
-                      .at_peak = stage == peak_,
-                      .staged_at_edges = leaves,
-                      .in_strips = compute != nullptr && takes_strips(*compute),
-                      .read_once = !staged && value.reads == 1 && reduces(compute->reads[input])});
+    loads_.push_back(
+        {.kind = Load::Kind::stored,
+         .footprint = under.value_or(read),
+         .halo = under ? Index{} : halo_of(value.tensor),
+         .element_size = program_.element_size(value.tensor),
+         .at_peak = stage == peak_,
+         .staged_at_edges = leaves,
+         .in_strips = compute != nullptr && takes_strips(*compute),
+         .read_once = !staged && value.reads == 1 && reduces(node, compute->reads[input])});
   }
 
   // For a view, what is read of the tensor under it, whose rows may run another way.

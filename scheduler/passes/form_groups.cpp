@@ -3,6 +3,7 @@
 // which merges them; its other readers run later, and find it stored.
 #include <algorithm>
 
+#include "mullion/scheduler/model/shared_space.h"
 #include "mullion/scheduler/passes/passes.h"
 
 namespace mullion::detail {
@@ -17,12 +18,8 @@ bool runs_anywhere(const Compute& compute) {
          std::all_of(compute.max_tile.begin(), compute.max_tile.end(), std::logical_not());
 }
 
-// Whether any box of the window will do as a tile.
 bool is_plain(const Node& node) {
-  const Compute* compute = kernel_of(node);
-  return compute == nullptr ||
-         (runs_anywhere(*compute) && compute->step == Index::filled(compute->step.rank(), 1) &&
-          std::none_of(compute->unsplit.begin(), compute->unsplit.end(), std::identity()));
+  return kernel_of(node) == nullptr || runs_anywhere(*kernel_of(node));
 }
 
 class GroupBuilder {
@@ -70,18 +67,25 @@ class GroupBuilder {
     return depth;
   }
 
-  bool readers_can_merge() const {
+  bool share_space(const TileSpace& other) {
+    const std::optional<TileSpace> both = shared_space(space_, other);
+    if (both) space_ = *both;
+    return both.has_value();
+  }
+
+  bool readers_can_merge() {
     std::size_t ops = 1;
+    if (!deepest_.empty()) space_ = program_.groups[deepest_[0]].space;
     for (const int group : deepest_) {
       ops += program_.groups[group].nodes.size();
-      const bool fits =
-          deepest_.size() == 1 || (infos_[group].plain && space() == program_.groups[group].space);
+      const bool fits = deepest_.size() == 1 ||
+                        (infos_[group].plain && share_space(program_.groups[group].space));
       if (!infos_[group].open || !fits) return false;
     }
     return !deepest_.empty() && ops <= max_group_ops;
   }
 
-  const TileSpace& space() const { return program_.groups[deepest_[0]].space; }
+  const TileSpace& space() const { return space_; }
   bool is_inside(Use use) const {
     return infos_[members_[use.node].group].depth == infos_[deepest_[0]].depth;
   }
@@ -111,10 +115,10 @@ class GroupBuilder {
     return !computed || is_border(node, window);
   }
 
-  bool may_join(const Node& node, const Box& window, bool sink) const {
+  bool may_join(const Node& node, const Box& window, bool sink) {
     if (const Compute* compute = kernel_of(node)) {
       return program_.at_least(Strategy::fused) && runs_anywhere(*compute) &&
-             (!sink || (is_plain(node) && infos_[deepest_[0]].plain && window == space().window));
+             (!sink || (infos_[deepest_[0]].plain && share_space(space_of(node, window))));
     }
     return map_of(node) != nullptr && !sink && move_may_join(node, window);
   }
@@ -185,6 +189,7 @@ class GroupBuilder {
 
   Group& merge_readers() {
     Group& merged = program_.groups[deepest_[0]];
+    merged.space = space_;
     for (std::size_t k = 1; k < deepest_.size(); ++k) {
       for (const int node : std::exchange(program_.groups[deepest_[k]].nodes, {})) {
         members_[node].group = deepest_[0];
@@ -217,6 +222,7 @@ class GroupBuilder {
   std::vector<Info> infos_;      // For each group.
   std::vector<Footprint> footprints_;
   std::vector<int> deepest_;
+  TileSpace space_;  // The tiles that suit all of `deepest_`, and the op if it joins as a sink.
 };
 
 void add_outer_roots(Program& program) {

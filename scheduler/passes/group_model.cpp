@@ -6,19 +6,6 @@
 namespace mullion::detail {
 namespace {
 
-TileSpace space_of(const Node& node, const Box& window) {
-  TileSpace space{window, Shape::filled(window.rank(), 1), shape_of(window)};
-  const Compute* compute = kernel_of(node);
-  for (int axis = 0; compute != nullptr && axis < window.rank(); ++axis) {
-    space.least[axis] = compute->unsplit[axis] ? space.most[axis] : compute->step[axis];
-    if (compute->max_tile[axis] > 0) {
-      const std::int64_t most = round_down(compute->max_tile[axis], compute->step[axis]);
-      space.most[axis] = std::clamp(most, space.least[axis], space.most[axis]);
-    }
-  }
-  return space;
-}
-
 Group::Kind kind_of(const Program& program, const Node& node, const Box& window) {
   if (kernel_of(node) != nullptr) return Group::Kind::tiled;
   if (std::holds_alternative<DynamicSlice>(node.body)) return Group::Kind::offset;
@@ -93,6 +80,19 @@ void trace_inputs(const Program& program, const GroupModel::Stage& stage, GroupM
 }
 
 }  // namespace
+
+TileSpace space_of(const Node& node, const Box& window) {
+  TileSpace space{window, Shape::filled(window.rank(), 1), shape_of(window)};
+  const Compute* compute = kernel_of(node);
+  for (int axis = 0; compute != nullptr && axis < window.rank(); ++axis) {
+    space.least[axis] = compute->unsplit[axis] ? space.most[axis] : compute->step[axis];
+    if (compute->max_tile[axis] > 0) {
+      const std::int64_t most = round_down(compute->max_tile[axis], compute->step[axis]);
+      space.most[axis] = std::clamp(most, space.least[axis], space.most[axis]);
+    }
+  }
+  return space;
+}
 
 Group lone_group(Program& program, int node_index) {
   const Node& node = program.node(node_index);

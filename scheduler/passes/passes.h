@@ -16,6 +16,8 @@ void propagate(Program& program);
 void compose_moves(Program& program);
 // Adds the copies that give outputs memory of their own.
 void separate_outputs(Program& program);
+// Replaces each carried op with its parts, and adds the tensors of their partial results.
+void split_carried(Program& program);
 // Finds what the lowered graph needs of each tensor, and drops the ops that nothing needs.
 void prune(Program& program);
 // The same, but `edit` may replace each op that is needed, once the demand on its outputs is known.
@@ -26,6 +28,8 @@ void inline_expressions(Program& program);
 void shape_loops(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);
+// Stores the reductions of what is computed with an output, so that both can share their tiles.
+void end_groups_at_reductions(Program& program);
 // Forms groups, from the outputs backwards, and sends producers into the slots of stored moves.
 void form_groups(Program& program);
 // Chooses each group's tiles and threads, and breaks up a group that no tile makes worthwhile.

@@ -26,7 +26,8 @@ struct TensorState {
   const GroupSchedule* choice = nullptr;
 
   // What the passes found.
-  int original = -1;  // The user's tensor that a twin stands for.
+  int original = -1;     // The user's tensor that a twin stands for.
+  bool carried = false;  // It is the result of a carried reduction, or a twin with partial ones.
   bool stored = false;
   bool joined = false;       // Its producer joined the group of its readers.
   bool takes_place = false;  // It is written over an operand.
@@ -142,8 +143,12 @@ inline std::optional<Footprint> need_of(const Program& program, const Node& node
 }
 // Roughly, for each index of its domain.
 double index_ns(const Program& program, const Node& node);
+// Whether it is a kernel that reduces: neighbours on some axis of its domain share their result.
+bool drops_axis(const Node& node);
 // Whether a move is one tensor with a rim around it, as a pad is.
 bool is_border(const Node& node, const Box& window);
+// The tiles that a node allows, if it stores its results.
+TileSpace space_of(const Node& node, const Box& window);
 // A group of this node alone. Marks what it must store.
 Group lone_group(Program& program, int node);
 // Places the kernels that feed a stored move in the move's own memory, where they can be, and takes

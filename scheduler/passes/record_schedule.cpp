@@ -9,7 +9,9 @@ GroupSchedule* entry_for(Program& program, const Group& group, int tensor) {
   std::vector<GroupSchedule>& entries = program.plan.schedule.groups;
   const GroupSchedule& choice = choice_for(program, group);
   if (!choice.tensor.empty()) return &entries[&choice - given.data()];
-  if (program.original(tensor) != tensor) return nullptr;
+  // The name of a carried reduction stands for the group that makes its partial results.
+  const bool is_twin = program.original(tensor) != tensor;
+  if (program.tensors[tensor].carried ? !is_twin : is_twin) return nullptr;
   return &entries.emplace_back(GroupSchedule{program.graph.tensors[tensor].name});
 }
 

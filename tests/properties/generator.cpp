@@ -53,6 +53,7 @@ Shape Generator::first_shape() {
 Proposal Generator::propose(int x, int move_percent) {
   if (random.percent(move_percent)) return propose_move(*this, x);
   if (random.percent(25)) return propose_scalar(*this, x);
+  if (random.percent(12)) return propose_carried(*this, x);
   return random.percent(35) ? propose_kernel(*this, x) : propose_compute(*this, x);
 }
 

@@ -52,6 +52,7 @@ using Proposal = std::optional<Application>;
 Proposal propose_move(Generator& generator, int x);
 Proposal propose_compute(Generator& generator, int x);
 Proposal propose_scalar(Generator& generator, int x);
+Proposal propose_carried(Generator& generator, int x);
 Proposal propose_kernel(Generator& generator, int x);
 
 }  // namespace mullion::test

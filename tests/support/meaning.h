@@ -51,6 +51,8 @@ Index broadcast_index(const Shape& operand, const Index& index);
 std::vector<Meaning> move_meanings(const Op& op, const Operands& inputs);
 // Empty unless the op is a comparison, logic, a function or the like.
 std::optional<Meaning> scalar_meaning(const Op& op, const Operands& inputs);
+// Empty unless the op is an argmax or argmin, a scan or a scatter.
+std::optional<Meaning> carried_meaning(const Op& op, const Operands& inputs);
 Meaning compute_meaning(const Op& op, const Operands& inputs);
 Meaning kernel_meaning(const HashKernel& kernel, const Operands& inputs, int output);
 

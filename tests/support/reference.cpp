@@ -18,6 +18,7 @@ std::vector<Meaning> meanings_of(const Op& op, const Operands& inputs) {
     return meanings;
   }
   if (std::optional<Meaning> meaning = scalar_meaning(op, inputs)) return {*meaning};
+  if (std::optional<Meaning> meaning = carried_meaning(op, inputs)) return {*meaning};
   meanings = move_meanings(op, inputs);
   if (meanings.empty()) meanings.push_back(compute_meaning(op, inputs));
   return meanings;

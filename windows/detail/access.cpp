@@ -138,8 +138,8 @@ Box writers_of(const Access& write, const Box& box, const Shape& domain) {
   for (int a = 0; a < box.rank(); ++a) {
     const Axis& axis = write.axes[a];
     if (axis.domain_axis < 0) continue;
-    const Interval blocks = {floor_div(box[a].lo - axis.offset, axis.scale),
-                             ceil_div(box[a].hi - axis.offset, axis.scale)};
+    const Interval blocks = {floor_div(box[a].lo * axis.divisor - axis.offset, axis.scale),
+                             ceil_div(box[a].hi * axis.divisor - axis.offset, axis.scale)};
     indices[axis.domain_axis] = intersect(indices[axis.domain_axis], blocks);
   }
   return indices;

@@ -74,6 +74,8 @@ Box writers_of(const Access& write, const Box& box, const Shape& domain);
 // Whether index i touches element i and no other, in a tensor of the domain's shape.
 bool is_identity(const Access& access, const Shape& tensor, const Shape& domain);
 
+struct Carry;
+
 struct Compute {
   Kernel kernel;  // `reads` and `writes` are left empty.
   Shape domain;
@@ -91,6 +93,13 @@ struct Compute {
 
     friend bool operator==(const Band&, const Band&) = default;
   } band;
+  // If it has one, the planner runs the parts of that in its place.
+  std::shared_ptr<const Carry> carry;
+  // Along this axis, which is unsplit, a result also depends on all the indices before its own.
+  struct Running {
+    int axis = -1;
+    bool reversed = false;  // On those after it instead.
+  } running;
 };
 
 // Also sets the options that follow from it. The kernel has its reads and writes.

@@ -87,7 +87,11 @@ std::optional<Box> execution_box(const Node& node, std::span<const Demand> deman
   for (int axis = 0; axis < indices->rank(); ++axis) {
     if (compute.unsplit[axis]) (*indices)[axis] = {0, compute.domain[axis]};
   }
-  return round_outwards(*indices, compute.step);
+  Box window = round_outwards(*indices, compute.step);
+  for (const Axis& axis : compute.writes[0].axes) {  // The blocks of a carried op never overrun.
+    if (axis.divisor > 1) window[axis.domain_axis] = (*indices)[axis.domain_axis];
+  }
+  return window;
 }
 
 void add_demand(const Node& node, std::span<const TensorInfo> tensors, std::span<Demand> demand) {

@@ -1,10 +1,12 @@
 // Checks a kernel's declaration, once, so that nothing after it needs to.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <utility>
 
 #include "mullion/core/detail/element_bits.h"
 #include "mullion/windows/detail/access.h"
+#include "mullion/windows/detail/carry.h"
 #include "mullion/windows/detail/graph_data.h"
 
 namespace mullion::detail {
@@ -34,6 +36,13 @@ void check_kernel(const Kernel& kernel, std::size_t inputs) {
       std::popcount(static_cast<std::uint64_t>(options.alignment)) > 1) {
     refuse_kernel("alignment must be 0 or a power of two up to ", max_kernel_alignment, ", not ",
                   options.alignment);
+  }
+  if (!kernel.merge && options.block.rank() > 0) refuse_kernel("it has a block, but no merge");
+  if (kernel.merge && !kernel.domain) {
+    refuse_kernel("a kernel with a merge needs a domain, which includes the axes that it reduces");
+  }
+  if (kernel.merge && (options.alignment > 0 || options.in_place)) {
+    refuse_kernel("a kernel with a merge cannot ask for an alignment, or work in place");
   }
   if (options.scratch_bytes < 0)
     refuse_kernel("scratch_bytes is negative: ", options.scratch_bytes);
@@ -162,7 +171,7 @@ Access resolve_write(const Write& write, const Compute& compute) {
   for (int axis = 0; axis < domain.rank(); ++axis) {
     if (moves[axis] || compute.unsplit[axis] || compute.domain[axis] == 1) continue;
     refuse_kernel("the writes of different tiles overlap, as no axis follows domain axis ", axis,
-                  "; list it in unsplit_axes");
+                  "; list it in unsplit_axes, or give the kernel a merge");
   }
   for (int axis = 0; axis < write.shape.rank(); ++axis) {
     const Interval written = access.axes[axis].touched(domain);
@@ -170,6 +179,22 @@ Access resolve_write(const Write& write, const Compute& compute) {
     refuse_kernel("the writes leave holes: they cover only ", written, " of axis ", axis);
   }
   return access;
+}
+
+// The axes that a kernel with a merge reduces. They become unsplit, as its results depend on all of
+// each.
+PerAxis<bool> take_reduced_axes(const Write& write, Compute& compute) {
+  const Access access = resolve_on_domain({write.window}, write.shape, compute);
+  PerAxis<bool> reduced = axes_that_move(access, compute.domain.rank());
+  for (int axis = 0; axis < reduced.rank(); ++axis) {
+    reduced[axis] = !reduced[axis] && !compute.unsplit[axis];
+    if (!reduced[axis]) continue;
+    if (compute.step[axis] > 1 || compute.max_tile[axis] > 0) {
+      refuse_kernel("axis ", axis, " is reduced, so it takes a block, and no step or max_tile");
+    }
+    compute.unsplit[axis] = true;
+  }
+  return reduced;
 }
 
 // Runs `step`, and puts the tensor that `subject` describes in front of its errors.
@@ -203,6 +228,9 @@ Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs) {
   compute.step = resolve_step(kernel.options.step, compute.domain.rank());
   compute.unsplit = resolve_unsplit(kernel.options.unsplit_axes, compute.domain.rank());
   compute.max_tile = resolve_max_tile(kernel.options.max_tile, compute);
+  auto merge = std::exchange(kernel.merge, nullptr);
+  PerAxis<bool> reduced;
+  if (merge) reduced = naming_tensor(output, [&] { return take_reduced_axes(writes[0], compute); });
   compute.writes.reserve(writes.size());
   for (k = 0; k < writes.size(); ++k) {
     compute.writes.push_back(
@@ -214,6 +242,10 @@ Compute resolve(Kernel kernel, std::span<const TensorInfo* const> inputs) {
         naming_tensor(input, [&] { return resolve_read(reads[k], *inputs[k], compute); }));
   }
   compute.kernel = std::move(kernel);
+  if (merge && volume(compute.domain) > 0) {
+    const Shape block = resolve_block(compute, writes, reduced);
+    compute.carry = carry_by_merging(compute, writes, block, std::move(merge));
+  }
   return compute;
 }
 

@@ -39,6 +39,16 @@ Access for_every_start(const Shape& whole, const Shape& part, bool from_whole) {
   return access_of_axes(axes, Mode::constant);
 }
 
+// The window by which an index of a scan depends on those that come before it.
+Access running_window(const Shape& domain, Compute::Running running) {
+  PerAxis<Axis> axes;
+  for (int axis = 0; axis < domain.rank(); ++axis)
+    axes.push_back({.domain_axis = axis, .scale = 1});
+  axes[running.axis].size = domain[running.axis];
+  if (!running.reversed) axes[running.axis].offset = 1 - domain[running.axis];
+  return access_of_axes(axes, Mode::constant);
+}
+
 struct ValidityStep {
   const Node& node;
   std::span<const TensorInfo> tensors;
@@ -53,6 +63,10 @@ struct ValidityStep {
     for (std::size_t k = 0; k < compute.reads.size(); ++k) {
       const Region own = valid_indices(input(k), compute.reads[k], compute.domain);
       if (!own.is_all()) indices = indices & own;
+    }
+    if (compute.running.axis >= 0 && !indices.is_all()) {
+      indices =
+          valid_indices(indices, running_window(compute.domain, compute.running), compute.domain);
     }
     for (std::size_t k = 0; k < compute.writes.size(); ++k) {
       output(k) =
