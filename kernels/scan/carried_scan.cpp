@@ -14,6 +14,7 @@ namespace {
 // Even, so that the decay over a block is not negative. Blocks a power of two apart would crowd
 // into a few sets of the cache.
 constexpr std::int64_t scan_block = 384;
+constexpr std::int64_t scanned_together = 32;  // Blocks.
 constexpr std::int64_t least_carried_length = 1 << 16;
 constexpr std::int64_t most_carried_sequences = 15;
 
@@ -21,6 +22,7 @@ constexpr std::int64_t most_carried_sequences = 15;
 struct ScanBlocks {
   Scan scan;
   std::int64_t length = 0;
+  Folds sums = find_folds(scan.type, Reduction::sum, scan.type);
 
   void operator()(const Call& call) const {
     const std::int64_t end = std::min(call.tile[scan.axis].hi, length);
@@ -42,6 +44,15 @@ struct ScanBlocks {
     blocks[scan.axis] = {first, first + count};
     Index corner = corner_of(call.tile);
     corner[scan.axis] = first * scan_block;
+    if (!writes && scan.decay == 1 && scan.axis == in.rank() - 1 && extent == scan_block) {
+      // Without a decay, the last result of a block is just its sum.
+      for_each_row(blocks, [&](Index index) {
+        std::byte* to = address(out, index);
+        index.back() *= scan_block;
+        sums.along(to, {address(in, index), scan_block * size, count, scan_block});
+      });
+      return;
+    }
 
     alignas(cache_line) std::array<std::byte, scanned_together * most_carried_sequences * 8> ends;
     ScanTile tile{.scan = scan,

@@ -178,6 +178,43 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace mullion::detail {
 
+namespace {
+
+// Each step loads all before it stores any, so a sequence may be repeated, also in place.
+template <class T, int... k>
+void scan_scalars(std::byte* last_bytes, const ScanRows& given, const ScanStarts& given_starts,
+                  double factor) {
+  const ScanRows rows = given;
+  const ScanStarts starts = given_starts;
+  const auto decay = static_cast<T>(factor);
+  T* last = reinterpret_cast<T*>(last_bytes);
+  T held[] = {last[std::min<std::int64_t>(k, rows.width - 1)]...};
+  for (std::int64_t y = 0; y < rows.count; ++y) {
+    const std::byte* in = rows.in + y * rows.in_pitch;
+    if constexpr (std::is_floating_point_v<T>) ((held[k] *= decay), ...);
+    ((held[k] += *reinterpret_cast<const T*>(in + starts.in[k])), ...);
+    if (rows.out == nullptr) continue;
+    std::byte* out = rows.out + y * rows.out_pitch;
+    ((*reinterpret_cast<T*>(out + starts.out[k]) = held[k]), ...);
+  }
+  ((last[std::min<std::int64_t>(k, rows.width - 1)] = held[k]), ...);
+}
+
+struct PickScalars {
+  template <class T>
+  static auto of(std::int64_t width) {
+    return width <= 3 ? &scan_scalars<Wrapping<T>, 0, 1, 2>
+                      : &scan_scalars<Wrapping<T>, 0, 1, 2, 3, 4, 5, 6, 7>;
+  }
+};
+
+}  // namespace
+
+void scan_apart(DType type, std::byte* last, const ScanRows& rows, const ScanStarts& starts,
+                double decay) {
+  for_arithmetic_type<PickScalars>(type, rows.width)(last, rows, starts, decay);
+}
+
 HWY_EXPORT(pick_recurrence);
 HWY_EXPORT(pick_row_recurrence);
 

@@ -25,6 +25,18 @@ using Recurrence = void (*)(std::byte* last, const ScanRows& rows, double decay)
 // The same with a sequence in each row, so `last` has `count` elements. `out` may be null.
 using RowRecurrence = void (*)(std::byte* last, const ScanRows& rows, double decay, bool reverse);
 
+// A few sequences that lie anywhere: each starts this many bytes into `in` and `out`. Those past
+// `width` repeat the last one.
+struct ScanStarts {
+  static constexpr int count = 8;
+
+  std::int64_t in[count];
+  std::int64_t out[count];
+};
+// The same for those, as the columns of `rows`. `out` may be null.
+void scan_apart(DType type, std::byte* last, const ScanRows& rows, const ScanStarts& starts,
+                double decay);
+
 // For the best instruction set at hand. The second is null unless elements have 4 bytes.
 Recurrence find_recurrence(DType type, double decay);
 RowRecurrence find_row_recurrence(DType type, double decay);

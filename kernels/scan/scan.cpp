@@ -45,14 +45,14 @@ void scan_whole(const Scan& scan, const Call& call) {
 }
 
 // Where too few sequences lie side by side, the rest come from the axis before the scanned one.
-Compute::Band transposed_band(const Shape& shape, int axis) {
+Compute::Band band_of_sequences(const Shape& shape, int axis) {
   if (volume(shape) == 0) return {};
   std::int64_t neighbours = 1;
   for (int inner = axis + 1; inner < shape.rank(); ++inner) neighbours *= shape[inner];
   int rows = axis - 1;
   while (rows >= 0 && shape[rows] == 1) --rows;
-  if (rows < 0 || neighbours >= scanned_together / 2) return {};
-  return {rows, 8};
+  if (rows < 0 || neighbours >= ScanStarts::count) return {};
+  return {rows, ScanStarts::count};
 }
 
 }  // namespace
@@ -70,7 +70,7 @@ Operation scan_op(OpArgs& args) {
   scan.recurrence = find_recurrence(scan.type, scan.decay);
   scan.row_recurrence = find_row_recurrence(scan.type, scan.decay);
 
-  const Compute::Band band = transposed_band(x.shape(), scan.axis);
+  const Compute::Band band = band_of_sequences(x.shape(), scan.axis);
   const double cost = band.axis >= 0 ? 0.2 : 0.012 * size_of(scan.type);
   Operation operation =
       compute(args, {.reads = {Read{}},

@@ -1,8 +1,8 @@
 // Scans the sequences of a tile. Each is taken from first to last, so its bits depend on nothing
-// else, and a vector holds one element of several sequences. Where those are neighbours in memory,
-// as in a scan down an image, they are read where they lie. Rows of 4-byte elements are
-// transposed in registers. Otherwise a piece of some tens of sequences is transposed into a buffer,
-// and back again.
+// else. Every step waits for the one before, so speed comes from taking several sequences at once.
+// Where they lie side by side, as in a scan down an image, they are the lanes of vectors. Rows of
+// 4-byte elements are transposed in registers to the same end. Any others are taken eight at a
+// time, as scalars.
 #pragma once
 
 #include <cstddef>
@@ -12,9 +12,6 @@
 #include "mullion/kernels/scan/recurrence.h"
 
 namespace mullion::detail {
-
-// How many sequences are transposed together.
-inline constexpr std::int64_t scanned_together = 32;
 
 struct Scan {
   DType type = DType::f32;
