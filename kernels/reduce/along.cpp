@@ -27,7 +27,7 @@ class SequenceReducer {
   }
 
   bool run() {
-    const bool in_rows = !tile_.interleaved && stream_[0].extent % tile_.piece == 0 &&
+    const bool in_rows = !tile_.interleaved && stream_[0].extent == tile_.piece &&
                          stream_[0].in == size_ && tile_.kept[0].out == folds_.result_size &&
                          tile_.piece * size_ >= max_vector_bytes;
     ReduceCursor result(tile_.kept, 0);

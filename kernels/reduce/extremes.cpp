@@ -39,7 +39,9 @@ HWY_INLINE void challenge(T* best, hwy::MakeUnsigned<T>* numbers, const FoldRows
     auto at = hn::LoadU(du, numbers + x);
     auto row = hn::Set(du, number);
     for (std::int64_t y = 0; y < rows.count; ++y, row = hn::Add(row, hn::Set(du, 1))) {
-      const auto next = hn::LoadU(d, reinterpret_cast<const T*>(rows.first + y * rows.pitch) + x);
+      const T* from = reinterpret_cast<const T*>(rows.first + y * rows.pitch) + x;
+      __builtin_prefetch(from + 16 * lanes);
+      const auto next = hn::LoadU(d, from);
       const auto wins = lanes_beyond<greatest>(next, held);
       held = hn::IfThenElse(wins, next, held);
       at = hn::IfThenElse(hn::RebindMask(du, wins), row, at);
@@ -51,10 +53,10 @@ HWY_INLINE void challenge(T* best, hwy::MakeUnsigned<T>* numbers, const FoldRows
 
 template <bool greatest, class T>
 void extremes_down(std::int64_t* into, std::int64_t stride, const FoldRows& rows) {
-  constexpr std::int64_t strip = 4096 / sizeof(T);
+  constexpr std::int64_t strip = 16384 / sizeof(T);
   constexpr std::int64_t lanes = max_vector_bytes / sizeof(T);
   constexpr std::int64_t numbered = 248;  // Rows are counted from 1 within this many, as bytes can.
-  constexpr std::int64_t streams = 8;
+  constexpr std::int64_t streams = 4;
   T best[strip];
   hwy::MakeUnsigned<T> numbers[strip];
   for (std::int64_t column = 0; column < rows.width; column += strip) {

@@ -1,5 +1,6 @@
 #include "mullion/kernels/scatter/deposits.h"
 
+#include <algorithm>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -53,44 +54,37 @@ HWY_AFTER_NAMESPACE();
 namespace mullion::detail {
 namespace {
 
-// Calls visit(i, copy) for each element.
-template <class Total, class Visit>
-void deal_to_copies(Totals totals, std::int64_t count, const Visit& visit) {
-  auto* first = reinterpret_cast<Total*>(totals.first);
-  Total* const copies[total_copies] = {first, first + totals.pitch, first + 2 * totals.pitch,
-                                       first + 3 * totals.pitch};
-  std::int64_t i = 0;
-  for (; i + total_copies <= count; i += total_copies) {
-    visit(i, copies[0]);
-    visit(i + 1, copies[1]);
-    visit(i + 2, copies[2]);
-    visit(i + 3, copies[3]);
-  }
-  for (; i < count; ++i) visit(i, first + i % total_copies * totals.pitch);
-}
-
+// The quarters of the run take turns, which keeps neighbours apart also without copies.
 template <class T>
 void deposit_values(Totals totals, const std::int64_t* positions, Strided values,
                     std::int64_t count) {
   using Total = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
   const T* from = reinterpret_cast<const T*>(values.first);
-  deal_to_copies<Total>(totals, count, [=](std::int64_t i, Total* copy) {
-    // Of a dropped value, a position from -spare_totals on. A branch would be hard to predict.
-    const std::int64_t dropped = positions[i] >> 63;
-    copy[(positions[i] & ~dropped) | ((i | -spare_totals) & dropped)] += from[i * values.stride];
-  });
+  auto* first = reinterpret_cast<Total*>(totals.first);
+  const auto add = [=](std::int64_t i, std::int64_t copy) {
+    (first + copy * totals.pitch)[std::max(positions[i], -1 - copy)] += from[i * values.stride];
+  };
+  const std::int64_t quarter = count / total_copies;
+  for (std::int64_t i = 0; i < quarter; ++i) {
+    add(i, 0);
+    add(i + quarter, 1);
+    add(i + 2 * quarter, 2);
+    add(i + 3 * quarter, 3);
+  }
+  for (std::int64_t i = total_copies * quarter; i < count; ++i) add(i, 0);
 }
 
-template <class T>
+template <class T, int... k>
 void tally_indices(Totals totals, Strided indices, std::int64_t count, std::uint64_t value) {
+  constexpr std::int64_t group = sizeof...(k);
   const T* from = reinterpret_cast<const T*>(indices.first);
-  const auto tally = [&](auto stride) {
-    deal_to_copies<std::uint64_t>(totals, count, [=](std::int64_t i, std::uint64_t* copy) {
-      copy[from[i * stride]] += value;
-    });
-  };
-  if (indices.stride == 1) return tally(std::integral_constant<std::int64_t, 1>());
-  tally(indices.stride);
+  auto* first = reinterpret_cast<std::uint64_t*>(totals.first);
+  std::uint64_t* const copies[] = {first + k % total_copies * totals.pitch...};
+  const std::int64_t stride = indices.stride;
+  std::int64_t i = 0;
+  for (; stride == 1 && i + group <= count; i += group) ((copies[k][from[i + k]] += value), ...);
+  for (; i + group <= count; i += group) ((copies[k][from[(i + k) * stride]] += value), ...);
+  for (; i < count; ++i) first[from[i * stride]] += value;
 }
 
 struct PickDeposit {
@@ -109,8 +103,8 @@ Locate find_locate(DType index) { return HWY_DYNAMIC_DISPATCH(pick_locate)(index
 Deposit find_deposit(DType value) { return for_arithmetic_type<PickDeposit>(value); }
 
 Tally find_tally(DType index) {
-  if (index == DType::u16) return tally_indices<std::uint16_t>;
-  return index == DType::u8 ? tally_indices<std::uint8_t> : nullptr;
+  if (index == DType::u16) return tally_indices<std::uint16_t, 0, 1, 2, 3>;
+  return index == DType::u8 ? tally_indices<std::uint8_t, 0, 1, 2, 3, 4, 5, 6, 7> : nullptr;
 }
 
 }  // namespace mullion::detail

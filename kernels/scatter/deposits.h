@@ -16,8 +16,8 @@ struct Strided {
 };
 
 // Neighbouring values often go to one total, and each addition would wait for the one before. So
-// element i goes to copy i % 4 of the totals, unless `pitch` is 0. Before each copy lie
-// `spare_totals`, which take the values that are dropped.
+// they are dealt to several copies of the totals, unless `pitch` is 0. Before each copy lie
+// `spare_totals`, which take the values that are dropped, without a branch.
 struct Totals {
   std::byte* first = nullptr;
   std::int64_t pitch = 0;  // In totals.

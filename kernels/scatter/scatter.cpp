@@ -81,7 +81,7 @@ class ScatterBuilder {
 
     Write partial = result_;
     if (is_float(partial.type.dtype)) partial.type = DType::f64;
-    const std::int64_t least = std::max<std::int64_t>(1 << 15, 4 * results);
+    const std::int64_t least = std::max((1 << 16) / std::ssize(args_.inputs()), 4 * results);
     const Shape block =
         choose_block({.domain = domain_,
                       .carried = PerAxis<bool>::filled(domain_.rank(), true),

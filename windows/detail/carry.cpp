@@ -11,7 +11,8 @@ namespace mullion::detail {
 namespace {
 
 constexpr double small_partials_bytes = 1 << 20;
-constexpr std::int64_t least_block_row = 256;
+constexpr std::int64_t short_block_row = 256;  // It goes on along the next axis.
+constexpr std::int64_t good_block_row = 1024;
 constexpr std::int64_t block_rows = 4;  // Generated loops work on bands of up to this many.
 
 Shape block_of_about(const BlockRequest& request, std::int64_t indices) {
@@ -21,11 +22,11 @@ Shape block_of_about(const BlockRequest& request, std::int64_t indices) {
   for (int axis = domain.rank() - 1; axis >= 0; --axis) {
     if (!request.carried[axis]) continue;
     std::int64_t wanted = std::max<std::int64_t>(indices / size, 1);
-    if (size < least_block_row) {
+    if (size < short_block_row) {
       std::int64_t rows = 1;
       for (int outer = 0; outer < axis; ++outer) rows *= request.carried[outer] ? domain[outer] : 1;
       wanted =
-          std::max(wanted / std::min(rows, block_rows), std::min(wanted, least_block_row / size));
+          std::max(wanted / std::min(rows, block_rows), std::min(wanted, good_block_row / size));
     }
     const auto power = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(wanted));
     block[axis] = domain[axis] / 2 < power ? domain[axis] : power;
