@@ -39,6 +39,7 @@ std::span<const OnnxOp> pool_ops();
 std::span<const OnnxOp> reshaping_ops();
 std::span<const OnnxOp> resize_ops();
 std::span<const OnnxOp> selecting_ops();
+std::span<const OnnxOp> sequence_ops();
 std::span<const OnnxOp> shape_arithmetic_ops();
 
 // Null if there is none for a node that is, or is not, computed at import.

@@ -33,6 +33,24 @@ TEST(OnnxLogic, ComparesAndCombinesAtRunTime) {
   EXPECT_TRUE(refuses({"Less", {a, ints({1})}}, {"Less", "differ in type"}));
 }
 
+TEST(OnnxSequences, FindTheFirstOrTheLastExtreme) {
+  const Data x = floats({2, 3}, {5, 1, 5, 2, 2, 7});
+  const std::string rows = integer("axis", -1);
+  const std::string flat = integer("keepdims", 0);
+  EXPECT_EQ(run_node({"ArgMax", {x}, {flat}}), ints({0, 1, 1}));
+  EXPECT_EQ(run_node({"ArgMax", {x}, {rows, flat}}), ints({0, 2}));
+  EXPECT_EQ(run_node({"ArgMin", {x}, {rows, flat, integer("select_last_index", 1)}}), ints({1, 1}));
+}
+
+TEST(OnnxSequences, SumInEitherDirection) {
+  const Data x = floats({1, 2, 3});
+  const std::string exclusive = integer("exclusive", 1);
+  EXPECT_EQ(run_node({"CumSum", {x, ints({0})}}), floats({1, 3, 6}));
+  EXPECT_EQ(run_node({"CumSum", {x, ints({-1})}, {exclusive}}), floats({0, 1, 3}));
+  EXPECT_EQ(run_node({"CumSum", {x, ints({0})}, {exclusive, integer("reverse", 1)}}),
+            floats({5, 3, 0}));
+}
+
 TEST(OnnxLogic, WorksOnBits) {
   const Data a = bytes({12, 129});
   const Data b = bytes({10, 1});
