@@ -13,9 +13,9 @@ namespace {
 using Suite = std::string (*)(const Settings&);
 
 const std::map<std::string, Suite> suites = {
-    {"workloads", run_workloads}, {"schedules", run_schedules}, {"scale", run_scale},
-    {"planning", run_planning},   {"graphs", run_large_graphs}, {"lambda", run_lambda},
-    {"sweep", run_sweep},         {"pipelines", run_pipelines},
+    {"workloads", run_workloads},   {"schedules", run_schedules}, {"scale", run_scale},
+    {"reductions", run_reductions}, {"planning", run_planning},   {"graphs", run_large_graphs},
+    {"lambda", run_lambda},         {"sweep", run_sweep},         {"pipelines", run_pipelines},
 };
 
 void add_filters(CLI::App& filters, Settings& settings) {

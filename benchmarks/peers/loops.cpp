@@ -1,8 +1,11 @@
 // The loops that a careful C++ programmer writes by hand: rows, memcpy, and no intrinsics.
 #include <tbb/parallel_for.h>
+#include <tbb/parallel_reduce.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 #include <cstring>
 #include <map>
 
@@ -238,6 +241,43 @@ Variants heat3d(const Workload& work) {
            }}};
 }
 
+// A step and its greatest change, in one pass. Compilers do not vectorise a maximum of floats, but
+// changes that are not negative have the order of their bits, so `Change` may be an integer.
+template <class Change>
+Change jacobi_rows(const Workload& work, const tbb::blocked_range<int>& rows, Change most) {
+  constexpr int side = 2560;
+  static constexpr std::array<float, side> wall = {};
+  const auto last = static_cast<int>(work.inputs()[0].shape()[0]) - 1;
+  for (int y = rows.begin(); y < rows.end(); ++y) {
+    const float* row = work.in<float>(0) + y * side;
+    const float* above = y > 0 ? row - side : wall.data();
+    const float* below = y < last ? row + side : wall.data();
+    const float* source = work.in<float>(1) + y * side;
+    float* __restrict out = work.out<float>(0) + y * side;
+    const auto relax = [&](int x, float beside) {
+      const float next = out[x] = 0.25f * (beside + (above[x] + below[x])) + source[x];
+      most = std::max(most, std::bit_cast<Change>(std::abs(next - row[x])));
+    };
+    relax(0, row[1]);
+    for (int x = 1; x < side - 1; ++x) relax(x, row[x - 1] + row[x + 1]);
+    relax(side - 1, row[side - 2]);
+  }
+  return most;
+}
+
+template <class Change>
+void jacobi_step(const Workload& work) {
+  const tbb::blocked_range<int> all(0, static_cast<int>(work.inputs()[0].shape()[0]), 32);
+  *work.out<float>(1) = std::bit_cast<float>(tbb::parallel_reduce(
+      all, Change{0}, [&](const auto& rows, Change most) { return jacobi_rows(work, rows, most); },
+      [](Change a, Change b) { return std::max(a, b); }));
+}
+
+Variants jacobi_residual(const Workload& work) {
+  return {{"a fused loop", [&work] { jacobi_step<float>(work); }},
+          {"the same, on floats' bits", [&work] { jacobi_step<int>(work); }}};
+}
+
 Variants kv_cache(const Workload& work) {
   return {{"serial", [&work, token = work.in<uint16_t>(1), cache = work.out<uint16_t>()] {
              uint16_t* to = cache + std::clamp<std::int64_t>(cache_position(work), 0, 4095) * 128;
@@ -272,6 +312,7 @@ Variants loop_variants(const Workload& workload) {
       {"unsharp", unsharp},
       {"harris", harris},
       {"heat3d", heat3d},
+      {"jacobi_residual", jacobi_residual},
       {"kv_cache", kv_cache},
       {"tiny", tiny},
   };

@@ -218,6 +218,14 @@ Variants heat3d(const Workload& work) {
            }}};
 }
 
+Variants count_bytes(const Workload& work) {
+  return {{"OpenCV's calcHist",
+           [&work, in = input(work, frame_height, frame_width, CV_8U), counts = Mat()]() mutable {
+             cv::calcHist(std::vector{in}, {0}, cv::noArray(), counts, {256}, {0.f, 256.f});
+             std::copy_n(counts.ptr<float>(), 256, work.out<std::int64_t>());
+           }}};
+}
+
 Variants kv_cache(const Workload& work) {
   const Mat token = input(work, 32, 128, CV_16U, 1);
   const Mat cache = output(work, 32, 4096 * 128, CV_16U);
@@ -254,6 +262,7 @@ Variants opencv_variants(const Workload& workload) {
       {"unsharp", unsharp},
       {"harris", harris},
       {"heat3d", heat3d},
+      {"histogram", count_bytes},
       {"kv_cache", kv_cache},
       {"tiny", tiny},
   };

@@ -30,11 +30,12 @@ inline bool is_chosen(const Settings& settings, const std::string& name) {
 // Those that this program was built with.
 std::vector<std::string> peer_names();
 
-std::string run_workloads(const Settings& settings);  // Mullion beside the roof and its peers.
-std::string run_pipelines(const Settings& settings);  // Graphs as users write them, beside Halide.
-std::string run_schedules(const Settings& settings);  // `auto` beside the others and tune.
-std::string run_scale(const Settings& settings);      // Each workload at ten times its size.
-std::string run_planning(const Settings& settings);   // Each workload, beside Halide's compiler.
+std::string run_workloads(const Settings& settings);   // Mullion beside the roof and its peers.
+std::string run_pipelines(const Settings& settings);   // Graphs as users write them, beside Halide.
+std::string run_schedules(const Settings& settings);   // `auto` beside the others and tune.
+std::string run_scale(const Settings& settings);       // Each workload at ten times its size.
+std::string run_planning(const Settings& settings);    // Each workload, beside Halide's compiler.
+std::string run_reductions(const Settings& settings);  // Beside a fused loop, and OpenCV.
 std::string run_large_graphs(const Settings& settings);  // Planning as graphs grow.
 std::string run_sweep(const Settings& settings);         // Many kinds of graph, beside the roof.
 std::string run_lambda(const Settings& settings);        // A user's kernel, beside tiling by hand.
