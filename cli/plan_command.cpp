@@ -30,6 +30,7 @@ void print_tensor_json(const TensorPlan& tensor) {
   if (tensor.storage == Storage::output && !tensor.base.empty()) {
     std::cout << R"(, "storage": )" << json_string(tensor.base);
   }
+  if (!tensor.reason.empty()) std::cout << R"(, "reason": )" << json_string(tensor.reason);
   std::cout << '}';
 }
 

@@ -30,14 +30,24 @@ struct Caches {
 // What the planner takes things to cost on one core, in nanoseconds. Only their ratios matter.
 struct Costs {
   double vector_op = 0.12;  // One instruction of a generated loop.
-  double call = 30;         // Of a kernel.
-  double wake = 12000;      // Work that takes less than this is not worth another thread.
+  // One element: of a window, in a kernel that states no cost; moved by shuffles, as in a
+  // transposition; and moved by itself.
+  double window_element = 0.08;
+  double shuffled_element = 0.15;
+  double gathered_element = 0.5;
+  double row = 3;       // Starting a loop along a row.
+  double call = 30;     // Of a kernel.
+  double record = 300;  // Working out a tensor's box in a tile that cannot be replayed.
+  double wake = 12000;  // Work that takes less than this is not worth another thread.
   // A byte that is read or written, by where it lies.
   double l1_byte = 0.005;
   double l2_byte = 0.009;
   double l3_byte = 0.02;
   double memory_byte = 0.06;
   double cold_start = 150;  // Of a contiguous stretch of memory that nothing has asked for ahead.
+  // Not times: how many bytes long a stretch must be for the processor to fetch it in time unasked.
+  double l3_stretch = 2048;
+  double memory_stretch = 8192;
 };
 
 struct Target {

@@ -96,6 +96,7 @@ std::string tensor_card(const TensorPlan& tensor, std::size_t id) {
   std::string facts;
   for (const auto& [label, value] : {std::pair("type", describe(tensor.type, tensor.shape)),
                                      {"storage", storage_text(tensor)},
+                                     {"because", tensor.reason},
                                      {"padding", padding_text(tensor.padding)},
                                      {"valid", valid_text(tensor)},
                                      {"required", required_text(tensor)}}) {

@@ -22,7 +22,7 @@ std::vector<std::string> port_names(const PlanData& plan, const std::vector<Port
 TensorPlan tensor_plan(const PlanData& plan, int tensor) {
   const TensorInfo& info = plan.graph.tensors[tensor];
   const Reach& reach = plan.reach[tensor];
-  const auto [storage, base] = plan.storage[tensor];
+  const auto [storage, base, reason] = plan.storage[tensor];
   return {info.name,
           info.type,
           info.shape,
@@ -32,7 +32,8 @@ TensorPlan tensor_plan(const PlanData& plan, int tensor) {
           reach.halo,
           reach.written,
           storage,
-          base < 0 ? "" : plan.graph.tensors[base].name};
+          base < 0 ? "" : plan.graph.tensors[base].name,
+          reason};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "mullion/core/detail/text.h"
 #include "mullion/scheduler/passes/passes.h"
+#include "mullion/scheduler/passes/peaks.h"
 
 namespace mullion {
 namespace detail {
@@ -22,10 +23,12 @@ constexpr Pass passes[] = {
     {"prune", prune},
     {"inline expressions", inline_expressions},
     {"shape loops", shape_loops},
+    {"unwrap borders", unwrap_borders},
     {"share borders", share_borders},
     {"end groups at reductions", end_groups_at_reductions},
     {"form groups", form_groups},
     {"choose tiles", choose_tiles},
+    {"cut groups", cut_groups},
     {"place tensors", place_tensors},
     {"order groups", order_groups},
     {"assign memory", assign_memory},
@@ -58,14 +61,13 @@ void run_pass(const Pass& pass, Program& program) {
     dump(*out << "after " << pass.name << ":\n", program);
 }
 
-struct Attempt {
-  std::shared_ptr<const PlanData> plan;
-  // A group was broken up, and left a move as a bare copy. With the cuts known from the start, that
-  // move may get slots or become a border.
-  bool strands_move = false;
-};
+constexpr const char* to_save_workspace = "fusing it would take more workspace than not fusing";
 
-Attempt run_passes(const Graph& graph, const PlanOptions& options) {
+// `stored` are tensors to store besides those that the schedule lists. `last` is the last pass to
+// run.
+std::shared_ptr<PlanData> run_passes(const Graph& graph, const PlanOptions& options,
+                                     std::span<const int> stored = {},
+                                     void (*last)(Program&) = record_schedule) {
   auto data = std::make_shared<PlanData>();
   data->graph = GraphAccess::lists(graph);
   data->target = target_for(options);
@@ -74,25 +76,55 @@ Attempt run_passes(const Graph& graph, const PlanOptions& options) {
   data->allow_staging = options.allow_staging;
 
   Program program{options, *data, data->graph};
-  for (const Pass& pass : passes) run_pass(pass, program);
-  const auto is_stranded = [&](const Group& group) {
-    return group.kind != Group::Kind::tiled &&
-           program.tensors[program.node(group.nodes[0]).outputs[0]].joined;
-  };
-  return {data, std::any_of(program.groups.begin(), program.groups.end(), is_stranded)};
+  for (const Pass& pass : passes) {
+    run_pass(pass, program);
+    if (pass.run == last) break;
+    if (pass.run != read_options) continue;
+    for (const int tensor : stored) {
+      program.tensors[tensor].cut = true;
+      program.tensors[tensor].why_cut = to_save_workspace;
+    }
+  }
+  return data;
+}
+
+// A fused step keeps all its operands and results alive at once, where ops that run one by one can
+// free or overwrite them on the way. So a plan that outgrows that of `aliased` is made again, with
+// the steps at its peaks taken apart, and as a last resort with all of them.
+std::shared_ptr<PlanData> within_aliased_workspace(const Graph& graph, const PlanOptions& options,
+                                                   std::shared_ptr<PlanData> plan) {
+  constexpr int most_attempts = 3;
+  const std::int64_t tiles = plan->target.caches.l2 * plan->target.threads;
+  if (plan->tensor_bytes <= tiles) return plan;
+  PlanOptions aliased = options;
+  aliased.schedule.strategy = Strategy::aliased;
+  aliased.dump = nullptr;
+  const std::int64_t limit =
+      checked_add(run_passes(graph, aliased, {}, assign_memory)->tensor_bytes, tiles);
+  std::vector<int> stored;
+  for (int attempt = 0; attempt < most_attempts && plan->tensor_bytes > limit; ++attempt) {
+    if (!add_tensors_at_peaks(*plan, GraphAccess::lists(graph), limit, stored)) break;
+    plan = run_passes(graph, options, stored);
+  }
+  if (plan->tensor_bytes <= limit) return plan;
+  plan = run_passes(graph, aliased);
+  plan->strategy = options.schedule.strategy;
+  for (StorageRecord& record : plan->storage) {
+    if (*record.reason != 0) record.reason = to_save_workspace;
+  }
+  return plan;
 }
 
 }  // namespace
 }  // namespace detail
 
 Plan plan(const Graph& graph, const PlanOptions& options) {
-  detail::Attempt attempt = detail::run_passes(graph, options);
-  if (attempt.strands_move) {
-    PlanOptions settled = options;
-    settled.schedule = attempt.plan->schedule;
-    attempt = detail::run_passes(graph, settled);
+  std::shared_ptr<detail::PlanData> data = detail::run_passes(graph, options);
+  // What was set by hand stands.
+  if (options.schedule == Schedule{} && options.in_place.empty()) {
+    data = detail::within_aliased_workspace(graph, options, std::move(data));
   }
-  return detail::PlanAccess::make(std::move(attempt.plan));
+  return detail::PlanAccess::make(std::move(data));
 }
 
 }  // namespace mullion

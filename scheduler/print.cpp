@@ -23,9 +23,9 @@ std::string name_list(const std::vector<std::string>& names) {
   return result;
 }
 
-Table tensor_table(const Plan& plan) {
+Table tensor_table(const std::vector<TensorPlan>& tensors) {
   Table table({"tensor", "type", "valid", "required", "padding", "storage"});
-  for (const TensorPlan& tensor : plan.tensors()) {
+  for (const TensorPlan& tensor : tensors) {
     table.add({printable(tensor.name), describe(tensor.type, tensor.shape), valid_text(tensor),
                required_text(tensor), padding_text(tensor.padding), storage_text(tensor)});
   }
@@ -71,6 +71,16 @@ Table copy_table(const std::vector<CopyPlan>& copies) {
   return table;
 }
 
+Table reason_table(const std::vector<TensorPlan>& tensors) {
+  Table table({"stored", ">size", "why"});
+  for (const TensorPlan& tensor : tensors) {
+    if (tensor.reason.empty() || !tensor.required) continue;
+    table.add({printable(tensor.name),
+               byte_size(volume(*tensor.required) * size_of(tensor.type.dtype)), tensor.reason});
+  }
+  return table;
+}
+
 std::string share_bar(double share) { return std::string(std::lround(share * 24), '#'); }
 
 Table breakdown_table(const Measurement& result) {
@@ -110,6 +120,7 @@ Table timing_table(const std::vector<Measurement>& results) {
 namespace mullion {
 
 std::ostream& operator<<(std::ostream& out, const Plan& plan) {
+  const std::vector<TensorPlan> tensors = plan.tensors();
   const std::vector<StepPlan> steps = plan.steps();
   const std::vector<CopyPlan> copies = plan.copies();
   out << "Schedule " << name_of(plan.strategy()) << ": "
@@ -117,8 +128,12 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
       << detail::counted(plan.threads(), "thread") << ", "
       << detail::byte_size(plan.workspace_bytes()) << " of workspace, "
       << detail::byte_size(plan.bytes_copied()) << " copied\n\n"
-      << detail::tensor_table(plan);
+      << detail::tensor_table(tensors);
   if (!steps.empty()) out << '\n' << detail::step_table(steps);
+  const auto has_reason = [](const TensorPlan& tensor) { return !tensor.reason.empty(); };
+  if (std::any_of(tensors.begin(), tensors.end(), has_reason)) {
+    out << '\n' << detail::reason_table(tensors);
+  }
   if (!copies.empty()) out << '\n' << detail::copy_table(copies);
   const std::vector<std::string> warnings = plan.warnings();
   if (!warnings.empty()) out << '\n';

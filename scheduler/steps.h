@@ -37,6 +37,9 @@ struct TensorPlan {
   Padding overrun;              // The part of it that its writer writes.
   Storage storage = Storage::none;
   std::string base;  // For an alias; and for an output, the donated input that it takes over.
+  // Why a result that is no output is written to memory. Otherwise empty. It is prose, and may
+  // change.
+  std::string reason = {};
 };
 
 // One turn in each tile: a kernel, which may be made of many ops, or a move.

@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/core/detail/processor.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/kernels/copy/copy.h"
@@ -24,7 +23,6 @@ namespace {
 constexpr std::int64_t padded_row_bytes = 4 * cache_line;
 // What a pass writes for one block, unless the window is huge.
 constexpr std::int64_t block_bytes = 20 << 10;
-constexpr std::int64_t followed_row_bytes = 3 << 10;
 
 // For a block of the result: the most elements that each pass writes. In floating point, since a
 // window may be far larger than any memory.
@@ -156,14 +154,6 @@ bool streams_from_buffer(const PassCall& call, int element) {
   pass.run(part, loops);
 }
 
-// Where L3 is distant, the processor's own prefetcher brings long rows sooner than we can ask for
-// blocks of them.
-bool hardware_follows_rows(const Pass& pass, const PassCall& whole, int element) {
-  if (!has_distant_l3()) return false;
-  const TileLoops loops(whole, pass.steps, pass.row_axis);
-  return loops.columns().count * element >= followed_row_bytes;
-}
-
 // Not if it skips most of its input.
 bool fetches_ahead(const AccessWindow& window) {
   return std::all_of(window.begin(), window.end(), [](const AxisWindow& axis) {
@@ -197,9 +187,7 @@ class PassChain {
     PassCall whole = whole_tile(call);
     // A tile this small is likely to be one of a fused group, and in the cache already.
     const bool is_small = count_of(whole.box) * element_ <= 8 * block_bytes;
-    if (passes_.size() == 1 && (is_small || hardware_follows_rows(passes_[0], whole, element_))) {
-      return run_last(passes_[0], call, whole, element_);
-    }
+    if (passes_.size() == 1 && is_small) return run_last(passes_[0], call, whole, element_);
     run_blocks(call, whole);
   }
 

@@ -9,30 +9,20 @@
 namespace mullion::detail {
 namespace {
 
-// Rough prices, in nanoseconds. Only their ratios matter.
-constexpr double record_ns = 300;  // For a stage whose calls cannot be replayed.
-constexpr double row_ns = 3;
-// For each contiguous stretch of a stored tensor that is near or asked for ahead.
-constexpr double warm_start_ns = 4;
-constexpr double fetch_byte_ns = 0.005;  // For asking.
-constexpr double l2_crowding = 0.6;      // How much dearer L2 gets as it fills.
+double real(std::int64_t value) { return static_cast<double>(value); }
 
-// What moving a kept row and staging a cold one cost, in accesses by a kernel.
-constexpr double kept_accesses = 1.5;
-constexpr double staged_accesses = 4;
-constexpr double unbanded_cost = 0.6;  // What a row costs more if it is in no band.
-constexpr double lanes = 16;  // A row takes as long as the next multiple of this many elements.
-
-// A cache does not stop helping at once when it is outgrown.
+// A cache does not stop helping at once when it is outgrown, so the price rises from level to
+// level: from a full L1 to one that holds a third, and on until L2 holds half.
 double byte_ns(double bytes, const Target& target) {
-  const Caches& caches = target.caches;
+  const auto [l1, l2, l3] = target.caches;
   const Costs& costs = target.costs;
-  const double past_l1 = bytes / static_cast<double>(caches.l1) - 1;
-  if (past_l1 < 2) return std::lerp(costs.l1_byte, costs.l2_byte, std::max(past_l1 / 2, 0.0));
-  const double past_l2 = bytes / static_cast<double>(caches.l2) - 0.6;
-  if (past_l2 < 0) return costs.l2_byte * (1 + l2_crowding * (past_l2 + 0.5));
-  if (past_l2 < 1) return std::lerp(costs.l2_byte * (1 + l2_crowding / 2), costs.l3_byte, past_l2);
-  return bytes <= 0.25 * static_cast<double>(caches.l3) ? costs.l3_byte : costs.memory_byte;
+  const auto between = [&](double from, double to, double low, double high) {
+    return std::lerp(low, high, std::max(0.0, (bytes - from) / (to - from)));
+  };
+  if (bytes < real(3 * l1)) return between(real(l1), real(3 * l1), costs.l1_byte, costs.l2_byte);
+  if (bytes < real(2 * l2))
+    return between(real(3 * l1), real(2 * l2), costs.l2_byte, costs.l3_byte);
+  return fits_l3(bytes, target.caches) ? costs.l3_byte : costs.memory_byte;
 }
 
 struct Size {
@@ -41,14 +31,14 @@ struct Size {
   double line = 1;  // The fewest of those that fill some vectors: what a kernel takes for a row.
 };
 
-Size size_of(const Footprint& footprint, const Shape& tile) {
+Size size_of(const Footprint& footprint, const Shape& tile, double least_line = 0) {
   Size size;
   bool whole = true;
   for (int axis = footprint.rank() - 1; axis >= 0; --axis) {
     const std::int64_t extent = extent_of(footprint[axis], tile);
     size.elements *= static_cast<double>(extent);
     if (whole) size.row = size.elements;
-    if (size.line < 2 * lanes) size.line = size.row;
+    if (size.line < least_line) size.line = size.row;
     whole = whole && extent == footprint[axis].limit.extent();
   }
   size.row = std::max(size.row, 1.0);
@@ -91,12 +81,20 @@ double strip_share(double row_bytes, double bytes) {
   return pays ? 2 * strip_bytes / row_bytes : 1;
 }
 
-double unbanded_share(const Load& load, const Shape& tile, int slide_axis) {
-  if (load.band.axis < 0) return 0;
+// Rows that fill no band share less, and are priced halfway to a band of their own.
+double band_factor(const Load& load, const Shape& tile, int slide_axis) {
+  if (load.band.axis < 0) return 1;
   Track rows = load.footprint[load.band.axis];
   if (rows.tile_axis == slide_axis) rows.hi = rows.lo;
   const std::int64_t height = extent_of(rows, tile);
-  return static_cast<double>(height % load.band.height) / static_cast<double>(height);
+  return real(height + round_up(height, load.band.height)) / real(2 * height);
+}
+
+// Rows that are cut with a halo start off their cache lines, and off those of their readers.
+bool is_ragged(const Footprint& footprint, const Shape& tile) {
+  if (footprint.rank() == 0) return false;
+  const Track& row = footprint.back();
+  return row.tile_axis >= 0 && row.hi > row.lo && extent_of(row, tile) < row.limit.extent();
 }
 
 bool replays(const Footprint& footprint) {
@@ -108,9 +106,11 @@ bool replays(const Footprint& footprint) {
 // What one tile does.
 struct Tally {
   double ns = 0;
-  double resident = 0;  // Bytes, like the next two.
+  double resident = 0;  // Bytes, like the next four.
   double accessed = 0;
   double stored = 0;
+  double reserved = 0;
+  double touched = 0;
   double stretches = 0;
   double lines = 0;
   bool fetches_ahead = false;
@@ -118,49 +118,61 @@ struct Tally {
 
 void add_load(const Load& load, const Box& window, const Shape& tile, int slide_axis,
               const Costs& costs, Tally& tally) {
-  const auto [elements, row, line] = size_of(load.footprint, tile);
+  const double lanes = real(cache_line) / load.element_size;
+  const auto [elements, row, line] = size_of(load.footprint, tile, 2 * lanes);
   const auto [fresh, used] = shares_of(load, tile, slide_axis);
-  const double bytes = used * elements * load.element_size;
+  const double whole_lines = std::ceil(row / lanes) * lanes;
   if (load.kind == Load::Kind::compute) {
     tally.fetches_ahead |= load.fetches_ahead;
-    const double rows =
-        fresh * elements / row * (1 + unbanded_cost * unbanded_share(load, tile, slide_axis));
-    tally.ns += costs.call + rows * (std::ceil(row / lanes) * lanes * load.ns + row_ns);
+    const double rows = used * elements / row * band_factor(load, tile, slide_axis);
+    tally.ns += costs.call + (load.ns > 0 ? rows * (whole_lines * load.ns + costs.row) : 0);
     return;
   }
-  if (!replays(load.footprint)) tally.ns += record_ns;
+  double bytes = used * elements * load.element_size;
+  tally.touched += bytes;
+  if (!replays(load.footprint)) tally.ns += costs.record;
   if (load.kind == Load::Kind::scratch) {
-    if (load.at_peak || slide_axis >= 0) tally.resident += bytes;
-    tally.accessed += bytes * (load.accesses - (1 - kept_accesses) * (1 - fresh / used));
+    if (load.at_peak || slide_axis >= 0) {
+      tally.resident += bytes;
+      tally.reserved += bytes / used;
+    }
+    tally.accessed += bytes * load.accesses;
+    // Moving a row that is kept takes one access more than computing it, and so does a ragged row.
+    // Those find their lines in L1.
+    tally.ns +=
+        bytes * costs.l1_byte * (1 - fresh / used + (is_ragged(load.footprint, tile) ? 1 : 0));
     return;
   }
   const bool passes = load.read_once && bytes * tile_count(window, tile) < 1.01 * bytes_of(load);
+  // Memory is read in whole lines, however little of them is wanted.
+  if (row < elements) bytes *= std::max(1.0, lanes / row);
   if (load.at_peak) tally.resident += passes ? std::min(row, 4096.0) * load.element_size : bytes;
-  tally.ns += bytes * costs.l2_byte;
   tally.stored += bytes;
   tally.stretches += fresh * elements / row;
   tally.lines += used * elements / std::max(line, 1.0);
   if (!load.staged_at_edges) return;
+  // Staging reads and writes each byte, and does so for the border too.
   const double staged = load.in_strips ? strip_share(row * load.element_size, bytes) : 1;
-  tally.accessed += staged_accesses * staged * bytes * edge_share(load.footprint, window, tile);
+  tally.accessed += 2 * 2 * staged * bytes * edge_share(load.footprint, window, tile);
 }
 
 bool is_cached(const Tally& tally, double tiles, const Caches& caches) {
-  return tally.stored * tiles <=
-         std::max(static_cast<double>(caches.l2), 0.4 * static_cast<double>(caches.l3));
+  return tally.stored * tiles <= real(caches.l2) || fits_l3(tally.stored * tiles, caches);
 }
 
 // Whether a tile finds its stored tensors in L2, or the hardware brings them there in time. That
 // takes the longer rows, the further away they are.
-bool arrives_unasked(const Tally& tally, double tiles, const Caches& caches) {
-  if (tally.stored * tiles <= static_cast<double>(caches.l2)) return true;
-  if (is_cached(tally, tiles, caches)) return tally.stored >= 2048 * tally.stretches;
-  return tally.stored >= 8192 * tally.lines;
+bool arrives_unasked(const Tally& tally, double tiles, const Target& target) {
+  if (tally.stored * tiles <= real(target.caches.l2)) return true;
+  return is_cached(tally, tiles, target.caches)
+             ? tally.stored >= target.costs.l3_stretch * tally.stretches
+             : tally.stored >= target.costs.memory_stretch * tally.lines;
 }
 
 // Between calls it can only be done in bursts, and only a small tile gains by those.
-bool choose_fetching(const Tally& tally, double tiles, const Caches& caches) {
-  if (arrives_unasked(tally, tiles, caches) || tally.stored > static_cast<double>(caches.l2) / 2)
+bool choose_fetching(const Tally& tally, double tiles, const Target& target) {
+  const Caches& caches = target.caches;
+  if (arrives_unasked(tally, tiles, target) || tally.stored > static_cast<double>(caches.l2) / 2)
     return false;
   return tally.fetches_ahead || tally.stored <= static_cast<double>(caches.l1);
 }
@@ -169,8 +181,9 @@ bool choose_fetching(const Tally& tally, double tiles, const Caches& caches) {
 // from memory only after some misses, however long it is. Fetching does not keep up with short
 // stretches, unless a small tile continues those of the last one.
 bool starts_warm(const Tally& tally, bool fetching, double tiles, int slide_axis,
-                 const Caches& caches) {
-  if (!fetching) return is_cached(tally, tiles, caches) && arrives_unasked(tally, tiles, caches);
+                 const Target& target) {
+  const Caches& caches = target.caches;
+  if (!fetching) return is_cached(tally, tiles, caches) && arrives_unasked(tally, tiles, target);
   return tally.stored <= static_cast<double>(caches.l1)
              ? slide_axis < 0
              : tally.stored >= tally.stretches * 8 * cache_line;
@@ -180,15 +193,42 @@ bool starts_warm(const Tally& tally, bool fetching, double tiles, int slide_axis
 
 Price price(std::span<const Load> loads, const Box& window, const Shape& tile, int slide_axis,
             const Target& target) {
+  const Costs& costs = target.costs;
   Tally tally;
-  for (const Load& load : loads) add_load(load, window, tile, slide_axis, target.costs, tally);
+  double once = 0;
+  for (const Load& load : loads) {
+    add_load(load, window, tile, slide_axis, costs, tally);
+    if (load.kind != Load::Kind::compute) once += bytes_of(load);
+  }
   const double tiles = tile_count(window, tile);
-  const bool fetching = choose_fetching(tally, tiles, target.caches);
-  const bool warm = starts_warm(tally, fetching, tiles, slide_axis, target.caches);
-  const double ns = tally.ns + tally.accessed * byte_ns(tally.resident, target) +
-                    tally.stretches * (warm ? warm_start_ns : target.costs.cold_start) +
-                    (fetching ? tally.stored * fetch_byte_ns : 0);
-  return {ns * tiles, tally.resident, fetching};
+  const bool fetching = choose_fetching(tally, tiles, target);
+  const bool warm = starts_warm(tally, fetching, tiles, slide_axis, target);
+  const double held_ns = byte_ns(tally.resident, target);
+  // Asking for a byte ahead costs as much as touching it in L1.
+  const double stored_ns = (tally.resident > real(target.caches.l2) ? held_ns : costs.l2_byte) +
+                           (fetching ? costs.l1_byte : 0);
+  const double ns = tally.ns + tally.accessed * held_ns + tally.stored * stored_ns +
+                    tally.stretches * (warm ? costs.row : costs.cold_start);
+  // Scratch has room for whole halos, even if they are kept. What outgrows L2 is like a tensor that
+  // each thread writes to memory and reads back.
+  const double spilled = std::max(tally.reserved - real(target.caches.l2), 0.0) * target.threads;
+  return {ns * tiles + 2 * spilled * costs.memory_byte, tally.resident,
+          tally.touched * tiles / std::max(once, 1.0), fetching};
+}
+
+double least_ns(std::span<const Load> loads, const Target& target) {
+  double ns = 0;
+  for (const Load& load : loads) {
+    if (load.kind == Load::Kind::compute) ns += load.ns * bytes_of(load) / load.element_size;
+    if (load.kind == Load::Kind::stored) ns += target.costs.l2_byte * bytes_of(load);
+  }
+  return ns;
+}
+
+double recomputed_ns(const Load& stage, const Box& window, const Shape& tile, int slide_axis) {
+  const double indices = shares_of(stage, tile, slide_axis).used *
+                         elements_of(stage.footprint, tile) * tile_count(window, tile);
+  return stage.ns * std::max(0.0, indices - bytes_of(stage) / stage.element_size);
 }
 
 double tile_count(const Box& window, const Shape& tile) {

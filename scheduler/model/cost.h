@@ -1,5 +1,11 @@
-// The cost model: rough times for tiles, memory traffic and threads, from the machine's cache
-// sizes.
+// The cost model: what a group costs under a tile, from the caches and costs of a Target.
+//
+// A group is a list of loads, each with a footprint that says how it grows with the tile. A tile
+// pays for its calls, rows and indices; for each byte of scratch that it touches, at the price of
+// the cache that holds all that the tile keeps in use; and for each contiguous stretch of a stored
+// tensor that it starts. A halo is paid for in every tile, unless sliding keeps it.
+//
+// So small tiles lose by calls, halos and short stretches, and large ones by a slower cache.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +26,7 @@ struct Load {
 
   Kind kind = Kind::compute;
   Footprint footprint;
-  Index halo = {};  // For each axis of a tensor, how far its readers' own windows overlap.
+  Index halo = {};  // For each axis, what a tile that slides along it shares with the last one.
   int element_size = 1;
   double ns = 0;        // For each index.
   int accesses = 1;     // How many stages touch a scratch tensor.
@@ -37,11 +43,17 @@ struct Load {
 struct Price {
   double ns = 0;  // For the whole window on one thread, compulsory memory traffic aside.
   double resident_bytes = 0;
+  double repeats = 1;          // How many times over the tiles together touch each byte.
   bool fetches_ahead = false;  // Each tile asks the cache for what the next one will touch.
 };
 
 Price price(std::span<const Load> loads, const Box& window, const Shape& tile, int slide_axis,
             const Target& target);
+
+// What no tile can save: each index computed once, and each stored byte touched once.
+double least_ns(std::span<const Load> loads, const Target& target);
+// The part of a price which a stage pays for computing indices more than once.
+double recomputed_ns(const Load& stage, const Box& window, const Shape& tile, int slide_axis);
 
 double tile_count(const Box& window, const Shape& tile);
 double elements_of(const Footprint& footprint, const Shape& tile);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/windows/detail/access.h"
 
 namespace mullion::detail {
 namespace {
@@ -47,12 +48,6 @@ Track through_border(Track track, const Axis& axis, Mode mode, std::int64_t exte
   track.hi += std::max(0.0, factor * before - real(axis.size - 1));
   track.lo -= std::max(0.0, factor * after - real(axis.size - 1));
   return track;
-}
-
-const Run& longest_run(const MapAxis& axis) {
-  return *std::max_element(axis.runs.begin(), axis.runs.end(), [](const Run& a, const Run& b) {
-    return a.count * a.repeats < b.count * b.repeats;
-  });
 }
 
 double slope_of(const Run& run) {
@@ -117,6 +112,12 @@ std::optional<Footprint> map_need(const IndexMap& map, int input, const Footprin
 }
 
 }  // namespace
+
+const Run& longest_run(const MapAxis& axis) {
+  return *std::max_element(axis.runs.begin(), axis.runs.end(), [](const Run& a, const Run& b) {
+    return a.count * a.repeats < b.count * b.repeats;
+  });
+}
 
 Footprint tile_footprint(const Box& window) {
   Footprint result;
@@ -190,7 +191,8 @@ Footprint indices_for(const Node& node, int output, const Footprint& need, const
   const auto* compute = std::get_if<Compute>(&node.body);
   if (compute == nullptr) return need;
   const Access& write = compute->writes[output];
-  const Box writers = writers_of(write, limit_of(need), compute->domain);
+  const Box writers =
+      round_outwards(writers_of(write, limit_of(need), compute->domain), compute->step);
   Footprint result;
   for (const Interval limit : window) result.push_back(constant_track(limit));
   for (int a = 0; a < need.rank(); ++a) {
@@ -201,8 +203,7 @@ Footprint indices_for(const Node& node, int output, const Footprint& need, const
     const double scale = real(axis.scale);
     result[d] =
         scaled(need[a], 1 / scale, (-real(axis.offset) - scale + 1) / scale - real(step - 1),
-               -real(axis.offset) / scale + real(step - 1),
-               {round_down(writers[d].lo, step), round_up(writers[d].hi, step)});
+               -real(axis.offset) / scale + real(step - 1), writers[d]);
   }
   return result;
 }

@@ -23,6 +23,8 @@ struct Track {
 
 using Footprint = PerAxis<Track>;
 
+const Run& longest_run(const MapAxis& axis);
+
 // The tile itself, in a group with this execution window.
 Footprint tile_footprint(const Box& window);
 Box limit_of(const Footprint& footprint);

@@ -83,11 +83,15 @@ Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3) {
   return {listed.l1, listed.l2 / 2, l3_share(2 << 20, 4)};
 }
 
+bool fits_l3(double bytes, const Caches& caches) {
+  return bytes <= 0.4 * static_cast<double>(caches.l3);
+}
+
 double cached_share(double bytes_read, double bytes_written, const Target& target) {
   // More threads add bandwidth to the cache, but hardly any to memory, and so gain more from it.
   // One thread stores into a crowded cache no faster than it streams.
   const auto l3 = static_cast<double>(target.caches.l3);
-  if (target.threads == 1) return bytes_read + bytes_written <= 0.4 * l3 ? 1 : 0;
+  if (target.threads == 1) return fits_l3(bytes_read + bytes_written, target.caches) ? 1 : 0;
   return std::clamp((0.75 * l3 - bytes_read) / std::max(bytes_written, 1.0), 0.0, 1.0);
 }
 

@@ -16,6 +16,8 @@ Target target_for(const PlanOptions& options);
 // all of an L3 cache that it shares with many others.
 Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3);
 
+// Whether one thread can count on finding this much in the last-level cache.
+bool fits_l3(double bytes, const Caches& caches);
 // The share of a step's results that the last-level cache can keep beside what the step reads.
 double cached_share(double bytes_read, double bytes_written, const Target& target);
 

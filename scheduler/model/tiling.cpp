@@ -82,30 +82,40 @@ Tiling search(const TilingRequest& request, int slide_axis, const Target& target
       whole.ns < target.costs.wake) {
     return {space.most, slide_axis, whole.ns};
   }
+  double most_resident = l2;
   const auto elapsed = [&](const Shape& tile) -> std::optional<double> {
-    const auto [ns, resident, fetching] = price_of(tile);
-    if (resident > l2) return std::nullopt;
+    const Price found = price_of(tile);
+    if (found.resident_bytes > most_resident) return std::nullopt;
     // Threads wait for the last tile. With many tiles each, that is left out, so that a larger
     // tensor does not get larger tiles.
     const double enough = 16.0 * target.threads;
     const double last_tile =
-        target.threads > 1 ? ns / std::min(tile_count(space.window, tile), enough) : 0;
-    return ns / target.threads + last_tile;
+        target.threads > 1 ? found.ns / std::min(tile_count(space.window, tile), enough) : 0;
+    return found.ns / target.threads + last_tile;
   };
-  // Small tiles and long rows are two separate optima.
   const Shape first = first_tile(space);
-  auto best = grow_tile(space, first, elapsed);
+  std::pair<Shape, std::optional<double>> best(first, std::nullopt);
   const auto try_from = [&](const Shape& start) {
     const auto found = grow_tile(space, start, elapsed);
     if (found.second && (!best.second || *found.second < *best.second)) best = found;
   };
-  if (const Shape rows = with_whole_rows(space, first); rows != first) try_from(rows);
-  // Even short rows can be too few for the threads or, under a whole axis, too much for the cache.
-  if (best.second && tile_count(space.window, first) < 4 * target.threads) try_from(space.least);
-  if (!best.second && price_of(first).resident_bytes > 8 * l2) {
-    best.first = space.least;
-    try_from(space.least);
-    if (price_of(best.first).ns > 4 * price_of(first).ns) best.first = first;
+  const auto try_starts = [&] {
+    // Small tiles and long rows are two separate optima.
+    try_from(first);
+    if (const Shape rows = with_whole_rows(space, first); rows != first) try_from(rows);
+    // Even short rows can be too few for the threads or, under a whole axis, too much for the
+    // cache.
+    if (!best.second || tile_count(space.window, first) < 4 * target.threads) try_from(space.least);
+  };
+  try_starts();
+  // Where halos leave no room in L2 for a tile that is mostly fresh, a slower cache may be cheaper.
+  // Four times the halo gives a tile as wide as the halo is.
+  if (!best.second || price_of(best.first).repeats > 2) {
+    most_resident = std::max(static_cast<double>(target.caches.l3) / 4,
+                             4 * price_of(space.least).resident_bytes);
+    // So much scratch must clearly pay.
+    if (best.second) *best.second *= 0.8;
+    try_starts();
   }
   const Price chosen = price_of(best.first);
   return {best.first, slide_axis, chosen.ns, chosen.fetches_ahead};
@@ -129,6 +139,18 @@ Tiling choose_tiling(const TilingRequest& request, const Target& target) {
   if (request.slide) return sliding;
   const Tiling recomputing = search(request, -1, target);
   return sliding.ns < recomputing.ns ? sliding : recomputing;
+}
+
+const Tiling& RecentTilings::find(const TilingRequest& request, const Target& target) {
+  const auto known = std::find_if(recent_.begin(), recent_.end(),
+                                  [&](const auto& entry) { return entry.first == request; });
+  if (known != recent_.end()) {
+    recent_.splice(recent_.begin(), recent_, known);
+  } else {
+    if (recent_.size() == 32) recent_.pop_back();
+    recent_.emplace_front(request, choose_tiling(request, target));
+  }
+  return recent_.front().second;
 }
 
 std::optional<double> recomputation(Footprint indices, const Footprint& result, int element_size,

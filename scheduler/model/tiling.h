@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <optional>
 #include <vector>
 
@@ -37,6 +38,16 @@ struct TilingRequest {
 };
 
 Tiling choose_tiling(const TilingRequest& request, const Target& target);
+
+// Large graphs repeat themselves, and a search costs more than the rest of a group's planning.
+class RecentTilings {
+ public:
+  // The target is the same in every call.
+  const Tiling& find(const TilingRequest& request, const Target& target);
+
+ private:
+  std::list<std::pair<TilingRequest, Tiling>> recent_;
+};
 
 // How many times over each index of `indices` is computed, under the tile that suits it best among
 // those that fit the cache. Nothing if none fits.

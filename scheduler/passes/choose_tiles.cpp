@@ -1,6 +1,8 @@
 #include <algorithm>
-#include <list>
+#include <map>
 
+#include "mullion/scheduler/model/move_loops.h"
+#include "mullion/scheduler/model/staging.h"
 #include "mullion/scheduler/model/strips.h"
 #include "mullion/scheduler/passes/passes.h"
 
@@ -22,10 +24,17 @@ bool reduces(const Node& node, const Access& read) {
                      [](const Axis& axis) { return axis.domain_axis < 0 && axis.size > 1; });
 }
 
+Index spread_of(const Footprint& footprint) {
+  Index spread;
+  for (const Track& track : footprint)
+    spread.push_back(static_cast<std::int64_t>(track.hi - track.lo));
+  return spread;
+}
+
 class LoadLister {
  public:
-  LoadLister(const Program& program, const GroupModel& model)
-      : program_(program), model_(model), peak_(busiest_stage(model)) {}
+  LoadLister(const Program& program, const GroupModel& model, const GroupModel& sliding)
+      : program_(program), model_(model), peak_(busiest_stage(model)), sliding_(sliding) {}
 
   std::vector<Load> loads() && {
     loads_.reserve(model_.stages.size() * 2 + model_.values.size());
@@ -34,18 +43,23 @@ class LoadLister {
       const Node& node = program_.node(s.node);
       const Compute* compute = kernel_of(node);
       loads_.push_back({.footprint = s.indices,
+                        .halo = spread_of(sliding_.stages[stage].indices),
                         .element_size = program_.element_size(node.outputs[0]),
                         .ns = index_ns(program_, node),
                         .fetches_ahead = is_expression(node),
                         .band = compute != nullptr ? compute->band : Compute::Band{}});
-      for (int k = 0; k < std::ssize(s.inputs); ++k) add_read(stage, k);
-      for (const int output : s.outputs) add_write(model_.values[output]);
+      const std::size_t own = loads_.size() - 1;
+      const bool is_view = compute == nullptr && !s.sink && loads_[own].ns == 0;
+      for (int k = 0; k < std::ssize(s.inputs); ++k) add_read(stage, k, own);
+      if (is_view) continue;
+      for (const int output : s.outputs) add_write(output);
     }
     return std::move(loads_);
   }
 
  private:
-  void add_read(int stage, int input) {
+  // `own` is the load of the stage itself.
+  void add_read(int stage, int input, std::size_t own) {
     const GroupModel::Stage& s = model_.stages[stage];
     const GroupModel::Value& value = model_.values[s.inputs[input]];
     if (value.producer >= 0) return;
@@ -59,13 +73,28 @@ class LoadLister {
     }
     const auto under = in_memory(value.tensor, *need);
     const bool leaves = !contains(*program_.demand[value.tensor], limit_of(read));
-    const bool staged = leaves || compute == nullptr || compute->kernel.options.alignment > 0 ||
-                        (compute->kernel.options.unit_stride &&
-                         (under || program_.tensors[value.tensor].layout == Layout::any));
+    const int view = under ? program_.graph.tensors[value.tensor].producer : -1;
+    const double gather_ns = under ? index_ns(program_, program_.node(view)) : 0;
+    const Fit fit{
+        .inside = !leaves,
+        .unit_rows = gather_ns == 0 && program_.tensors[value.tensor].layout != Layout::any};
+    const bool staged = compute == nullptr ||
+                        is_staged(compute->kernel.options.unit_stride, alignment_of(*compute), fit);
+    if (gather_ns > 0) {
+      // A kernel that takes the view as it is goes through it an element at a time.
+      const double each =
+          staged ? gather_ns : gather_ns + program_.plan.target.costs.gathered_element;
+      loads_[own].ns += each * static_cast<double>(volume(limit_of(*need))) /
+                        static_cast<double>(volume(limit_of(s.indices)));
+    }
+    const int source = under ? program_.node(view).inputs[0] : value.tensor;
+    if (shares_lines(source, under.value_or(read))) return;
     loads_.push_back(
         {.kind = Load::Kind::stored,
          .footprint = under.value_or(read),
-         .halo = under ? Index{} : halo_of(value.tensor),
+         .halo = under || compute == nullptr
+                     ? Index{}
+                     : spread_of(touched(compute->reads[input], sliding_.stages[stage].indices)),
          .element_size = program_.element_size(value.tensor),
          .at_peak = stage == peak_,
          .staged_at_edges = leaves,
@@ -86,24 +115,29 @@ class LoadLister {
     return need_of(program_, node, 0, need);
   }
 
-  Index halo_of(int tensor) const {
-    Index halo = Index::filled(program_.graph.tensors[tensor].shape.rank(), 0);
-    for (const GroupModel::Stage& stage : model_.stages) {
-      const Node& node = program_.node(stage.node);
-      for (int k = 0; kernel_of(node) != nullptr && k < std::ssize(node.inputs); ++k) {
-        for (int axis = 0; node.inputs[k] == tensor && axis < halo.rank(); ++axis) {
-          halo[axis] = std::max(halo[axis], kernel_of(node)->reads[k].axes[axis].size - 1);
-        }
-      }
-    }
-    return halo;
+  // Narrow columns of one tensor lie in the same cache lines, so they make one load. Returns
+  // whether this one was added to an earlier one. If not, the next load is taken to be its own.
+  bool shares_lines(int tensor, const Footprint& read) {
+    const int last = read.rank() - 1;
+    if (last < 1 || !is_narrow(read[last].limit.extent() * program_.element_size(tensor)))
+      return false;
+    const auto [entry, is_new] = columns_.try_emplace(tensor, loads_.size());
+    if (is_new) return false;
+    Footprint& known = loads_[entry->second].footprint;
+    if (!std::equal(read.begin(), read.end() - 1, known.begin())) return false;
+    known[last] = {.limit = hull(known[last].limit, read[last].limit)};
+    loads_[entry->second].at_peak = true;
+    return true;
   }
 
-  void add_write(const GroupModel::Value& value) {
+  void add_write(int index) {
+    const GroupModel::Value& value = model_.values[index];
+    std::optional<Footprint> held = sliding_.values[index].need;
+    widen(held, *sliding_.values[index].box);
     const bool stored = program_.tensors[value.tensor].stored;
     loads_.push_back({.kind = stored ? Load::Kind::stored : Load::Kind::scratch,
                       .footprint = *value.box,
-                      .halo = halo_of(value.tensor),
+                      .halo = spread_of(*held),
                       .element_size = program_.element_size(value.tensor),
                       .accesses = 1 + value.reads,
                       .at_peak = value.first_use <= peak_ && peak_ <= value.last_use});
@@ -112,54 +146,30 @@ class LoadLister {
   const Program& program_;
   const GroupModel& model_;
   int peak_;
+  const GroupModel& sliding_;
   std::vector<Load> loads_;
+  std::map<int, std::size_t> columns_;  // The load of each tensor that is read in narrow columns.
 };
 
-// The time that the group's ops would take one after another, with no halo computed twice.
-double unfused_ns(const std::vector<Load>& loads, const Target& target) {
-  double ns = 0;
-  for (const Load& load : loads) {
-    if (load.kind == Load::Kind::compute) {
-      ns += 100 + load.ns * bytes_of(load);
-    } else {
-      ns += traffic_ns(bytes_of(load), target) * load.accesses;
-    }
-  }
-  return ns;
-}
-
-// Large graphs repeat themselves, and a search costs more than the rest of a group's planning.
-class RecentTilings {
- public:
-  const Tiling& find(const TilingRequest& request, const Target& target) {
-    for (const auto& [known, tiling] : recent_) {
-      if (known == request) return tiling;
-    }
-    if (recent_.size() == 16) recent_.pop_back();
-    return recent_.emplace_front(request, choose_tiling(request, target)).second;
-  }
-
- private:
-  std::list<std::pair<TilingRequest, Tiling>> recent_;
-};
-
-// Returns whether the group is worth keeping.
-bool tile_group(const Program& program, Group& group, RecentTilings& tilings) {
+void tile_group(Program& program, Group& group) {
   const GroupSchedule& choice = choice_for(program, group);
   const Shape& tile = choice.tile.rank() > 0 ? choice.tile : program.options.schedule.tile;
   const GroupModel model = model_of(program, group);
-  const TilingRequest request{restricted(group.space, tile), LoadLister(program, model).loads(),
+  const TilingRequest request{restricted(group.space, tile), loads_of(program, group, model),
                               choice.slide};
   const Target& target = program.plan.target;
-  group.tiling = tilings.find(request, target);
+  group.tiling = program.tilings.find(request, target);
   for (const GroupModel::Value& value : model.values) {
     if (value.producer >= 0 && !program.tensors[value.tensor].stored) continue;
     group.bytes += static_cast<double>(program.demanded_bytes(value.tensor));
   }
   group.ns = group.tiling.ns + traffic_ns(group.bytes, target);
-  if (group.nodes.size() == 1 || tile.rank() > 0) return true;
-  const double tolerance = program.at_least(Strategy::automatic) ? 2.5 : 4;
-  return group.tiling.ns <= tolerance * unfused_ns(request.loads, target);
+  group.avoidable_ns = group.tiling.ns - least_ns(request.loads, target);
+  for (const GroupModel::Stage& stage : model.stages) {
+    const Node& node = program.node(stage.node);
+    if (kernel_of(node) != nullptr) continue;
+    group.avoidable_ns += index_ns(program, node) * static_cast<double>(volume(stage.window));
+  }
 }
 
 void price_move(const Program& program, Group& group) {
@@ -172,20 +182,21 @@ void price_move(const Program& program, Group& group) {
 
 }  // namespace
 
-void choose_tiles(Program& program) {
-  std::vector<Group>& groups = program.groups;
-  RecentTilings tilings;
-  for (std::size_t index = 0; index < groups.size(); ++index) {
-    if (groups[index].kind != Group::Kind::tiled) {
-      price_move(program, groups[index]);
-    } else if (!tile_group(program, groups[index], tilings)) {
-      // Each op chose to join under the tile that suited it, and no one tile suits them all.
-      for (const int node : std::exchange(groups[index].nodes, {})) {
-        groups.push_back(lone_group(program, node));
-      }
-    }
+std::vector<Load> loads_of(const Program& program, const Group& group, const GroupModel& model) {
+  if (group.nodes.size() == 1) return LoadLister(program, model, model).loads();
+  return LoadLister(program, model, model_of(program, group, Halos::kept)).loads();
+}
+
+void price_group(Program& program, Group& group) {
+  if (group.kind == Group::Kind::tiled) {
+    tile_group(program, group);
+  } else {
+    price_move(program, group);
   }
-  std::erase_if(groups, [](const Group& group) { return group.nodes.empty(); });
+}
+
+void choose_tiles(Program& program) {
+  for (Group& group : program.groups) price_group(program, group);
 }
 
 }  // namespace mullion::detail

@@ -59,7 +59,9 @@ StorageRecord storage_of(const Program& program, int tensor) {
   const std::vector<Root>& roots = program.plan.roots;
   const Root& root = roots[program.placement(tensor).root];
   const int base = program.original(roots[roots[root.owner].home].tensor);
-  if (root.tensor != tensor || base != tensor) return {Storage::alias, base};
+  if (root.tensor != tensor ||
+      base != (program.tensors[tensor].stands_in ? program.original(tensor) : tensor))
+    return {Storage::alias, base};
   switch (root.kind) {
     case Root::Kind::input:
       return {Storage::input};
@@ -85,6 +87,19 @@ void record_storage(Program& program) {
       StorageRecord& record = plan.storage[program.original(value.tensor)];
       if (value.producer >= 0 && record.storage == Storage::none) record.storage = Storage::scratch;
     }
+  }
+}
+
+void record_reasons(Program& program) {
+  for (int tensor = 0; tensor < std::ssize(program.tensors); ++tensor) {
+    const TensorState& state = program.tensors[tensor];
+    if (state.group < 0 || !state.stored || (state.original >= 0 && !state.stands_in)) continue;
+    const Group::Kind kind = program.groups[state.group].kind;
+    StorageRecord& record = program.plan.storage[program.original(tensor)];
+    if (state.stands_in) record = storage_of(program, tensor);
+    const bool written = kind != Group::Kind::view && kind != Group::Kind::offset;
+    if (written && (record.storage == Storage::workspace || record.storage == Storage::alias))
+      record.reason = state.why_stored;
   }
 }
 
@@ -117,6 +132,7 @@ void emit_ports(Program& program) {
   add_ports(program);
   choose_borders(program);
   record_storage(program);
+  record_reasons(program);
   program.plan.min_traffic_bytes = min_traffic_bytes(program);
   for (const CopyRecord& copy : program.plan.copies) {
     program.plan.bytes_copied = checked_add(program.plan.bytes_copied, copy.bytes);

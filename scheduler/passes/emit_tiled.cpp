@@ -4,6 +4,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/scheduler/model/pack.h"
+#include "mullion/scheduler/model/staging.h"
 #include "mullion/scheduler/model/strips.h"
 #include "mullion/windows/detail/access.h"
 #include "mullion/windows/detail/pad_map.h"
@@ -40,6 +41,15 @@ ScratchBuffer scratch_buffer(const Shape& extents, int element_size, Alignment r
   }
   buffer.bytes = checked_add(buffer.bytes, buffer.alignment);
   return buffer;
+}
+
+// Whether two borders of one tensor give the same elements wherever both reach.
+bool agree(const BorderMap& a, const BorderMap& b) {
+  for (int axis = 0; axis < a.pads.rank(); ++axis) {
+    const bool both = a.pads[axis] != Margin{} && b.pads[axis] != Margin{};
+    if (both && a.access->modes[axis] != b.access->modes[axis]) return false;
+  }
+  return a.access->fill_bits == b.access->fill_bits;
 }
 
 // The bytes that a stage writes for a tile, halos aside.
@@ -107,8 +117,10 @@ class TiledEmitter {
   const Placement& placement(const TileValue& value) const {
     return step_.places[value.place].placement;
   }
-  bool has_unit_rows(const TileValue& value) const {
-    return has_unit_stride(placement(value), program_.plan.roots[placement(value).root]);
+  Fit fit_of(const TileValue& value, const Footprint& touched) const {
+    const Placement& place = placement(value);
+    return {.inside = contains(place.box, limit_of(touched)),
+            .unit_rows = has_unit_stride(place, program_.plan.roots[place.root])};
   }
 
   void reserve(std::int64_t& offset, std::int64_t bytes, int first, int last) {
@@ -144,7 +156,10 @@ class TiledEmitter {
     tiled_.views = stage.output_view(static_cast<int>(stage.outputs.size()));
     for (std::size_t k = 0; k < from.inputs.size(); ++k) stage.inputs[k].value = from.inputs[k];
     const Compute* compute = kernel_of(*stage.node);
-    if (compute == nullptr) return;
+    if (compute == nullptr) {
+      tiled_.values[from.outputs[0]].gathered = is_worth_gathering(program_, *stage.node);
+      return;
+    }
 
     const KernelOptions& options = compute->kernel.options;
     for (int k = 0; k < std::ssize(from.inputs); ++k) add_read(index, *compute, k);
@@ -183,11 +198,12 @@ class TiledEmitter {
       // Its scratch can hold one border at a time.
       const Operand* first = tiled_.stages[index].inputs.data();
       const auto clashes = [&](const Operand& other) {
-        return other.value == operand.value && other.border;
+        return other.value == operand.value && other.border &&
+               !agree(*other.border, *operand.border);
       };
       if (!operand.border || std::none_of(first, first + input, clashes)) return;
-    } else if (value.place >= 0 && contains(placement(value).box, limit_of(footprint)) &&
-               options.alignment == 0 && (!options.unit_stride || has_unit_rows(value))) {
+    } else if (value.place >= 0 &&
+               !is_staged(options.unit_stride, alignment_of(compute), fit_of(value, footprint))) {
       return;
     }
     if (value.producer < 0 && operand.border && takes_strips(compute)) {
@@ -208,8 +224,7 @@ class TiledEmitter {
         std::find(stage.outputs.begin(), stage.outputs.end(), index) - stage.outputs.begin();
     return stage.indices == tile_footprint(stage.window) &&
            box == touched(compute->writes[k], stage.indices) &&
-           contains(placement(value).box, limit_of(box)) &&
-           compute->kernel.options.alignment == 0 && (!value.unit_stride || has_unit_rows(value));
+           !is_staged(value.unit_stride, alignment_of(*compute), fit_of(value, box));
   }
 
   void reserve_value(int index) {
@@ -237,6 +252,8 @@ class TiledEmitter {
   // Why every tile of a move inside the group takes a copy, if so. Otherwise tiles are views, and
   // only those at a border or a seam are staged.
   const char* why_copied(const GroupModel::Stage& stage) const {
+    if (tiled_.values[stage.outputs[0]].gathered)
+      return "it is far from contiguous, so each tile is gathered in the cache";
     if (is_border(node(stage), stage.window)) return nullptr;
     const Shape extents = extents_of(stage.indices, tiled_.tile);
     for (const Product& product : map_of(node(stage))->products) {

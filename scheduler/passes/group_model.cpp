@@ -11,18 +11,20 @@ Group::Kind kind_of(const Program& program, const Node& node, const Box& window)
   if (std::holds_alternative<DynamicSlice>(node.body)) return Group::Kind::offset;
   if (std::holds_alternative<DynamicUpdate>(node.body)) return Group::Kind::update;
   const TensorState& state = program.tensors[node.outputs[0]];
-  if (!state.view && (state.output || state.cut || !program.at_least(Strategy::aliased))) {
+  if (!state.view && (state.output || state.cut || !program.at_least(Strategy::aliased) ||
+                      is_one_of_many_columns(program, node))) {
     return Group::Kind::copy;
   }
   const auto piece = single_piece(*map_of(node), window);
   return piece && piece->source != Product::fill ? Group::Kind::view : Group::Kind::copy;
 }
 
-int value_of(GroupModel& model, int tensor, int stage) {
-  const auto found = std::find_if(model.values.begin(), model.values.end(),
-                                  [&](const auto& value) { return value.tensor == tensor; });
-  const int index = static_cast<int>(found - model.values.begin());
-  if (found == model.values.end()) {
+// `tensors` are those of the model's values, which are too large to search quickly.
+int value_of(GroupModel& model, std::vector<int>& tensors, int tensor, int stage) {
+  const int index =
+      static_cast<int>(std::find(tensors.begin(), tensors.end(), tensor) - tensors.begin());
+  if (index == std::ssize(tensors)) {
+    tensors.push_back(tensor);
     GroupModel::Value& value = model.values.emplace_back();
     value.tensor = tensor;
     value.first_use = stage;
@@ -31,24 +33,25 @@ int value_of(GroupModel& model, int tensor, int stage) {
   return index;
 }
 
-void add_stage(const Program& program, int node_index, GroupModel& model) {
+void add_stage(const Program& program, int node_index, GroupModel& model,
+               std::vector<int>& tensors) {
   const Node& node = program.node(node_index);
   const int index = static_cast<int>(model.stages.size());
   GroupModel::Stage& stage = model.stages.emplace_back();
   stage.node = node_index;
   stage.window = window_of(program, node);
   for (const int input : node.inputs) {
-    stage.inputs.push_back(value_of(model, input, index));
+    stage.inputs.push_back(value_of(model, tensors, input, index));
     ++model.values[stage.inputs.back()].reads;
   }
   for (const int output : node.outputs) {
-    stage.outputs.push_back(value_of(model, output, index));
+    stage.outputs.push_back(value_of(model, tensors, output, index));
     model.values[stage.outputs.back()].producer = index;
     stage.sink |= program.tensors[output].stored;
   }
 }
 
-void trace_outputs(const Node& node, GroupModel::Stage& stage, GroupModel& model) {
+void trace_outputs(const Node& node, GroupModel::Stage& stage, Halos halos, GroupModel& model) {
   std::optional<Footprint> indices;
   if (stage.sink) indices = tile_footprint(stage.window);
   for (int k = 0; k < std::ssize(stage.outputs); ++k) {
@@ -58,6 +61,9 @@ void trace_outputs(const Node& node, GroupModel::Stage& stage, GroupModel& model
   }
   stage.indices = indices.value();
   const Compute* compute = kernel_of(node);
+  if (halos == Halos::kept && compute != nullptr && !stage.sink) {
+    for (Track& track : stage.indices) track.lo = track.slope > 0 ? track.hi : track.lo;
+  }
   for (int k = 0; k < std::ssize(stage.outputs); ++k) {
     widen(model.values[stage.outputs[k]].box,
           compute != nullptr ? touched(compute->writes[k], stage.indices) : stage.indices);
@@ -106,13 +112,15 @@ Group lone_group(Program& program, int node_index) {
   return group;
 }
 
-GroupModel model_of(const Program& program, const Group& group) {
+GroupModel model_of(const Program& program, const Group& group, Halos halos) {
   GroupModel model;
   model.stages.reserve(group.nodes.size());
   model.values.reserve(group.nodes.size() + 2);
-  for (const int node : group.nodes) add_stage(program, node, model);
+  std::vector<int> tensors;
+  tensors.reserve(model.values.capacity());
+  for (const int node : group.nodes) add_stage(program, node, model, tensors);
   for (auto stage = model.stages.rbegin(); stage != model.stages.rend(); ++stage) {
-    trace_outputs(program.node(stage->node), *stage, model);
+    trace_outputs(program.node(stage->node), *stage, halos, model);
     trace_inputs(program, *stage, model);
   }
   return model;

@@ -26,14 +26,19 @@ void prune(Program& program, const std::function<void(std::shared_ptr<const Node
 void inline_expressions(Program& program);
 // Unrolls the short axes of each expression, prices its loops, and prunes again.
 void shape_loops(Program& program);
+// Computes the rim that a periodic border reads as a part of the tensor, so that tiles need not
+// wrap.
+void unwrap_borders(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);
 // Stores the reductions of what is computed with an output, so that both can share their tiles.
 void end_groups_at_reductions(Program& program);
 // Forms groups, from the outputs backwards, and sends producers into the slots of stored moves.
 void form_groups(Program& program);
-// Chooses each group's tiles and threads, and breaks up a group that no tile makes worthwhile.
+// Chooses each group's tiles, and prices it.
 void choose_tiles(Program& program);
+// Cuts the groups that are cheaper in parts, and then runs the last two passes again.
+void cut_groups(Program& program);
 // Turns moves of one piece into views, and gives all other stored tensors roots.
 void place_tensors(Program& program);
 // Makes one pass of copies that read the same tensors, and puts groups into waves.

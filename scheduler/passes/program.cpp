@@ -1,6 +1,9 @@
 #include "mullion/scheduler/passes/program.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "mullion/scheduler/model/move_loops.h"
 
 namespace mullion::detail {
 
@@ -44,7 +47,14 @@ std::shared_ptr<const Node> move_node(std::string op, IndexMap map, std::vector<
 
 double index_ns(const Program& program, const Node& node) {
   const Compute* compute = kernel_of(node);
-  if (compute == nullptr) return 0.02 * program.element_size(node.outputs[0]);
+  const Costs& costs = program.plan.target.costs;
+  if (compute == nullptr) {
+    const Box& window = window_of(program, node);
+    const MoveLoops loops = move_loops(node, window, program.graph.tensors, costs);
+    const bool is_view =
+        loops.keeps_rows && (single_piece(*map_of(node), window) || is_border(node, window));
+    return is_view ? 0 : loops.ns;
+  }
   if (compute->kernel.options.cost > 0) return compute->kernel.options.cost;
   double elements = 1;
   for (const Access& read : compute->reads) {
@@ -52,7 +62,7 @@ double index_ns(const Program& program, const Node& node) {
     for (const Axis& axis : read.axes) window *= static_cast<double>(axis.size);
     elements += window;
   }
-  return 0.08 * elements;
+  return costs.window_element * elements;
 }
 
 bool is_border(const Node& node, const Box& window) {
@@ -69,6 +79,42 @@ bool is_border(const Node& node, const Box& window) {
     }
   }
   return read && largest == volume(*read) && largest < volume(window);
+}
+
+bool is_worth_gathering(const Program& program, const Node& move) {
+  const Target& target = program.plan.target;
+  const auto readers = program.readers(move.outputs[0]);
+  const auto is_large = [&](int source) {
+    return program.demanded_bytes(source) > target.caches.l1;
+  };
+  return program.at_least(Strategy::fused) && is_large(move.outputs[0]) &&
+         std::any_of(move.inputs.begin(), move.inputs.end(), is_large) &&
+         std::any_of(readers.begin(), readers.end(),
+                     [&](Use use) { return is_expression(program.node(use.node)); }) &&
+         !move_loops(move, window_of(program, move), program.graph.tensors, target.costs)
+              .keeps_rows;
+}
+
+bool is_one_of_many_columns(const Program& program, const Node& move) {
+  constexpr std::size_t many = 4;
+  const Target& target = program.plan.target;
+  if (!program.at_least(Strategy::automatic) || move.inputs.size() != 1 ||
+      program.demanded_bytes(move.inputs[0]) <= target.caches.l2)
+    return false;
+  const auto readers = program.readers(move.inputs[0]);
+  const auto is_column = [&](const Node& node) {
+    return map_of(node) != nullptr &&
+           program.demanded_bytes(node.outputs[0]) <=
+               program.demanded_bytes(move.inputs[0]) / std::int64_t{many} &&
+           move_loops(node, window_of(program, node), program.graph.tensors, target.costs).gathers;
+  };
+  // The parts of a split follow each other, so its first few readers tell.
+  const auto first = readers.first(std::min(readers.size(), 4 * many));
+  return readers.size() >= many && is_column(move) &&
+         std::cmp_greater_equal(
+             std::count_if(first.begin(), first.end(),
+                           [&](Use use) { return is_column(program.node(use.node)); }),
+             many);
 }
 
 const GroupSchedule& choice_for(const Program& program, const Group& group) {

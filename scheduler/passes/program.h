@@ -29,11 +29,13 @@ struct TensorState {
   int original = -1;     // The user's tensor that a twin stands for.
   bool carried = false;  // It is the result of a carried reduction, or a twin with partial ones.
   bool stored = false;
-  bool joined = false;       // Its producer joined the group of its readers.
+  bool stands_in = false;    // A twin that has taken the original's place altogether.
   bool takes_place = false;  // It is written over an operand.
   int group = -1;            // Of its producer.
   int placement = -1;
-  const char* reason = nullptr;  // Why it takes a copy, or is not in place.
+  const char* reason = nullptr;   // Why it takes a copy, or is not in place.
+  const char* why_cut = nullptr;  // If the planner set `cut`.
+  const char* why_stored = "";
 };
 
 // A group's stages and tensors, with their footprints.
@@ -74,8 +76,9 @@ struct Group {
   std::vector<int> nodes;  // In dependency order. Empty once merged into another group.
   TileSpace space;
   Tiling tiling;
-  double ns = 0;     // On one thread.
-  double bytes = 0;  // Of stored tensors that it reads and writes.
+  double ns = 0;            // On one thread.
+  double bytes = 0;         // Of stored tensors that it reads and writes.
+  double avoidable_ns = 0;  // The part of `ns` that fusion may be to blame for.
   int threads = 1;
   int wave = -1;  // Its last; an update takes two.
 
@@ -93,6 +96,10 @@ struct Program {
   std::vector<int> use_starts = {};  // Of each tensor, in `uses`.
   std::vector<Use> uses = {};
   std::vector<Placement> placements = {};
+  std::vector<int> ranks = {};  // Of each node, in the order in which a group runs its stages.
+  // The moves that slots were taken out of, as they were.
+  std::vector<std::pair<int, std::shared_ptr<const Node>>> whole_moves = {};
+  RecentTilings tilings = {};
   std::vector<Group> groups = {};
   std::vector<int> order = {};  // The groups that do work, wave by wave.
 
@@ -141,7 +148,7 @@ inline std::optional<Footprint> need_of(const Program& program, const Node& node
   return need_of(node, input, indices, program.graph.tensors[tensor].shape,
                  *program.demand[tensor]);
 }
-// Roughly, for each index of its domain.
+// Roughly, for each index of its domain, as a stage of a group.
 double index_ns(const Program& program, const Node& node);
 // Whether it is a kernel that reduces: neighbours on some axis of its domain share their result.
 bool drops_axis(const Node& node);
@@ -149,13 +156,39 @@ bool drops_axis(const Node& node);
 bool is_border(const Node& node, const Box& window);
 // The tiles that a node allows, if it stores its results.
 TileSpace space_of(const Node& node, const Box& window);
+// Whether a move had better be copied a tile at a time than read through strides, which costs an
+// expression more than the copy engine.
+bool is_worth_gathering(const Program& program, const Node& move);
+// Whether a move takes single elements from the rows of a large tensor, as several others do. The
+// copy engine then shuffles them all apart in one pass.
+bool is_one_of_many_columns(const Program& program, const Node& move);
+// Whether no schedule can ask for a node's result to be stored by itself, or none would gain by it:
+// a view or a border. Its sources are stored instead.
+bool is_transparent(const Program& program, const Node& node);
+// Stores a node's results, as listing them in the schedule would.
+void cut_after(Program& program, int node, const char* why);
+// The nodes to cut after, so that a group parts in each stretch of positions in its list of nodes.
+// Each cut is where the fewest bytes are live, if the stretch has a place for one.
+std::vector<int> narrowest_cuts(const Program& program, std::span<const int> nodes,
+                                std::span<const Interval> stretches);
+// Gives each node its rank.
+void rank_nodes(Program& program);
+// The groups that the nodes of one group would form by themselves, under the present cuts. Marks
+// what they would store, and places nothing.
+std::vector<Group> regroup(Program& program, std::span<const int> nodes);
+// Chooses the tile of a tiled group, and gives any group its time.
+void price_group(Program& program, Group& group);
+// The work of a group's tiles. Each stage has one load of the kind `compute`, in their order.
+std::vector<Load> loads_of(const Program& program, const Group& group, const GroupModel& model);
 // A group of this node alone. Marks what it must store.
 Group lone_group(Program& program, int node);
 // Places the kernels that feed a stored move in the move's own memory, where they can be, and takes
 // their pieces out of its map. Returns whether it placed any.
 bool fill_slots(Program& program, int node);
-// What a group's tiles ask of each of its stages and tensors.
-GroupModel model_of(const Program& program, const Group& group);
+// What a group's tiles ask of each of its stages and tensors. With halos kept, a kernel computes
+// only the leading part of what is asked of it, as it does on the axis along which tiles slide.
+enum class Halos : std::uint8_t { recomputed, kept };
+GroupModel model_of(const Program& program, const Group& group, Halos halos = Halos::recomputed);
 // The hand-set choices for a group; all left open if there are none.
 const GroupSchedule& choice_for(const Program& program, const Group& group);
 

@@ -1,3 +1,5 @@
+#include <unordered_set>
+
 #include "mullion/scheduler/passes/passes.h"
 
 namespace mullion::detail {
@@ -10,9 +12,23 @@ GroupSchedule* entry_for(Program& program, const Group& group, int tensor) {
   const GroupSchedule& choice = choice_for(program, group);
   if (!choice.tensor.empty()) return &entries[&choice - given.data()];
   // The name of a carried reduction stands for the group that makes its partial results.
-  const bool is_twin = program.original(tensor) != tensor;
+  const bool is_twin = program.original(tensor) != tensor && !program.tensors[tensor].stands_in;
   if (program.tensors[tensor].carried ? !is_twin : is_twin) return nullptr;
   return &entries.emplace_back(GroupSchedule{program.graph.tensors[tensor].name});
+}
+
+// A step's entry is for its last result, but the planner may have cut at its others too.
+void list_other_cuts(Program& program) {
+  std::vector<GroupSchedule>& entries = program.plan.schedule.groups;
+  std::unordered_set<std::string> listed;
+  for (std::size_t tensor = 0; tensor < program.tensors.size(); ++tensor) {
+    if (program.tensors[tensor].why_cut == nullptr) continue;
+    if (listed.empty()) {
+      for (const GroupSchedule& entry : entries) listed.insert(entry.tensor);
+    }
+    const std::string& name = program.graph.tensors[tensor].name;
+    if (listed.insert(name).second) entries.push_back({name});
+  }
 }
 
 }  // namespace
@@ -31,6 +47,7 @@ void record_schedule(Program& program) {
       entry->slide = tiled->slide_axis >= 0;
     }
   }
+  list_other_cuts(program);
 }
 
 }  // namespace mullion::detail

@@ -44,6 +44,7 @@ struct TileValue {
   int place = -1;     // Among the step's places, if it is stored.
   bool unit_stride = false;
   bool streaming = false;
+  bool gathered = false;  // A move that is copied even where a tile of it could be a view.
   ScratchBuffer scratch;  // A stored value without any is always written in place.
 };
 
@@ -175,6 +176,7 @@ struct BufferRecord {
 struct StorageRecord {
   Storage storage = Storage::none;
   int base = -1;
+  const char* reason = "";
 };
 
 struct PlanData {

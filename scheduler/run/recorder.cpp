@@ -4,6 +4,7 @@
 
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
+#include "mullion/scheduler/model/staging.h"
 
 namespace mullion::detail {
 
@@ -131,11 +132,16 @@ Recorder::Memory Recorder::in_scratch(const ScratchBuffer& buffer, int value,
 }
 
 bool Recorder::suits(const Memory& memory, const MovingBox& box, bool unit_stride, Alignment rows) {
-  const std::int64_t alignment = rows.bytes;
   const int last = box.rank() - 1;
   const Index& strides = memory.view.strides();
-  if (unit_stride && last >= 0 && strides[last] != 1 && box[last].at.extent() > 1) return false;
-  if (alignment == 0) return true;
+  return !is_staged(unit_stride, rows,
+                    {.unit_rows = last < 0 || strides[last] == 1 || box[last].at.extent() <= 1,
+                     .aligned = rows.bytes > 0 && is_aligned(memory, box, rows)});
+}
+
+bool Recorder::is_aligned(const Memory& memory, const MovingBox& box, Alignment rows) {
+  const std::int64_t alignment = rows.bytes;
+  const Index& strides = memory.view.strides();
   for (int axis = 0; axis < memory.anchor.tile_bytes.rank(); ++axis) {
     if (memory.anchor.tile_bytes[axis] % alignment != 0) geometry_.range().pin(axis);
   }

@@ -38,6 +38,7 @@ class Recorder final : private NestSink {
   Memory in_place(int place, const MovingBox& box) const;
   Memory in_scratch(const ScratchBuffer& buffer, int value, const MovingBox& box) const;
   bool suits(const Memory& memory, const MovingBox& box, bool unit_stride, Alignment rows);
+  bool is_aligned(const Memory& memory, const MovingBox& box, Alignment rows);
   bool is_within(int place, const MovingBox& box, const Access* read);
 
   void hold_in_scratch(int stage, int output);

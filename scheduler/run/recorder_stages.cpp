@@ -253,7 +253,7 @@ void Recorder::run_move(int stage, const IndexMap& map) {
   }
   if (planned.sink) {
     values_[planned.outputs[0]] = in_place(output.place, traced.fresh);
-  } else if (view_piece(stage, map)) {
+  } else if (!output.gathered && view_piece(stage, map)) {
     return;
   } else {
     hold_in_scratch(stage, 0);

@@ -1,5 +1,6 @@
 #include "mullion/scheduler/run/tile_geometry.h"
 
+#include "mullion/windows/detail/access.h"
 #include "mullion/windows/detail/pad_map.h"
 
 namespace mullion::detail {
@@ -121,16 +122,14 @@ MovingBox TileGeometry::touched(const Access& access, const MovingBox& indices) 
 MovingBox TileGeometry::writers(const Compute& compute, int output, const MovingBox& need,
                                 const Box& window) {
   const Access& write = compute.writes[output];
-  const Box exact = writers_of(write, box_at(need), compute.domain);
+  const Box exact = round_outwards(writers_of(write, box_at(need), compute.domain), compute.step);
   MovingBox indices;
   for (const Interval span : window) indices.push_back({span});
   for (int a = 0; a < need.rank(); ++a) {
     const int d = write.axes[a].domain_axis;
     if (d < 0 || compute.unsplit[d]) continue;
     const std::int64_t step = compute.step[d];
-    indices[d] =
-        range_.follow(need[a], {round_down(exact[d].lo, step), round_up(exact[d].hi, step)},
-                      write.axes[a].divisor, write.axes[a].scale);
+    indices[d] = range_.follow(need[a], exact[d], write.axes[a].divisor, write.axes[a].scale);
     if (indices[d].shift % step != 0) range_.pin(indices[d]);
   }
   return indices;
