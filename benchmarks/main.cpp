@@ -16,6 +16,7 @@ const std::map<std::string, Suite> suites = {
     {"workloads", run_workloads},   {"schedules", run_schedules}, {"scale", run_scale},
     {"reductions", run_reductions}, {"planning", run_planning},   {"graphs", run_large_graphs},
     {"lambda", run_lambda},         {"sweep", run_sweep},         {"pipelines", run_pipelines},
+    {"cliffs", run_cliffs},
 };
 
 void add_filters(CLI::App& filters, Settings& settings) {
@@ -24,6 +25,8 @@ void add_filters(CLI::App& filters, Settings& settings) {
   filters.add_option("-t,--threads", settings.threads)->check(CLI::Range(1, 1024));
   filters.add_option("-c,--case", settings.cases, "Parts of the names of a suite's own cases");
   for (CLI::Option* option : filters.get_options()) option->delimiter(',');
+  filters.add_option("--graphs", settings.random_graphs, "How many random graphs `cliffs` draws")
+      ->check(CLI::Range(0, 100000));
 }
 
 void run_suite(const std::string& name, const Settings& settings) {

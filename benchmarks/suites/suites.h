@@ -17,6 +17,7 @@ struct Settings {
   std::vector<int> threads = {1, 2};
   RaceOptions race = {};
   double tune_seconds = 1.5;
+  int random_graphs = 200;
   bool verbose = false;  // Say which variant of each peer won.
   bool publish = false;  // The results are going into docs/.
 };
@@ -33,6 +34,7 @@ std::vector<std::string> peer_names();
 std::string run_workloads(const Settings& settings);   // Mullion beside the roof and its peers.
 std::string run_pipelines(const Settings& settings);   // Graphs as users write them, beside Halide.
 std::string run_schedules(const Settings& settings);   // `auto` beside the others and tune.
+std::string run_cliffs(const Settings& settings);      // `auto` on graphs that are hard to plan.
 std::string run_scale(const Settings& settings);       // Each workload at ten times its size.
 std::string run_planning(const Settings& settings);    // Each workload, beside Halide's compiler.
 std::string run_reductions(const Settings& settings);  // Beside a fused loop, and OpenCV.
