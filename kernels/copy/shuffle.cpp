@@ -136,25 +136,32 @@ void write_slots(std::span<const Pattern::Slot> slots, const Pattern::Term* term
   run(std::false_type(), false);
 }
 
+// A slot of `count` terms, laid out so that no load of its tables straddles two cache lines.
+template <int count>
+struct alignas(cache_line) AlignedSlot {
+  Pattern::Bytes fill;
+  std::array<Pattern::Bytes, count> shuffles;
+  std::array<std::array<std::int64_t, 2>, count> loads;
+  std::int64_t offset;
+};
+
 // One period of any number of slots, whose tables stay in memory.
 template <class Way, int count>
-HWY_INLINE void write_period(std::span<const Pattern::Slot> slots, const Pattern::Term* term,
-                             std::byte* to, const std::byte* from, bool streaming) {
+HWY_INLINE void write_period(std::span<const AlignedSlot<count>> slots, std::byte* to,
+                             const std::byte* from, bool streaming) {
   const typename Way::Vector d;
-  for (const Pattern::Slot& slot : slots) {
+  for (const AlignedSlot<count>& slot : slots) {
     std::byte* start = to + slot.offset;
     HWY_UNROLL(2)
     for (int lane = 0; lane < Way::slot_bytes; lane += vector_bytes_of<Way>) {
       auto bytes = hn::LoadU(d, slot.fill.data() + lane);
       HWY_UNROLL(3)
       for (int t = 0; t < count; ++t) {
-        bytes = Way::apply(bytes, hn::LoadU(d, term[t].shuffle.data() + lane),
-                           from + term[t].loads[lane / Way::part_bytes].offset,
-                           from + term[t].loads[1].offset);
+        bytes = Way::apply(bytes, hn::LoadU(d, slot.shuffles[t].data() + lane),
+                           from + slot.loads[t][lane / Way::part_bytes], from + slot.loads[t][1]);
       }
       store_or_stream(bytes, d, start + lane, streaming);
     }
-    term += count;
   }
 }
 
@@ -164,12 +171,21 @@ void write_periods(std::span<const Pattern::Slot> slots, const Pattern::Term* te
                    const Pattern::Pass& given) {
   const Pattern::Pass pass = given;  // Which no store can change.
   const Pattern::Load first = terms[0].loads[0];
+  std::array<AlignedSlot<count>, Pattern::max_slots> aligned;
+  for (std::size_t k = 0; k < slots.size(); ++k) {
+    aligned[k].fill = slots[k].fill;
+    aligned[k].offset = slots[k].offset;
+    for (int t = 0; t < count; ++t, ++terms) {
+      aligned[k].shuffles[t] = terms->shuffle;
+      aligned[k].loads[t] = {terms->loads[0].offset, terms->loads[1].offset};
+    }
+  }
   for (std::int64_t i = 0; i < pass.lines.count; ++i) {
     std::byte* to = pass.to + i * pass.lines.to;
     const std::byte* from = pass.from[first.strand] + (pass.from_offset + i * pass.lines.from);
     for (std::int64_t step = 0; step < pass.steps; ++step) {
-      write_period<Way, count>(slots, terms, to + step * pass.pitch, from + step * first.stride,
-                               pass.streaming);
+      write_period<Way, count>({aligned.data(), slots.size()}, to + step * pass.pitch,
+                               from + step * first.stride, pass.streaming);
     }
   }
 }
