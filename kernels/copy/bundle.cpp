@@ -7,21 +7,10 @@
 #include <vector>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/kernels/copy/frame.h"
 
 namespace mullion::detail {
 namespace {
-
-Nest crop_member(const Member& member, const Box& box, bool streaming) {
-  Nest nest = member.nest;
-  nest.streaming = streaming;
-  for (int k = 0; k < box.rank(); ++k) {
-    Nest::Loop& loop = nest.loops[member.row + k];
-    nest.to += box[k].lo * loop.to;
-    nest.from += box[k].lo * loop.from;
-    loop.count = box[k].extent();
-  }
-  return nest;
-}
 
 // Each member's pointers, as they walk through the shared loops.
 class Cursor {
@@ -140,6 +129,18 @@ void run_band(const Bundle& bundle, const Box& box, bool streaming) {
 
 }  // namespace
 
+Nest crop_member(const Member& member, const Box& box, bool streaming) {
+  Nest nest = member.nest;
+  nest.streaming = streaming;
+  for (int k = 0; k < box.rank(); ++k) {
+    Nest::Loop& loop = nest.loops[member.row + k];
+    nest.to += box[k].lo * loop.to;
+    nest.from += box[k].lo * loop.from;
+    loop.count = box[k].extent();
+  }
+  return nest;
+}
+
 bool join_lanes(const Bundle& bundle, Nest& first, std::int64_t* lines) {
   sort_loops(first);
   merge_loops(first);
@@ -170,6 +171,7 @@ void run_bundle(const Bundle& bundle, const Box& box, bool streaming) {
   if (bundle.kind == Bundle::Kind::pattern && box[0].extent() >= bundle.pattern->least_count()) {
     return run_pattern(bundle, box, streaming);
   }
+  if (bundle.kind == Bundle::Kind::frame) return run_frame(bundle, box, streaming);
   if (bundle.kind == Bundle::Kind::lanes) {
     std::array<std::int64_t, Bundle::max_members> lines;
     Nest nest = crop_member(bundle.members[0], box, streaming);

@@ -42,6 +42,7 @@ struct Bundle {
     whole,    // One member, prepared, which one tile runs without streaming.
     lanes,    // Members of one shape, an element apart: together, a transposition.
     pattern,  // Members that fill short rows of the target.
+    frame,    // Members that fill longer rows with a constant and elements that lie apart.
     band,     // Members that take turns over a few rows at a time.
   };
 
@@ -60,6 +61,9 @@ struct Bundle {
   int shared_rank() const { return members[0].nest.rank - members[0].row; }
   const Nest::Loop& shared_loop(int k) const { return members[0].nest.loops[members[0].row + k]; }
 };
+
+// The part of a member that lies in a box of the shared loops.
+Nest crop_member(const Member& member, const Box& box, bool streaming);
 
 // Runs a box of the shared loops, which are listed from the innermost.
 void run_bundle(const Bundle& bundle, const Box& box, bool streaming);

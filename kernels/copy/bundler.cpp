@@ -1,3 +1,22 @@
+// Run one after another, the pieces of a pad or a concat would each pass over the same cache lines.
+// So pieces that lie side by side in the same rows are found, and bundled.
+//
+// A *search* looks at one side, the target or the source, and at rows up to some length. In each
+// piece it takes the outermost loop that steps no further than that for the loop over rows. It then
+// sorts the pieces by their view, their loops from there outwards, and their address, which brings
+// neighbours together. A group of neighbours that suits the search becomes a bundle, and the next
+// search sees what is left. At the end, each remaining piece is a bundle of its own.
+//
+// For example, u8[1000, 3] with two zeros on every side has target rows of 7 bytes, and five
+// pieces:
+//
+//   top, bottom    7 bytes in each of 2 rows, at 0 and at 7014
+//   left           2 bytes in each of 1000 rows, at 14
+//   data           3 bytes in each of 1000 rows, at 16
+//   right          2 bytes in each of 1000 rows, at 19
+//
+// Left, data and right have the same loop over rows, and start less than a row apart. They write
+// every byte of their short rows, so they become a pattern. Top and bottom run alone.
 #include "mullion/kernels/copy/bundler.h"
 
 #include <algorithm>
@@ -8,6 +27,7 @@
 #include <tuple>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/kernels/copy/frame.h"
 
 namespace mullion::detail {
 namespace {
@@ -15,6 +35,8 @@ namespace {
 constexpr int no_row = max_rank;
 // Smaller jobs take less time to run than bundles would to start.
 constexpr std::int64_t least_bundled_bytes = 2048;
+// A frame costs one more copy, which jobs that stay in the nearest caches do not repay.
+constexpr std::int64_t least_framed_bytes = 64 << 10;
 
 // Orders a member's loops by their strides on the side, and finds the last that is short enough.
 void find_row(Member& member, Side side, std::int64_t longest_row) {
@@ -74,11 +96,7 @@ void merge_shared(std::span<Member> group) {
       return continues(m.nest.loops[m.row + k], m.nest.loops[m.row + k + 1]);
     });
     if (!joins) continue;
-    for (Member& member : group) {
-      Nest::Loop* loop = &member.nest.loops[member.row + k];
-      loop->count *= loop[1].count;
-      std::copy(loop + 2, member.nest.loops.data() + member.nest.rank--, loop + 1);
-    }
+    for (Member& member : group) join_loops(member.nest, member.row + k);
   }
 }
 
@@ -162,10 +180,10 @@ std::int64_t bytes_of(std::span<const Member> group) {
 
 Bundler::Bundler(std::int64_t pieces, std::int64_t bytes) {
   const std::int64_t spare =
-      bytes < least_bundled_bytes ? 0 : std::min<std::int64_t>(pieces / 2, 8);
+      bytes < least_bundled_bytes ? 0 : std::min<std::int64_t>(pieces - 1, 8);
   members_.reserve(pieces + spare);
   bundles_.reserve(pieces + spare);
-  patterns_.reserve(std::min<std::int64_t>(spare, bytes / least_bundled_bytes));
+  patterns_.reserve(std::min({spare, pieces / 2, bytes / least_bundled_bytes}));
 }
 
 void Bundler::clear() {
@@ -210,10 +228,12 @@ void Bundler::bundle() {
   fold_alike();
   constexpr std::int64_t longest_band_row = 16 << 10;
   if (members_.size() > 1 && bytes_of(members_) >= least_bundled_bytes) {
-    search({Side::target, Pattern::longest_period, false});
-    search({Side::source, Pattern::longest_period, false});
-    search({Side::target, longest_band_row, true});
-    search({Side::source, longest_band_row, true});
+    using enum Bundle::Kind;
+    if (bytes_of(members_) >= least_framed_bytes) search({Side::target, longest_frame_row, frame});
+    search({Side::target, Pattern::longest_period, pattern});
+    search({Side::source, Pattern::longest_period, lanes});
+    search({Side::target, longest_band_row, band});
+    search({Side::source, longest_band_row, band});
   }
   for (; bundled_ < members_.size(); ++bundled_) {
     const std::span<Member> alone(&members_[bundled_], 1);
@@ -267,21 +287,39 @@ bool Bundler::take(std::span<Member> group, const Search& search) {
 }
 
 bool Bundler::classify(Bundle& bundle, const Search& search) {
+  if (search.kind == Bundle::Kind::frame) return make_frame(bundle);
   if (are_lanes(bundle)) {
     bundle.kind = Bundle::Kind::lanes;
-  } else if (!search.takes_bands && search.side == Side::target && is_solid(bundle.members) &&
+  } else if (search.kind == Bundle::Kind::pattern && is_solid(bundle.members) &&
              compile_pattern(bundle)) {
     bundle.kind = Bundle::Kind::pattern;
   } else {
     bundle.kind = Bundle::Kind::band;
-    return search.takes_bands;
+    return search.kind == Bundle::Kind::band;
   }
   return true;
 }
 
+// Gives the bundle a pattern, if there is room for one and `compile` makes it.
+template <class Compile>
+bool Bundler::give_pattern(Bundle& bundle, const Compile& compile) {
+  if (patterns_.size() == patterns_.capacity()) return false;
+  if (compile(patterns_.emplace_back())) {
+    bundle.pattern = &patterns_.back();
+    return true;
+  }
+  patterns_.pop_back();
+  return false;
+}
+
+bool Bundler::make_frame(Bundle& bundle) {
+  bundle.kind = Bundle::Kind::frame;
+  const auto compile = [&](Pattern& pattern) { return compile_frame(bundle.members, pattern); };
+  return is_solid(bundle.members) && give_pattern(bundle, compile);
+}
+
 bool Bundler::compile_pattern(Bundle& bundle) {
   constexpr std::int64_t fewest_rows = 12;
-  if (patterns_.size() == patterns_.capacity()) return false;
   if (bundle.shared_loop(0).count < fewest_rows) return false;
   if (!keep_their_distances(bundle.members)) return false;
   std::array<Strand, Bundle::max_members> strands;
@@ -289,12 +327,9 @@ bool Bundler::compile_pattern(Bundle& bundle) {
                  [](const Member& member) {
                    return Strand{&member.nest, member.row};
                  });
-  if (patterns_.emplace_back().compile({strands.data(), bundle.members.size()})) {
-    bundle.pattern = &patterns_.back();
-    return true;
-  }
-  patterns_.pop_back();
-  return false;
+  return give_pattern(bundle, [&](Pattern& pattern) {
+    return pattern.compile({strands.data(), bundle.members.size()});
+  });
 }
 
 void Bundler::split_off_last_row(Member member) {

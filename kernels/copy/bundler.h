@@ -28,13 +28,16 @@ class Bundler {
   struct Search {
     Side side;
     std::int64_t longest_row;  // In bytes.
-    bool takes_bands;
+    Bundle::Kind kind;         // What it looks for. All but the search for frames take lanes too.
   };
 
   void fold_alike();
   void search(const Search& search);
   bool take(std::span<Member> group, const Search& search);
   bool classify(Bundle& bundle, const Search& search);
+  template <class Compile>
+  bool give_pattern(Bundle& bundle, const Compile& compile);
+  bool make_frame(Bundle& bundle);
   bool compile_pattern(Bundle& bundle);
   void split_off_last_row(Member member);
 

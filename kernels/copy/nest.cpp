@@ -143,18 +143,14 @@ void sort_loops(Nest& nest) {
 }
 
 void merge_loops(Nest& nest) {
-  int kept = 0;
-  for (int k = 0; k < nest.rank; ++k) {
-    const Nest::Loop loop = nest.loops[k];
-    if (kept == 0 && loop.to == nest.width && (is_fill(nest) || loop.from == nest.width)) {
-      nest.width *= loop.count;
-    } else if (kept > 0 && continues(nest.loops[kept - 1], loop)) {
-      nest.loops[kept - 1].count *= loop.count;
-    } else {
-      nest.loops[kept++] = loop;
-    }
+  for (int k = nest.rank - 2; k >= 0; --k) {
+    if (continues(nest.loops[k], nest.loops[k + 1])) join_loops(nest, k);
   }
-  nest.rank = kept;
+  if (nest.rank == 0) return;
+  const Nest::Loop inner = nest.loops[0];
+  if (inner.to != nest.width || (!is_fill(nest) && inner.from != nest.width)) return;
+  nest.width *= inner.count;
+  remove_loop(nest, 0);
 }
 
 bool choose_transposition(Nest& nest) {

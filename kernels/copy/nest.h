@@ -37,6 +37,16 @@ inline bool continues(const Nest::Loop& inner, const Nest::Loop& outer) {
   return outer.to == inner.to * inner.count && outer.from == inner.from * inner.count;
 }
 
+inline void remove_loop(Nest& nest, int k) {
+  for (--nest.rank; k < nest.rank; ++k) nest.loops[k] = nest.loops[k + 1];
+}
+
+// Makes one loop of loop `k` and the next, which continues it.
+inline void join_loops(Nest& nest, int k) {
+  nest.loops[k].count *= nest.loops[k + 1].count;
+  remove_loop(nest, k + 1);
+}
+
 // Orders the loops from `first` outwards by a key. Equal ones keep their order.
 template <class Key>
 void sort_loops_by(Nest& nest, int first, const Key& key) {

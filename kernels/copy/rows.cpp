@@ -207,6 +207,25 @@ Nest::Function function_for(const Nest& nest) {
 
 }  // namespace
 
+void copy_buffer(std::byte* to, std::span<const std::byte> buffer, bool streaming,
+                 std::span<const std::byte> next) {
+  const Copier source{buffer.data()};
+  const std::int64_t bytes = std::ssize(buffer);
+  std::int64_t at = HWY_MIN(bytes_to_boundary(to, cache_line), bytes);
+  if (at > 0) move_few(to, source, 0, at);
+  for (std::int64_t fetched = 0; at + cache_line <= bytes;
+       at += cache_line, fetched += cache_line) {
+    if (fetched < std::ssize(next)) prefetch_far(next.data(), fetched);
+    if (streaming) {
+      stream_line(to, source, at);
+    } else {
+      prefetch_far(to, at + bytes);
+      move_bytes<cache_line>(to, source, at);
+    }
+  }
+  if (at < bytes) move_few(to, source, at, bytes);
+}
+
 Nest::Function pick_row_function(const Nest& nest) {
   if (is_fill(nest)) return function_for<Filler>(nest);
   const Nest::Function special = element_function(nest);
@@ -220,6 +239,12 @@ HWY_AFTER_NAMESPACE();
 namespace mullion::detail {
 
 HWY_EXPORT(pick_row_function);
+HWY_EXPORT(copy_buffer);
+
+void copy_out(std::byte* to, std::span<const std::byte> buffer, bool streaming,
+              std::span<const std::byte> next) {
+  HWY_DYNAMIC_DISPATCH(copy_buffer)(to, buffer, streaming, next);
+}
 
 Nest::Function row_function(const Nest& nest) {
   return HWY_DYNAMIC_DISPATCH(pick_row_function)(nest);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "mullion/core/detail/math.h"
 #include "mullion/kernels/copy/nest.h"
@@ -21,5 +22,10 @@ inline bool is_lined(const Nest& nest, const std::byte* to) {
 
 // A plane function for any nest.
 Nest::Function row_function(const Nest& nest);
+
+// Copies a buffer out of the first-level cache. Meanwhile it fetches `next`, which is no longer
+// than the buffer and need not be memory.
+void copy_out(std::byte* to, std::span<const std::byte> buffer, bool streaming,
+              std::span<const std::byte> next);
 
 }  // namespace mullion::detail

@@ -1,5 +1,18 @@
-// The patch loops for all other planes. They go down a patch in *strips* of rows, each of which
-// gives every target line about a cache line, and along a strip in *steps* of a few columns.
+// The patch loops for planes that are neither a few channels nor moved in panels. They transpose
+// straight from the source to the target.
+//
+// They go down a patch in *strips* of rows, each of which gives every target line about a cache
+// line, and along a strip in *steps* of a few columns. strips-inl.h has that walk, with its
+// fetching and streaming. This file has a step for each kind of element, and the loops for the
+// edges that whole strips and steps leave:
+//
+//   1, 2, 4 or 8 bytes    SquareStep shuffles squares whose side is 16 bytes.
+//   3, 5, 6 or 7 bytes    LooseStep widens the elements to 4 or 8 bytes, and does the same.
+//   9 to 127 bytes        ElementStep moves them one by one.
+//
+// For example, 100 rows of 50 bytes have one strip of 64 rows. It takes three steps, each of which
+// loads 16 bytes of 64 source lines and stores 64 bytes of 16 target lines. Of the other 36 rows,
+// 32 go as small squares. The last 4 rows and 2 columns are slivers, which move byte by byte.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -11,15 +24,12 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "mullion/kernels/copy/squares-inl.h"
 #include "mullion/kernels/copy/strips-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 namespace {
-
-// The side of the square that 128-bit vectors transpose.
-template <class T>
-constexpr int side_of = 16 / sizeof(T);
 
 Patch cropped(const Patch& patch, Interval rows, Interval columns) {
   return {patch.to.moved(columns.lo, rows.lo * patch.width),
@@ -102,45 +112,6 @@ void move_elements(const Patch& patch) {
 }
 
 // ---- Squares ----
-
-// Transposes the square in each 128-bit block of `side` vectors, by rounds of perfect shuffles.
-template <class D, class V>
-HWY_INLINE void transpose_blocks(D d, V* v) {
-  constexpr int side = side_of<hn::TFromD<D>>;
-  HWY_UNROLL(4)
-  for (int round = 1; round < side; round *= 2) {
-    V next[side];
-    HWY_UNROLL(8)
-    for (int i = 0; i < side / 2; ++i) {
-      next[2 * i] = hn::InterleaveLower(d, v[i], v[i + side / 2]);
-      next[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + side / 2]);
-    }
-    HWY_UNROLL(16)
-    for (int i = 0; i < side; ++i) v[i] = next[i];
-  }
-}
-
-// Each 128-bit block comes from a line that is a square further on.
-template <class D, class Line>
-HWY_INLINE auto load_blocks(D d, const Line& line, int first) {
-  using T = hn::TFromD<D>;
-  if constexpr (hn::MaxLanes(D()) == side_of<T>) {
-    return hn::LoadU(d, lanes_at<T>(line(first)));
-  } else {
-    const hn::Half<D> half;
-    return hn::Combine(d, load_blocks(half, line, first + hn::MaxLanes(half)),
-                       load_blocks(half, line, first));
-  }
-}
-
-// Reads 16 bytes of a vector's worth of lines, which `line` gives, as `side` vectors for the
-// target.
-template <class D, class V, class Line>
-HWY_INLINE void load_squares(D d, const Line& line, V* v) {
-  HWY_UNROLL(16)
-  for (int i = 0; i < side_of<hn::TFromD<D>>; ++i) v[i] = load_blocks(d, line, i);
-  transpose_blocks(d, v);
-}
 
 // For patches that are too small for strips, or what strips leave. The last square each way
 // overlaps the one before it. With fewer columns than a square, it loads past the lines' ends.

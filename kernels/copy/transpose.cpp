@@ -4,6 +4,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/kernels/copy/nest.h"
+#include "mullion/kernels/copy/panels.h"
 
 namespace mullion::detail {
 namespace {
@@ -56,7 +57,11 @@ void run_transposition(const Nest& nest, std::byte* to, const std::byte* from) {
               nest.streaming,
               nest.streaming && lines_are_in_step(nest)};
   const PatchLoop loop = channel_loop(nest.width, rows, columns);
-  if (loop == nullptr) return run_patches(nest, plane, strip_loop(nest.width, rows, columns));
+  if (loop == nullptr) {
+    if (!run_in_panels(nest, plane))
+      run_patches(nest, plane, strip_loop(nest.width, rows, columns));
+    return;
+  }
   if (nest.rank > 2) plane.planes = nest.loops[2];
   for_each_position(nest, 3, to, from, [&](std::byte* t, const std::byte* f) {
     plane.to.base = t;

@@ -345,6 +345,39 @@ Problem random_large_transpose(Random& random) {
   return problem;
 }
 
+// Planes of several panels each way. Some have a middle axis that continues their source lines.
+Problem random_panels(Random& random) {
+  const int64_t element = random.pick<int64_t>({1, 1, 1, 2, 3, 3, 5, 6, 7, 9, 17});
+  const int64_t rows = random.pick<int64_t>({64, 65, 256, 319, 320, 1024, random.between(32, 700)});
+  const int64_t middle = random.pick<int64_t>({1, 1, 2, 7});
+  const int64_t columns = ceil_div(random.between(70000, 140000), rows * middle * element);
+  const Shape shape = {rows, middle, columns, element};
+  IndexMap map{{columns, middle, rows, element}, {whole(shape, 0)}};
+  std::swap(map.products[0].axes[0], map.products[0].axes[2]);
+  for (const int axis : {0, 2}) {
+    if (!random.percent(25)) continue;
+    map.products[0].axes[axis].runs = {{0, map.domain[axis], map.domain[axis] - 1, -1}};
+  }
+  Problem problem{{shape}};
+  problem.add(map);
+  return problem;
+}
+
+// Constant pads that are large enough to be staged, most of them with gaps between the elements.
+Problem random_frame(Random& random) {
+  Shape shape = {random.between(1, 3), 1, random.between(20, 700), random.pick<int64_t>({1, 1, 3})};
+  shape[1] = 40000 / (shape[0] * shape[2] * shape[3]);
+  if (random.percent(25)) std::swap(shape[0], shape[1]);
+  Padding pads;
+  for (int axis = 0; axis < 3; ++axis) pads.push_back({random.between(0, 2), random.between(0, 2)});
+  pads.push_back({0, random.pick<int64_t>({0, 0, 0, 1})});
+  const Index interior = {0, random.between(0, 2), random.pick<int64_t>({0, 1, 1, 2}), 0};
+  Problem problem{{shape}};
+  problem.add(
+      pad_map(shape, pads, PerAxis<Mode>::filled(4, Mode::constant), random.bits(), interior));
+  return problem;
+}
+
 // Each phase of a grid's cells as a plane of its own, in an order that is regular or not.
 Problem random_space_to_depth(Random& random) {
   const int cell = static_cast<int>(random.between(2, 3));
@@ -367,6 +400,12 @@ Problem random_space_to_depth(Random& random) {
 
 // The shapes of the parts of a tensor that is cut along `axis`.
 std::vector<Shape> random_parts(int& axis, Random& random) {
+  if (random.percent(15)) {
+    axis = 1;
+    const int64_t count = random.pick<int64_t>({33, 64});
+    const int64_t width = random.pick<int64_t>({1, 3, 5, 17});
+    return std::vector<Shape>(count, {random.between(70000, 90000) / count / width, width});
+  }
   const int64_t count = random.pick<int64_t>({2, 2, 3, 3, 4, 5, 9, 17, 64, 70});
   const int64_t width = random.pick<int64_t>({1, 1, 1, 2, 3, 4, 17, 0});
   Shape shape =
@@ -444,6 +483,8 @@ TEST(CopyEngine, PadsInEveryMode) { check_many(500, random_pad); }
 TEST(CopyEngine, SlicesWithAnyStep) { check_many(500, random_slice); }
 TEST(CopyEngine, Transposes) { check_many(500, random_transpose); }
 TEST(CopyEngine, TransposesLargePlanes) { check_many(300, random_large_transpose); }
+TEST(CopyEngine, TransposesAndRotatesInPanels) { check_many(150, random_panels); }
+TEST(CopyEngine, SpreadsElementsOverAConstant) { check_many(50, random_frame); }
 TEST(CopyEngine, MovesSpaceToDepth) { check_many(100, random_space_to_depth); }
 TEST(CopyEngine, SplitsIntoNarrowParts) { check_many(300, random_split); }
 TEST(CopyEngine, ConcatenatesNarrowParts) { check_many(300, random_concat); }
