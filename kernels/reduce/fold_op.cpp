@@ -115,7 +115,7 @@ class FoldKernel {
   // How many elements of a sequence with these extents are combined before they join its total. The
   // rows may lie apart, so each is taken on its own if it is long enough.
   std::int64_t piece_of(const Shape& extents, std::int64_t length) const {
-    constexpr std::int64_t long_row = 1024;
+    const std::int64_t long_row = 4096 / folds_.size;
     std::int64_t row = 1;
     for (int axis = std::min(first_channel_, extents.rank()) - 1; axis >= 0; --axis) {
       if (!axes_.reduced[axis] && axes_.operand[axis] > 1) break;

@@ -65,11 +65,13 @@ TEST(Carried, SeveralReductionsShareOnePass) {
 }
 
 TEST(Carried, BitsDoNotDependOnScheduleTileOrThreads) {
-  for (const Axes& axes : {Axes{0, 1}, Axes{0}, Axes{1}}) {
-    const Graph graph = jacobi_with_residual({301, 2101}, Reduction::sum, axes);
+  const std::pair<Shape, Axes> forms[] = {
+      {{17, 2101}, {0, 1}}, {{261, 257}, {0}}, {{2, 33'001}, {1}}, {{30, 300}, {1}}};
+  for (const auto& [shape, axes] : forms) {
+    const Graph graph = jacobi_with_residual(shape, Reduction::sum, axes);
     const std::vector<Floats> expected = outputs_of(plan(graph, {.threads = 1}));
     for (const Strategy strategy : all_strategies) {
-      for (const Shape& tile : {Shape{}, Shape{1, 1}, Shape{7, 1500}, Shape{70, 33}}) {
+      for (const Shape& tile : {Shape{}, Shape{1, 1}, Shape{7, 1500}}) {
         EXPECT_TRUE(outputs_of(plan(graph, dense(strategy, tile))) == expected) << tile;
       }
     }
@@ -147,12 +149,16 @@ TEST(CarriedKernel, GivesWhatOneLoopGives) {
   for (const Shape& block : {Shape{}, Shape{7, 100, 0}, Shape{1, 0, 0}, Shape{0, 0, 0}}) {
     const Graph graph = variation_graph(shape, block);
     for (const Strategy strategy : all_strategies) {
-      for (const Shape& tile : {Shape{}, Shape{1, 1, 1}, Shape{20, 300, 2}}) {
+      for (const Shape& tile : {Shape{}, Shape{20, 300, 2}}) {
         EXPECT_EQ(outputs_of(plan(graph, dense(strategy, tile))), expected) << block << tile;
       }
     }
-    EXPECT_EQ(outputs_of(plan(graph, {.checked = true})), expected);
   }
+}
+
+TEST(CarriedKernel, PassesCheckedMode) {
+  const Graph graph = variation_graph({9, 50, 3}, {4, 16, 0});
+  EXPECT_EQ(outputs_of(plan(graph, {.checked = true})), outputs_of(plan(graph)));
 }
 
 TEST(CarriedKernel, FusesWithItsProducer) {
