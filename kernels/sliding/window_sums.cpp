@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "mullion/windows/expression/builder.h"
 
@@ -11,6 +12,8 @@ namespace {
 // Taps of equal weight are added before they are multiplied. Of floats no more than this many are,
 // since their sum can overflow where their products would not.
 constexpr int most_alike = 8;
+// Each multiply-add waits for the one before it, so a long sum is made of several.
+constexpr std::int64_t longest_chain = 9;
 
 struct Weighted {
   Expr value;
@@ -49,9 +52,14 @@ Expr weighted_sum(const std::vector<Weighted>& terms) {
   // Starting with a weight of 1 saves a multiplication.
   std::stable_partition(groups.begin(), groups.end(),
                         [](const Weighted& g) { return g.weight == 1; });
-  Expr sum;
-  for (const Weighted& group : groups) sum = plus_product(sum, group.value, group.weight);
-  return sum;
+  const std::int64_t length = ceil_div(std::ssize(groups), ceil_div(std::ssize(groups), longest_chain));
+  Expr total;
+  Expr chain;
+  for (std::int64_t k = 0; k < std::ssize(groups); ++k) {
+    chain = plus_product(chain, groups[k].value, groups[k].weight);
+    if ((k + 1) % length == 0 || k + 1 == std::ssize(groups)) total = plus_product(total, std::exchange(chain, {}), 1);
+  }
+  return total;
 }
 
 class WindowWriter {
