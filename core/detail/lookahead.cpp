@@ -45,9 +45,7 @@ void Lookahead::start(std::span<const FetchArea> areas, double work) {
   enter_row(areas[0].first);
 }
 
-void Lookahead::hand_out(std::int64_t work, std::span<std::uintptr_t> starts, std::int64_t lines) {
-  done_ += work;
-  credit_ += work * rate_;
+void Lookahead::give_lines(std::span<std::uintptr_t> starts, std::int64_t lines) {
   for (std::uintptr_t& start : starts) {
     if (credit_ < one_line || areas_.empty()) return;
     const std::int64_t count = std::min(lines, lines_left_);

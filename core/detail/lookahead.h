@@ -35,8 +35,8 @@ inline Interval newly_covered(Interval last, Interval next) {
 
 class Lookahead {
  public:
-  // Spreads the fetching of `areas`, which must stay alive, over this much work. Kernels count their
-  // work in the bytes that they are about to write.
+  // Spreads the fetching of `areas`, which must stay alive, over this much work. Kernels count
+  // their work in the bytes that they are about to write.
   void start(std::span<const FetchArea> areas, double work);
   void advance(std::int64_t work) {
     done_ += work;
@@ -46,16 +46,22 @@ class Lookahead {
   }
   // Makes up for kernels that have not counted their work, up to this share of all.
   void catch_up(double share) {
-    if (const auto due = static_cast<std::int64_t>(share * work_); due > done_) advance(due - done_);
+    if (const auto due = static_cast<std::int64_t>(share * work_); due > done_)
+      advance(due - done_);
   }
   // Like `advance`, for a loop that itself fetches `lines` lines on from each of `starts`. Those
   // that are not needed stay as they are.
-  void hand_out(std::int64_t work, std::span<std::uintptr_t> starts, std::int64_t lines);
+  void hand_out(std::int64_t work, std::span<std::uintptr_t> starts, std::int64_t lines) {
+    done_ += work;
+    credit_ += work * rate_;
+    if (credit_ >= one_line) give_lines(starts, lines);
+  }
 
  private:
   static constexpr std::int64_t one_line = 1 << 20;
   static constexpr std::int64_t least_burst = 8;  // Fewer lines would not repay the call.
 
+  void give_lines(std::span<std::uintptr_t> starts, std::int64_t lines);
   void fetch();
   void enter_row(std::uintptr_t row);
   void next_row();

@@ -27,7 +27,7 @@ enum class Role : std::uint8_t {
   load,      // From `offset` in a row. With an `id` of 0, the bytes as they are.
   position,  // A row's pointer itself, in every lane.
   store,
-  fetch,  // Asks the cache for a row's line.
+  fetch,  // Asks L2 for the line at a row's pointer, or L1 for the one `offset` ahead of it.
   point,  // Sets a general register to a row's pointer, at this column.
 };
 

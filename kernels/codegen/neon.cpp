@@ -193,8 +193,9 @@ class FunctionWriter {
       const aj::Gp from = general(placed.base);
       a_.dup(lanes(placed.to, x.element), x.element == 8 ? from : from.w());
     } else if (x.role == Role::fetch) {
-      // PRFM PLDL2KEEP, which this asmjit lacks.
-      a_.embedUInt32(0xf9800002 | general(placed.base).id() << 5);
+      // PRFM PLDL1KEEP or PLDL2KEEP, which this asmjit lacks.
+      a_.embedUInt32(0xf9800000 | x.offset / 8 << 10 | general(placed.base).id() << 5 |
+                     (x.offset != 0 ? 0 : 2));
     } else if (x.id != 0) {
       a_.emit(x.id, lanes(placed.to, x.bytes), aj::ptr(general(placed.base)));
     } else {

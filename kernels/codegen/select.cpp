@@ -9,6 +9,10 @@
 namespace mullion::detail {
 namespace {
 
+// The processor does not follow this many rows at once into L1, so the loop asks for each itself.
+constexpr std::size_t least_unfollowed_rows = 8;
+constexpr int fetch_distance = 4 * cache_line;
+
 class Selector {
  public:
   Selector(const Backend& backend, const LaneProgram& program, SelectOptions options, Block& block)
@@ -175,6 +179,9 @@ class Selector {
       const int repeated = backend_.repeat(block_, plain_load(row, offset, size));
       return shift(Opcode::shr, integer_type(width_, is_signed(term.type)), repeated,
                    8 * (width_ - size));
+    }
+    if (program_.rows.size() >= least_unfollowed_rows && lanes_ * step_of(term) >= cache_line) {
+      block_.add({.role = Role::fetch, .row = row, .offset = fetch_distance});
     }
     if (is_strided(term)) return gathered_load(term);
     const Instruction plain = plain_load(row, offset, lanes_ * size);

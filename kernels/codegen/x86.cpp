@@ -163,7 +163,7 @@ int round(Block& block, const Term& term, int a) {
              a, -1, modes[static_cast<int>(term.opcode) - static_cast<int>(Opcode::floor)]);
 }
 
-// The arguments arrive in rdi (rows), rsi (column) and rdx (end). The stack's base is rbp.
+// The arguments arrive in rdi (rows), rsi (column) and rdx (end).
 class FunctionWriter {
  public:
   FunctionWriter(aj::Assembler& assembler, const Block& block, const Listing& listing,
@@ -175,21 +175,30 @@ class FunctionWriter {
         streaming_(streaming) {}
 
   void write() {
-    const aj::Gp saved[] = {aj::rbx, aj::rbp, aj::r12, aj::r13, aj::r14, aj::r15};
-    for (const aj::Gp& reg : saved) a_.push(reg);
-    a_.sub(aj::rsp, listing_.stack_bytes + 64);
-    a_.lea(aj::rbp, aj::ptr(aj::rsp, 63));
-    a_.and_(aj::rbp, -64);
+    int used = 0;
+    for (const auto* list : {&listing_.entry, &listing_.body}) {
+      for (const Placed& placed : *list) {
+        if (placed.instruction.role == Role::point) used = std::max(used, placed.to + 1);
+      }
+    }
+    for (int k = first_saved; k < used; ++k) a_.push(general(k));
+    if (listing_.stack_bytes > 0) {
+      a_.push(aj::rbp);
+      a_.mov(aj::rbp, aj::rsp);
+      a_.sub(aj::rsp, listing_.stack_bytes);
+      a_.and_(aj::rsp, -64);
+    }
     a_.sub(aj::rdx, listing_.lanes);
     for (const Placed& placed : listing_.setup) write(placed);
     write_loop();
     a_.vzeroupper();
-    a_.add(aj::rsp, listing_.stack_bytes + 64);
-    for (int k = std::size(saved) - 1; k >= 0; --k) a_.pop(saved[k]);
+    if (listing_.stack_bytes > 0) a_.leave();
+    for (int k = used - 1; k >= first_saved; --k) a_.pop(general(k));
     a_.ret();
   }
 
-  static constexpr std::uint32_t row_registers[] = {0, 1, 3, 8, 9, 10, 11, 12, 13, 14, 15};
+  static constexpr std::uint32_t row_registers[] = {0, 1, 8, 9, 10, 11, 3, 12, 13, 14, 15};
+  static constexpr int first_saved = 6;  // From here on they belong to the caller.
 
  private:
   void write_loop() {
@@ -224,7 +233,7 @@ class FunctionWriter {
   aj::Mem address(const Placed& placed, int bytes) const {
     const int size = bytes == 0 ? size_ : bytes;
     if (placed.base == Placed::pool) return aj::ptr(pool_, placed.offset, size);
-    return aj::ptr(placed.base == Placed::stack ? aj::Gp(aj::rbp) : general(placed.base),
+    return aj::ptr(placed.base == Placed::stack ? aj::Gp(aj::rsp) : general(placed.base),
                    placed.offset, size);
   }
   asmjit::Operand source(const Placed& placed, int k) const {
@@ -312,7 +321,7 @@ class FunctionWriter {
         return emit(streaming_ && x.streams != 0 ? std::uint32_t{I::kIdVmovntps} : move_of(x.bytes),
                     {address(placed, x.bytes), vector(placed.from[0], x.bytes)}, -1);
       case Role::fetch:
-        return emit(I::kIdPrefetcht1, {address(placed, 1)}, -1);
+        return emit(x.offset != 0 ? I::kIdPrefetcht0 : I::kIdPrefetcht1, {address(placed, 1)}, -1);
       case Role::point:
         return point(general(placed.to), x.row);
     }

@@ -15,6 +15,7 @@ namespace mullion::detail {
 namespace {
 
 constexpr std::size_t cache_bytes = 16 << 20;  // For each of the two.
+constexpr double least_band_saving = 0.12;
 constexpr std::size_t most_band_terms = 4096;  // Larger loops outgrow the instruction caches.
 
 std::size_t bytes_of(const LaneProgram& program) {
@@ -104,22 +105,28 @@ class LoopKey {
   std::string text_;
 };
 
-// Takes the tallest band that fits the registers, if it saves enough to be worth its code.
+// A band reads and writes in more places at once, so it must save enough to be worth that. A taller
+// one must save as much again.
 std::shared_ptr<const Lowered> lower_loops(const Compute& compute, const LoopShape& shape,
                                            InstructionSet set) {
   const LoopBody block = block_body(compute, shape);
   auto lowered = std::make_shared<Lowered>(Lowered{shape, lower(block, shape, 1)});
   lowered->vector_ops = vector_ops_of(lowered->single, shape, set);
-  for (int height = 4; shape.row_axis >= 0 && height > 1; height /= 2) {
-    if (block.expression.terms.size() * height > most_band_terms) continue;
+  const auto try_band = [&](int height) {
+    if (shape.row_axis < 0 || block.expression.terms.size() * height > most_band_terms)
+      return false;
     LaneProgram band = lower(band_body(block, shape, height), shape, height);
     const double ops = vector_ops_of(band, shape, set);
-    const bool fits = most_alive(band) + 2 <= vector_registers_of(set);
-    if (ops < 0.95 * lowered->vector_ops) {
-      lowered->vector_ops = ops;
-      lowered->band = std::move(band);
-    }
-    if (fits) break;
+    if (ops > (1 - least_band_saving) * lowered->vector_ops) return false;
+    lowered->vector_ops = ops;
+    lowered->band = std::move(band);
+    return true;
+  };
+  const int alive = most_alive(lowered->single);
+  if (!try_band(4)) {
+    if (4 * alive > vector_registers_of(set) / 2) try_band(2);
+  } else if (most_alive(*lowered->band) <= vector_registers_of(set) / 2) {
+    try_band(8);
   }
   return lowered;
 }
@@ -140,13 +147,16 @@ SelectOptions select_options(const LaneProgram& program, const LoopShape& shape,
     const bool suits = bytes % vector == 0 || (bytes >= 16 && std::has_single_bit(bytes));
     if ((select.streaming >> k & 1) != 0 && !suits) select.streaming = 0;
   }
-  if (options.fetches) select.fetches = std::max(program.height, 2);
+  if (options.fetches) select.fetches = std::clamp(program.height, 2, 4);
   return select;
 }
 
 Routine make_routine(const LaneProgram& program, const LoopShape& shape, const LoopOptions& options,
                      const std::string& name) {
-  Routine routine{&program};
+  Routine routine{
+      .program = &program,
+      .row_count = program.rows.size(),
+      .column_work = program.height * volume(shape.steps) * shape.operands[shape.inputs].size};
   if (options.generate && host_runs(options.set)) {
     const SelectOptions select = select_options(program, shape, options);
     const Encoding encoding = generate(program, options.set, select);

@@ -11,7 +11,7 @@ constexpr double load_ops = 1.5;  // Most loads of a stencil cross a cache line.
 constexpr double division_ops = 10;
 constexpr double scalar_ops = 40;  // For each lane of what has no vector form.
 // For a whole vector that is stored, and that its reader then finds in L2.
-constexpr double trip_ops = 5;
+constexpr double trip_ops = 9;
 constexpr double gather_ops = 12;  // For a whole vector that goes through a buffer.
 constexpr double spill_ops = 3;
 

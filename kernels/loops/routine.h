@@ -1,6 +1,7 @@
 // An expression's loops, ready to run.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -21,8 +22,10 @@ struct Routine {
   const LaneProgram* program = nullptr;
   std::unique_ptr<Code> code;
   std::optional<Interpreter> interpreter;
-  std::int64_t lanes = 1;  // It takes no fewer columns.
-  int fetches = 0;         // As in SelectOptions.
+  std::int64_t lanes = 1;   // It takes no fewer columns.
+  std::size_t fetches = 0;  // As in SelectOptions.
+  std::size_t row_count = 0;
+  std::int64_t column_work = 0;  // The bytes that a column has of the first output.
 
   void run(const std::uintptr_t* rows, Interval columns, bool streaming = false) const {
     if (code == nullptr) return interpreter->run(rows, columns.lo, columns.hi);
@@ -55,10 +58,14 @@ struct Bands {
   Lookahead* lookahead;
 
   // Call it before each band, for the lines that the routine is to fetch.
-  void look_ahead(std::int64_t columns) const;
-  void move_on(std::int64_t bands) const {
-    const std::size_t count = routine.program->rows.size();
-    for (std::size_t row = 0; row < count; ++row) rows[row] += bands * advances[row];
+  void look_ahead(std::int64_t columns) const {
+    if (lookahead == nullptr) return;
+    lookahead->hand_out(columns * routine.column_work, {rows + routine.row_count, routine.fetches},
+                        columns >> std::countr_zero(static_cast<std::uint64_t>(routine.lanes)));
+  }
+  void move_on() const {
+    for (std::size_t row = 0, count = routine.row_count; row < count; ++row)
+      rows[row] += advances[row];
   }
 };
 

@@ -42,7 +42,10 @@ class TileRun {
     const std::int64_t height = banded ? routines_.band->program->height : 1;
     const Routine& first = banded ? *routines_.band : routines_.single;
     const std::int64_t bands = levels_[1].count / height;
-    const std::int64_t rest = levels_[1].count % height;
+    // Rows that are left over are computed one by one, or in a band that overlaps the one before.
+    const std::int64_t left = levels_[1].count % height;
+    const bool overlaps = !in_place_ && 2 * left >= height;
+    const std::int64_t rest = overlaps ? 0 : left;
     const RowTable table = lay_out(first, __builtin_alloca(RowTable::bytes(first)));
     const RowTable rest_table =
         rest == 0 ? table
@@ -50,6 +53,7 @@ class TileRun {
     std::array<std::int64_t, max_rank + 2> turns = {};
     do {
       run_bands(first, table, 0, bands);
+      if (overlaps) run_bands(first, table, levels_[1].count - height, 1);
       if (rest > 0) run_bands(routines_.single, rest_table, bands * height, rest);
     } while (next_plane(turns));
   }
@@ -177,7 +181,7 @@ class TileRun {
     const std::int64_t columns = levels_[0].count;
     if (!routine.code || !routine.code->streams() || call_.streaming != routines_.streaming)
       return 0;
-    for (std::int64_t band = 0; band < count; ++band, bands.move_on(1)) {
+    for (std::int64_t band = 0; band < count; ++band, bands.move_on()) {
       const Interval aligned = aligned_columns(bands);
       if (aligned.is_empty()) return band;
       bands.look_ahead(columns);
@@ -213,7 +217,7 @@ class TileRun {
       run_through_buffer(bands, count, {columns - tail, columns}, {});
       columns -= tail;
     }
-    for (std::int64_t band = 0; band < count; ++band, bands.move_on(1)) {
+    for (std::int64_t band = 0; band < count; ++band, bands.move_on()) {
       bands.look_ahead(columns);
       routine.run(bands.rows, {0, columns});
     }
@@ -232,14 +236,6 @@ class TileRun {
 };
 
 }  // namespace
-
-void Bands::look_ahead(std::int64_t columns) const {
-  if (lookahead == nullptr) return;
-  std::int64_t work = columns * routine.program->height * shape.operands[shape.inputs].size;
-  for (const std::int64_t step : shape.steps) work *= step;
-  lookahead->hand_out(work, {rows + routine.program->rows.size(), std::size_t(routine.fetches)},
-                      columns / routine.lanes);
-}
 
 void run_tile(const Routines& routines, const Call& call) { TileRun(routines, call).run(); }
 

@@ -52,12 +52,14 @@ Expr weighted_sum(const std::vector<Weighted>& terms) {
   // Starting with a weight of 1 saves a multiplication.
   std::stable_partition(groups.begin(), groups.end(),
                         [](const Weighted& g) { return g.weight == 1; });
-  const std::int64_t length = ceil_div(std::ssize(groups), ceil_div(std::ssize(groups), longest_chain));
+  const std::int64_t length =
+      ceil_div(std::ssize(groups), ceil_div(std::ssize(groups), longest_chain));
   Expr total;
   Expr chain;
   for (std::int64_t k = 0; k < std::ssize(groups); ++k) {
     chain = plus_product(chain, groups[k].value, groups[k].weight);
-    if ((k + 1) % length == 0 || k + 1 == std::ssize(groups)) total = plus_product(total, std::exchange(chain, {}), 1);
+    if ((k + 1) % length == 0 || k + 1 == std::ssize(groups))
+      total = plus_product(total, std::exchange(chain, {}), 1);
   }
   return total;
 }

@@ -12,9 +12,11 @@
 //      the loops with it, against those without it and its own. So is joining two clusters that
 //      read the same tensor.
 //
-// For a corner detector, the first step leaves two clusters: the gradients with their products, and
-// the box sums with all that follows. The second finds that the gradients are not worth repeating.
+// In a corner detector, the first step puts the box sums with all that follows them. The second
+// finds that their operands, the products of the gradients, are cheaper to repeat than to store,
+// and that the gradients are not. Those it joins, since both read the image.
 #include <algorithm>
+#include <unordered_map>
 
 #include "mullion/kernels/services.h"
 #include "mullion/scheduler/passes/loop_shapes.h"
@@ -81,8 +83,14 @@ class Inliner {
     }
     std::stable_sort(order.begin(), order.end(),
                      [&](int a, int b) { return clusters_[a].depth < clusters_[b].depth; });
-    for (const int index : order) inline_if_cheaper(index);
-    for (int tensor = 0; tensor < std::ssize(tensors_); ++tensor) join_readers_if_cheaper(tensor);
+    for (auto level = order.begin(); level != order.end();) {
+      const int depth = clusters_[*level].depth;
+      const auto end = std::find_if(level, order.end(),
+                                    [&](int index) { return clusters_[index].depth > depth; });
+      for (auto index = level; index != end; ++index) inline_if_cheaper(*index);
+      join_siblings({level, end});
+      level = end;
+    }
     write_nodes();
   }
 
@@ -117,6 +125,12 @@ class Inliner {
     return x.bulk && y.bulk && x.depth == y.depth && x.window == y.window &&
            kernel_of(*x.node)->domain == kernel_of(*y.node)->domain &&
            first_reader(a) == first_reader(b);
+  }
+
+  // It is so cheap that repeating it may pay, which joining it would rule out.
+  bool may_yet_be_inlined(int index) {
+    const int tensor = clusters_[index].node->outputs.back();
+    return clusters_[index].bulk->terms <= trip_terms / 4 && !program_.tensors[tensor].output;
   }
 
   Draft& draft_of(int index) {
@@ -266,6 +280,7 @@ class Inliner {
           evaluations(draft, *inlining) > 1.05 * static_cast<double>(volume(shape_of(window))))
         return false;
       if (!kept && deepest.size() == 1) continue;
+      if (deepest.size() > 1 && may_yet_be_inlined(reader)) return false;
       terms += draft.terms() + static_cast<int>(expression_of(producer).terms.size());
       inputs += draft.open_leaves();
       outputs += draft.outputs();
@@ -362,17 +377,22 @@ class Inliner {
   }
 
   // Copies in different columns share no terms, whatever is unrolled.
-  static bool is_hopeless(const Bulk& bulk, const Draft& draft, const Draft::Inlining& inlining) {
+  bool is_hopeless(const Cluster& producer, const Cluster& reader) const {
+    const Compute& compute = *kernel_of(*reader.node);
+    const std::vector<int>& outputs = producer.node->outputs;
     std::vector<std::int64_t> columns;
-    for (const Draft::Inlining::Copy& copy : inlining.copies) {
-      for (const Axis& axis : draft.position(copy.position).axes) {
-        if (axis.domain_axis == long_axis(draft.window()) && axis.scale == 1 &&
-            std::count(columns.begin(), columns.end(), axis.offset) == 0) {
-          columns.push_back(axis.offset);
+    for (const Tap& tap : compute.expression->taps) {
+      if (std::count(outputs.begin(), outputs.end(), reader.node->inputs[tap.input]) == 0) continue;
+      const PerAxis<Axis>& axes = compute.reads[tap.input].axes;
+      for (int a = 0; a < axes.rank(); ++a) {
+        const std::int64_t column = axes[a].offset + tap.at[a];
+        if (axes[a].domain_axis == long_axis(reader.window) && axes[a].scale == 1 &&
+            std::count(columns.begin(), columns.end(), column) == 0) {
+          columns.push_back(column);
         }
       }
     }
-    return bulk.terms * (static_cast<double>(columns.size()) - 1) > 2 * trip_terms;
+    return producer.bulk->terms * (static_cast<double>(columns.size()) - 1) > 2 * trip_terms;
   }
 
   void inline_if_cheaper(int index) {
@@ -384,6 +404,7 @@ class Inliner {
       if (must_stay(output) || program_.tensors[output].output) return;
       for (const int reader : readers_of(output)) {
         if (!clusters_[reader].bulk || readers.size() > most_priced_readers) return;
+        if (is_hopeless(cluster, clusters_[reader])) return;
         if (std::count(readers.begin(), readers.end(), reader) == 0) readers.push_back(reader);
       }
     }
@@ -392,7 +413,7 @@ class Inliner {
     for (const int reader : readers) {
       Draft draft(*clusters_[reader].node, clusters_[reader].window, tensors_);
       const auto inlining = plan_inlining(producer, draft);
-      if (!inlining || is_hopeless(*cluster.bulk, draft, *inlining)) return;
+      if (!inlining) return;
       draft.inline_producer(producer, *inlining);
       trials.push_back(finished(draft));
       gain += price_of(reader) - price_of(*trials.back(), draft.window());
@@ -409,10 +430,19 @@ class Inliner {
     if (!readers.empty()) clusters_[index] = {.merged_into = readers[0]};
   }
 
-  void join_readers_if_cheaper(int tensor) {
-    const std::vector<int> readers = readers_of(tensor);
-    for (std::size_t next = 1, first = 0; next < readers.size(); ++next) {
-      if (!join_if_cheaper(readers[first], readers[next])) first = next;
+  // Each cluster is tried with the last one before it that reads the same tensor.
+  void join_siblings(std::span<const int> level) {
+    std::unordered_map<int, int> last_readers;
+    for (int index : level) {
+      if (level.size() == 1 || !clusters_[index].bulk) continue;
+      const std::vector<int> inputs = clusters_[index].node->inputs;
+      for (const int input : inputs) {
+        const auto other = last_readers.find(input);
+        if (other == last_readers.end()) continue;
+        if (join_if_cheaper(other->second, index)) index = other->second;
+        break;
+      }
+      for (const int input : inputs) last_readers[input] = index;
     }
   }
 

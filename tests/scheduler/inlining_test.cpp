@@ -47,10 +47,10 @@ TEST(Inlining, ChannelsAreSplitAndMergedInOneKernel) {
 TEST(Inlining, RowSumsGoIntoTheStencilBelowThemButColumnSumsAreStored) {
   const auto blur = [](int first, int second) {
     Graph graph;
-    const std::vector<double> weights = {0.2, 0.5, 0.3};
-    const Value once = stencil(graph.input<float>("x", {256, 512}), {3}, weights, Border::reflect(),
+    const std::vector<double> weights = {0.1, 0.2, 0.4, 0.2, 0.1};
+    const Value once = stencil(graph.input<float>("x", {256, 512}), {5}, weights, Border::reflect(),
                                {.axes = {first}});
-    graph.output("y", stencil(once, {3}, weights, Border::reflect(), {.axes = {second}}));
+    graph.output("y", stencil(once, {5}, weights, Border::reflect(), {.axes = {second}}));
     return stages_of(graph, {.target = Target{InstructionSet::avx512}});
   };
   EXPECT_EQ(blur(1, 0), Stages{"stencil+stencil"});
