@@ -82,7 +82,8 @@ Exact on_integers(Opcode opcode, Exact a, Exact b) {
     case Opcode::shl:
       return static_cast<std::uint64_t>(a) << (b & 63);
     case Opcode::shr:
-      return a >> (b & 63);
+      return a < 0 ? Exact{static_cast<std::int64_t>(a) >> (b & 63)}
+                   : Exact{static_cast<std::uint64_t>(a) >> (b & 63)};
     case Opcode::eq:
       return a == b;
     case Opcode::lt:
