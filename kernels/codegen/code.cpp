@@ -26,7 +26,8 @@ Encoding generate(const LaneProgram& program, InstructionSet set, SelectOptions 
   if (set == InstructionSet::ssse3) return {};
   const Backend& backend = set == InstructionSet::neon ? neon_backend() : x86_backend();
   Block block(set, vector_bytes_of(set));
-  if (!select_instructions(backend, program, options, block)) return {};
+  const std::vector<int> order = interleaved_order(program.terms, vector_registers_of(set) / 2);
+  if (!select_instructions(backend, program, order, options, block)) return {};
   Listing listing{.lanes = block.vector_bytes() / program.lane_bytes};
   listing.steps.reserve(program.rows.size() + options.fetches);
   for (const LaneProgram::Row& row : program.rows) listing.steps.push_back(row.step);

@@ -158,13 +158,16 @@ struct BytePick {
 using BytePicks = std::array<BytePick, 64>;
 int gather(const Backend& backend, Block& block, const BytePicks& picks);
 
+// An order of the terms that hides their latency, and is not the cause of more values being alive.
+std::vector<int> interleaved_order(const std::vector<Term>& terms, int most_alive);
+
 struct SelectOptions {
   std::uint64_t streaming = 0;  // Bit k: the stores to operand k.
   int fetches = 0;              // Rows after the program's own, of which each turn fetches a line.
 };
 // False if the program has a term that the instruction set cannot do.
-bool select_instructions(const Backend& backend, const LaneProgram& program, SelectOptions options,
-                         Block& block);
+bool select_instructions(const Backend& backend, const LaneProgram& program,
+                         std::span<const int> order, SelectOptions options, Block& block);
 // Fills in the registers, the stack and the three lists.
 void allocate(const Block& block, int vector_registers, int general_registers, Listing& listing);
 

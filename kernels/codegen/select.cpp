@@ -24,21 +24,21 @@ class Selector {
         width_(program.lane_bytes),
         lanes_(size_ / width_),
         word_(integer_type(width_, false)),
+        values_(program.terms.size(), -1),
         pending_(program.rows.size()) {}
 
-  bool run() {
+  bool run(std::span<const int> order) {
     for (const Term& term : program_.terms) {
       if (term.opcode == Opcode::tap && is_strided(term)) widen_pixel(term);
     }
-    const auto spacing = std::ssize(program_.terms) / std::max(options_.fetches, 1);
     int fetched = 0;
-    for (const Term& term : program_.terms) {
-      while (fetched < options_.fetches && fetched * spacing <= std::ssize(values_)) {
-        block_.add(
-            {.role = Role::fetch, .row = static_cast<int>(program_.rows.size()) + fetched++});
+    for (std::size_t k = 0; k < order.size(); ++k) {
+      if (program_.terms[order[k]].a < 0) continue;
+      // Fetches are spread over the turn.
+      for (; fetched * order.size() < (k + 1) * options_.fetches; ++fetched) {
+        block_.add({.role = Role::fetch, .row = static_cast<int>(program_.rows.size()) + fetched});
       }
-      values_.push_back(select(term));
-      if (values_.back() < 0) return false;
+      if (value_of(order[k]) < 0) return false;
     }
     return true;
   }
@@ -49,7 +49,10 @@ class Selector {
     return static_cast<int>(program_.rows[site_of(term).row].step);
   }
   bool is_strided(const Term& term) const { return step_of(term) > size_of(term.type); }
-  int value_of(int term) const { return term < 0 ? -1 : values_[term]; }
+  int value_of(int term) {
+    if (term >= 0 && values_[term] < 0) values_[term] = select(program_.terms[term]);
+    return term < 0 ? -1 : values_[term];
+  }
 
   int op(Opcode opcode, DType type, int a, int b = -1, int c = -1) {
     return compute({.opcode = opcode, .type = type, .b = b}, a, b, c);
@@ -120,7 +123,7 @@ class Selector {
   int convert(const Term& term) {
     const int from = size_of(term.from);
     const int to = size_of(term.type);
-    const int packed = respaced(values_[term.a], from, width_, from);
+    const int packed = respaced(value_of(term.a), from, width_, from);
     return respaced(compute(term, packed, -1, -1), to, to, width_);
   }
 
@@ -222,7 +225,7 @@ class Selector {
   std::vector<BytePick> narrowed(const Term& store) {
     const int size = size_of(store.type);
     const int wide = size < width_ && width_ <= 4 ? unclamped(store.a, store.type) : -1;
-    int value = values_[wide >= 0 ? wide : store.a];
+    int value = value_of(wide >= 0 ? wide : store.a);
     for (int to = width_ / 2; wide >= 0 && to >= size; to /= 2) {
       value = backend_.saturate(block_, value, to == size ? store.type : DType::i16);
     }
@@ -240,7 +243,7 @@ class Selector {
     std::vector<int> words((step + width_ - 1) / width_, -1);
     for (const Term* store : stores) {
       const int offset = site_of(*store).offset;
-      const int part = shift(Opcode::shl, word_, values_[store->a], 8 * (offset % width_));
+      const int part = shift(Opcode::shl, word_, value_of(store->a), 8 * (offset % width_));
       int& word = words[offset / width_];
       word = word < 0 ? part : op(Opcode::bit_or, word_, word, part);
     }
@@ -265,7 +268,7 @@ class Selector {
       store.streams = streams ? 1 : 0;
       block_.add(store);
     };
-    if (step == width_ && !is_strided(term)) return put(values_[term.a], 0, size_);
+    if (step == width_ && !is_strided(term)) return put(value_of(term.a), 0, size_);
     const std::vector<BytePick> bytes =
         is_strided(term) ? interleaved(pending_[row], step) : narrowed(term);
     for (int done = 0, piece = 0; done < lanes_ * step; done += piece) {
@@ -309,9 +312,9 @@ class Selector {
 
 }  // namespace
 
-bool select_instructions(const Backend& backend, const LaneProgram& program, SelectOptions options,
-                         Block& block) {
-  return Selector(backend, program, options, block).run();
+bool select_instructions(const Backend& backend, const LaneProgram& program,
+                         std::span<const int> order, SelectOptions options, Block& block) {
+  return Selector(backend, program, options, block).run(order);
 }
 
 }  // namespace mullion::detail
