@@ -25,9 +25,9 @@ AnyView block_view(int element_size, std::span<const BlockCopy::Loop> loops, con
 }  // namespace
 
 BlockCopy::BlockCopy(int element_size, std::span<const Loop> loops, std::byte* to,
-                     const std::byte* from, CopyOptions options)
+                     const std::byte* from)
     : nest_(plan_copy(block_view(element_size, loops, to, &Loop::to),
-                      block_view(element_size, loops, from, &Loop::from), options)),
+                      block_view(element_size, loops, from, &Loop::from))),
       to_offset_(nest_.to - to),
       from_offset_(nest_.from - from) {}
 

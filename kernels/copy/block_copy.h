@@ -18,8 +18,7 @@ class BlockCopy {
   };
 
   // Loops go innermost first. `to` and `from` are those of any one block.
-  BlockCopy(int element_size, std::span<const Loop> loops, std::byte* to, const std::byte* from,
-            CopyOptions options = {});
+  BlockCopy(int element_size, std::span<const Loop> loops, std::byte* to, const std::byte* from);
 
   void run(std::byte* to, const std::byte* from) {
     nest_.to = to + to_offset_;

@@ -73,8 +73,7 @@ class Detour {
   bool is_output(const LaneProgram::Row& row) const { return row.operand >= bands_.shape.inputs; }
   bool is_buffered(const LaneProgram::Row& row) const {
     return row.step != 0 && row.operand < bands_.shape.inputs + bands_.shape.outputs &&
-           (is_short_ || has(options_.misfits | options_.streaming, row) ||
-            (options_.in_place && is_output(row)));
+           (is_short_ || has(options_.misfits, row) || (options_.in_place && is_output(row)));
   }
 
   Bands moved_to_block() {
@@ -100,8 +99,7 @@ class Detour {
     const std::int64_t advance = bands_.advances[r];
     if (is_output(row)) {
       const BlockCopy::Loop loops[] = {{bytes, 1, 1}, {bands_here_, advance, pitch}};
-      BlockCopy(1, loops, memory, held, {.streaming = has(options_.streaming, row)})
-          .run(memory, held);
+      BlockCopy(1, loops, memory, held).run(memory, held);
     } else {
       const BlockCopy::Loop loops[] = {{bytes, 1, 1}, {bands_here_, pitch, advance}};
       BlockCopy(1, loops, held, memory).run(held, memory);

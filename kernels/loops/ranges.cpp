@@ -58,7 +58,8 @@ std::optional<Bounded> exact_bounds(const Term& term, const Bounded& a, const Bo
     case Opcode::shl:
       return over_corners(a, counts, [](Wide x, Wide count) { return x * (Wide{1} << count); });
     case Opcode::shr:
-      return over_corners(a, counts, [](Wide x, Wide count) { return floored(x, Wide{1} << count); });
+      return over_corners(a, counts,
+                          [](Wide x, Wide count) { return floored(x, Wide{1} << count); });
     case Opcode::select:
       return hull(b, c);
     case Opcode::convert:

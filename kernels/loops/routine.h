@@ -70,12 +70,10 @@ struct Bands {
 };
 
 // Runs bands with some operands copied through a buffer that is laid out as the routine expects.
-// That serves any strides, rows shorter than a vector, and streaming into rows that are not aligned
-// alike. Bit k of the masks stands for operand k. It leaves the rows where they were.
+// That serves any strides, and rows shorter than a vector. It leaves the rows where they were.
 struct DetourOptions {
-  std::uint64_t misfits = 0;
-  std::uint64_t streaming = 0;
-  bool in_place = false;  // So no output may be written while its block is being read.
+  std::uint64_t misfits = 0;  // Bit k: operand k.
+  bool in_place = false;      // So no output may be written while its block is being read.
 };
 void run_through_buffer(const Bands& bands, std::int64_t count, Interval columns,
                         DetourOptions options);

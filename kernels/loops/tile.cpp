@@ -204,14 +204,9 @@ class TileRun {
     const Bands bands{shape_, routine, planes_.data(), table.rows, table.advances, call_.lookahead};
     std::int64_t columns = levels_[0].count;
     if (misfits_ != 0 || columns < routine.lanes) {
-      return run_through_buffer(bands, count, {0, columns}, {misfits_, streaming(), in_place_});
+      return run_through_buffer(bands, count, {0, columns}, {misfits_, in_place_});
     }
-    if (streaming() != 0) {
-      count -= stream_bands(bands, count);
-      if (count > 0 && columns * routine.program->lane_bytes >= 12 * cache_line) {
-        return run_through_buffer(bands, count, {0, columns}, {0, streaming()});
-      }
-    }
+    if (streaming() != 0) count -= stream_bands(bands, count);
     // A last vector that overlapped the one before it would read results.
     if (const std::int64_t tail = columns % routine.lanes; in_place_ && tail > 0) {
       run_through_buffer(bands, count, {columns - tail, columns}, {});

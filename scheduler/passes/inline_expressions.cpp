@@ -458,7 +458,7 @@ class Inliner {
     Draft draft(x, clusters_[a].window, tensors_);
     draft.absorb(Draft(y, clusters_[b].window, tensors_));
     std::shared_ptr<const Node> both = finished(draft);
-    if (price_of(*both, draft.window()) >= 0.97 * (price_of(a) + price_of(b))) return false;
+    if (price_of(*both, draft.window()) >= 0.995 * (price_of(a) + price_of(b))) return false;
     merge(a, b);
     clusters_[a].node = std::move(both);
     clusters_[a].price = -1;
