@@ -99,8 +99,8 @@ struct SlidingOptions {
 Value stencil(const Value& x, const Shape& size, const std::vector<double>& weights,
               const Border& border, const SlidingOptions& options = {});
 
-enum class Reduction : std::uint8_t { sum, mean, max, min };
-// `max`, `min`, or `mean`, which divides by the whole window.
+enum class Reduction : std::uint8_t { sum, mean, max, min, median };
+// `mean` divides by the whole window. That of a `median` holds an odd number of elements.
 Value pool(const Value& x, Reduction kind, const Shape& size, const Border& border,
            const SlidingOptions& options = {});
 

@@ -83,7 +83,7 @@ Value apply_position(std::string_view kind, const Value& x, int axis, bool keep_
 }  // namespace detail
 
 Value reduce(const Value& x, Reduction kind, const Axes& axes, const ReduceOptions& options) {
-  constexpr const char* kinds[] = {"sum", "mean", "max", "min"};
+  constexpr const char* kinds[] = {"sum", "mean", "max", "min", "median"};
   const auto index = static_cast<std::size_t>(kind);
   Attributes attributes = {{"kind", index < std::size(kinds) ? kinds[index] : "?"},
                            {"axes", Attribute::List(axes.begin(), axes.end())}};

@@ -1,28 +1,12 @@
-// The pool op. A small window is an expression. A large one has a fold for each axis, so that the
-// work grows with the sum of its sizes.
-#include <vector>
-
+// The pool op. A small window is an expression, and a large one has a kernel of its own.
 #include "mullion/core/detail/text.h"
-#include "mullion/kernels/sliding/fold.h"
+#include "mullion/kernels/sliding/wide_pools.h"
 #include "mullion/kernels/sliding/window_sums.h"
 
 namespace mullion::detail {
 namespace {
 
 constexpr double most_written_pool_taps = 49;
-
-std::vector<Pass> pool_passes(DType dtype, Reduction kind, Slides slides) {
-  std::vector<Pass> passes;
-  double divisor = 1;
-  const PerAxis<int> axes = tapped_axes(slides);
-  for (const int axis : axes) {
-    const auto size = static_cast<double>(slides[axis].size);
-    divisor *= size * scale_of_mean(size);
-    passes.push_back(fold_pass(dtype, kind, peel_axis(slides, axis), axis, scale_of_mean(size),
-                               axis == axes.back() ? divisor : 1));
-  }
-  return passes;
-}
 
 }  // namespace
 
@@ -33,19 +17,28 @@ Operation pool_op(OpArgs& args) {
   const Value& x = args.input(0);
   expect_arithmetic(x);
   const DType dtype = x.type().dtype;
-  constexpr Reduction kinds[] = {Reduction::max, Reduction::min, Reduction::mean};
-  const Reduction kind = kinds[read_choice(args, "kind", {"max", "min", "mean"})];
+  constexpr Reduction kinds[] = {Reduction::max, Reduction::min, Reduction::mean, Reduction::sum,
+                                 Reduction::median};
+  const Reduction kind = kinds[read_choice(args, "kind", {"max", "min", "mean", "sum", "median"})];
   if (kind == Reduction::mean && !is_float(dtype)) {
     fail(ErrorCode::invalid_argument, "a mean needs floats, but found ", describe(x),
          "; cast it first");
   }
   if (is_half(x)) return {.in_f32 = true};
   const Geometry geometry = read_geometry(args, args.integers("size"));
-  if (tap_count(geometry.slides) <= most_written_pool_taps) {
-    return sliding_operation(args, geometry, pool_expression(dtype, geometry.slides, kind));
+  const bool is_small = tap_count(geometry.slides) <= most_written_pool_taps;
+  if (kind != Reduction::median) {
+    return is_small
+               ? sliding_operation(args, geometry, pool_expression(dtype, geometry.slides, kind))
+               : compute(args, wide_fold_kernel(dtype, kind, geometry));
   }
-  return sliding_operation(args, geometry,
-                           [&](const Slides& slides) { return pool_passes(dtype, kind, slides); });
+  for (const int axis : geometry.axes) {
+    if (geometry.slides[axis].size % 2 == 1) continue;
+    fail(ErrorCode::invalid_argument, "a median needs an odd number of elements, but \"size\" is ",
+         geometry.slides[axis].size, " on axis ", axis);
+  }
+  return is_small ? sliding_operation(args, geometry, median_expression(dtype, geometry.slides))
+                  : compute(args, wide_median_kernel(dtype, geometry));
 }
 
 }  // namespace mullion::detail

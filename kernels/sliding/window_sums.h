@@ -1,4 +1,4 @@
-// Small windows as expressions. Both go one axis at a time where they can, from the last, so that
+// Small windows as expressions. They go one axis at a time where they can, from the last, so that
 // neighbouring rows have their inner results in common.
 #pragma once
 
@@ -12,6 +12,7 @@ namespace mullion::detail {
 // `type` is an integer, f32 or f64. The order of a sum follows from the weights alone.
 Expression stencil_expression(DType type, const Slides& slides, const Weights& weights);
 Expression pool_expression(DType type, const Slides& slides, Reduction kind);
+Expression median_expression(DType type, const Slides& slides);
 
 // A mean multiplies its taps by this power of two first, so that no sum of `count` can overflow.
 double scale_of_mean(double count);

@@ -73,7 +73,7 @@ Value stencil(const Value& x, const Shape& size, const std::vector<double>& weig
 
 Value pool(const Value& x, Reduction kind, const Shape& size, const Border& border,
            const SlidingOptions& options) {
-  Attributes fields = {{"kind", enumerator_name(kind, {"sum", "mean", "max", "min"})},
+  Attributes fields = {{"kind", enumerator_name(kind, {"sum", "mean", "max", "min", "median"})},
                        {"size", number_list(size)}};
   return apply_sliding("pool", x, std::move(fields), border, options);
 }

@@ -100,14 +100,32 @@ void expect_pool(DType type, const Shape& shape, Reduction kind, const SlidingWi
     return pool(x, kind, window.size, Border::edge(), window.options);
   };
   const auto define = [&](const Index& index, const Field& input, const auto& numbers) {
-    const std::vector<long double> values = finder.under(index, input, numbers);
+    std::vector<long double> values = finder.under(index, input, numbers);
     long double sum = 0;
-    for (const long double value : values) sum += value;
+    std::uint64_t wrapped = 0;
+    for (const long double value : values) {
+      sum += value;
+      if (!is_float(type)) wrapped += value < 0 ? -std::uint64_t(-value) : std::uint64_t(value);
+    }
+    if (kind == Reduction::sum) {
+      return is_float(type) ? Bounded{sum, 4 * values.size() * epsilon_of(type)}
+                            : Bounded{number_in(type, wrapped)};
+    }
+    if (kind == Reduction::median) {
+      std::sort(values.begin(), values.end(), [](long double a, long double b) {
+        return a < b || (std::isnan(b) && !std::isnan(a));
+      });
+      return Bounded{values[values.size() / 2]};
+    }
     if (kind == Reduction::mean) return Bounded{sum / values.size(), 4 * epsilon_of(type)};
     const auto [least, most] = std::minmax_element(values.begin(), values.end());
     return Bounded{std::isnan(sum) ? sum : *(kind == Reduction::max ? most : least)};
   };
-  expect_definition({type, shape, op, define, 5}, random);
+  expect_definition({type, shape, op, define,
+                     kind == Reduction::median  ? 300
+                     : volume(window.size) > 49 ? 1
+                                                : 5},
+                    random);
 }
 
 TapWeights outer_product(const TapWeights& down, const TapWeights& across) {
@@ -240,21 +258,44 @@ TEST(Stencil, OnIntegersWrapsWithFewTapsOrMany) {
   }
 }
 
-TEST(Pool, WideWindowsMeetTheDefinition) {
+TEST(Pool, WideWindowsMeetTheDefinitionOnAnyAxes) {
   Random random(10);
-  for (const DType type : {DType::u8, DType::i16, DType::f32, DType::f64}) {
-    const SlidingWindow window = plain_window({7, 9}, {0, 1});
-    expect_pool(type, {6, 70}, Reduction::min, window, random);
-    expect_pool(type, {6, 70}, is_float(type) ? Reduction::mean : Reduction::max,
-                varied(window, random), random);
+  for (int round = 0; round < 60; ++round) {
+    const DType type = random.pick(
+        {DType::u8, DType::i16, DType::u32, DType::i64, DType::f32, DType::f32, DType::f64});
+    const Reduction kind = random.pick({Reduction::sum, Reduction::min, Reduction::max,
+                                        is_float(type) ? Reduction::mean : Reduction::sum});
+    const Shape shape = random.pick({Shape{9, 2, 140}, Shape{2, 12, 45}, Shape{14, 20, 3}});
+    const SlidingWindow window = random.pick(
+        {plain_window({7, 9}, {0, 1}), plain_window({random.between(50, 70)}, {random.below(3)}),
+         plain_window({4, 13}, {0, 2}), plain_window({5, 2, 6}, {0, 1, 2}),
+         plain_window({8, 8}, {1, 2})});
+    expect_pool(type, shape, kind, random.percent(50) ? window : varied(window, random), random);
   }
+  expect_pool(DType::f32, {3, 5000}, Reduction::sum, plain_window({5, 11}, {0, 1}), random);
+}
+
+TEST(Pool, MediansMeetTheDefinitionWithNanLast) {
+  Random random(11);
+  for (const DType type : {DType::u8, DType::i8, DType::u16, DType::i32, DType::f32, DType::f64}) {
+    for (const Shape& size :
+         {Shape{1, 1}, Shape{3, 3}, Shape{5, 5}, Shape{7, 1}, Shape{3, 7}, Shape{9, 7}}) {
+      const SlidingWindow window = plain_window(size, {0, 1});
+      expect_pool(type, random.percent(70) ? Shape{5, 70} : Shape{4, 23, 3}, Reduction::median,
+                  random.percent(60) ? window : varied(window, random), random);
+    }
+  }
+  Graph graph;
+  EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"odd", "axis 1"}, [&] {
+    pool(graph.input<float>("x", {4, 4}), Reduction::median, {3, 2}, Border::edge());
+  }));
 }
 
 TEST(Pool, EveryTypeAndKindMeetsTheDefinition) {
   Random random(7);
   for (const DType type : {DType::i8, DType::i16, DType::i32, DType::i64, DType::u8, DType::u16,
                            DType::u32, DType::u64, DType::f32, DType::f64}) {
-    for (const Reduction kind : {Reduction::max, Reduction::min, Reduction::mean}) {
+    for (const Reduction kind : {Reduction::max, Reduction::min, Reduction::mean, Reduction::sum}) {
       if (kind == Reduction::mean && !is_float(type)) continue;
       const SlidingWindow window = plain_window({random.between(1, 4), 3}, {0, 1});
       expect_pool(type, {3, 280 / size_of(type)}, kind, window, random);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "tests/properties/generator.h"
 
@@ -85,10 +86,14 @@ std::vector<double> random_weights(Random& random, const Integers& sizes) {
 }
 
 Proposal propose_stencil(Generator& g, int x) {
-  if (!is_real(g.spec(x).type)) return {};
+  const DType dtype = g.spec(x).type.dtype;
   Op op{"stencil"};
   const Integers sizes = add_window(g, x, op.attributes);
-  Attribute::List nested = items_of(list_of(random_weights(g.random, sizes)));
+  std::vector<double> weights = random_weights(g.random, sizes);
+  for (double& weight : weights) {
+    if (is_integer(dtype)) weight = std::ceil(dtype <= DType::i64 ? weight : std::abs(weight));
+  }
+  Attribute::List nested = items_of(list_of(weights));
   for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
     const Attribute::List flat = std::exchange(nested, {});
     for (auto at = flat.begin(); at != flat.end(); at += *size) {
@@ -101,8 +106,9 @@ Proposal propose_stencil(Generator& g, int x) {
 
 Proposal propose_pool(Generator& g, int x) {
   const bool mean = is_real(g.spec(x).type) && g.random.percent(40);
-  Op op{"pool", {{"kind", mean ? "mean" : g.random.pick({"max", "min"})}}};
+  Op op{"pool", {{"kind", mean ? "mean" : g.random.pick({"max", "min", "sum"})}}};
   const Integers sizes = add_window(g, x, op.attributes);
+  if (volume(Shape(sizes)) % 2 == 1 && g.random.percent(30)) op.attributes[0].second = "median";
   op.attributes.emplace_back("size", list_of(sizes));
   return Application{op, {x}};
 }

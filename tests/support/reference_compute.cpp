@@ -69,21 +69,24 @@ Meaning elementwise_meaning(const Op& op, const Operands& inputs) {
           }};
 }
 
-// Takes terms one by one, for a "sum", "mean", "max" or "min".
+// Takes terms one by one, for a "sum", "mean", "max", "min" or "median".
 class Total {
  public:
   Total(const std::string& kind, DType dtype)
       : picks_(kind == "max" || kind == "min"),
         greatest_(kind == "max"),
         mean_(kind == "mean"),
+        median_(kind == "median"),
         dtype_(dtype) {}
 
   void add(std::uint64_t bits, Exact weight = 1) {
-    if (picks_) {
+    if (median_) {
+      terms_.push_back(bits);
+    } else if (picks_) {
       bits_ = count_ == 0 ? bits : extreme(greatest_, bits_, bits, dtype_);
     } else {
       const Exact value = value_of(bits, dtype_);
-      bits_ += bits;
+      bits_ += bits * static_cast<std::int64_t>(weight);
       sum_ += weight * value;
       magnitude_ += std::abs(value) * std::max<Exact>(std::abs(weight), 1);
     }
@@ -92,6 +95,7 @@ class Total {
 
   std::uint64_t result(Reader& reader) const {
     reader.slack = either_zero;
+    if (median_) return middle();
     if (picks_ || !is_float(dtype_)) return wrapped(bits_, dtype_);
     const Exact share = mean_ ? count_ : 1;
     reader.slack = (dtype_ == DType::f32 ? error<float>() : error<double>()) / share + either_zero;
@@ -99,6 +103,15 @@ class Total {
   }
 
  private:
+  std::uint64_t middle() const {
+    std::vector<std::uint64_t> sorted = terms_;
+    std::sort(sorted.begin(), sorted.end(), [&](std::uint64_t a, std::uint64_t b) {
+      const Exact x = value_of(a, dtype_);
+      return !std::isnan(x) && !(x >= value_of(b, dtype_));  // NaN comes last.
+    });
+    return sorted[sorted.size() / 2];
+  }
+
   // Where a partial sum may overflow, any result is right.
   template <class T>
   Exact error() const {
@@ -110,11 +123,13 @@ class Total {
   bool picks_;
   bool greatest_;
   bool mean_;
+  bool median_;
   DType dtype_;
   std::uint64_t bits_ = 0;
   Exact sum_ = 0;
   Exact magnitude_ = 0;
   std::int64_t count_ = 0;
+  std::vector<std::uint64_t> terms_;
 };
 
 void flatten(const Attribute& nested, std::size_t depth, Integers& sizes,
