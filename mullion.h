@@ -7,6 +7,7 @@
 #include "mullion/core/version.h"
 #include "mullion/kernels/ops.h"
 #include "mullion/kernels/registry.h"
+#include "mullion/kernels/sampling.h"
 #include "mullion/scheduler/discover.h"
 #include "mullion/scheduler/executor.h"
 #include "mullion/scheduler/measure.h"

@@ -51,8 +51,8 @@ constexpr BuiltInOp ops_of_release_1_0[] = {
 
 // A new built-in op is a line here.
 constexpr BuiltInOp newer_ops[] = {
-    {"histogram", histogram_op}, {"scan", scan_op},   {"scatter_add", scatter_add_op},
-    {"shift", shift_op},         {"stack", stack_op},
+    {"histogram", histogram_op},     {"sample", sample_op}, {"scan", scan_op},
+    {"scatter_add", scatter_add_op}, {"shift", shift_op},   {"stack", stack_op},
 };
 
 constexpr std::string_view built_in_prefix = "mullion.";

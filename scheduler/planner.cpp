@@ -24,6 +24,7 @@ constexpr Pass passes[] = {
     {"inline expressions", inline_expressions},
     {"shape loops", shape_loops},
     {"unwrap borders", unwrap_borders},
+    {"find windows", find_windows},
     {"share borders", share_borders},
     {"end groups at reductions", end_groups_at_reductions},
     {"form groups", form_groups},

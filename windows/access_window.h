@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <optional>
 #include <string_view>
@@ -76,6 +77,11 @@ struct Border {
   static Border wrap() { return {{Mode::wrap}}; }
 };
 
+// From a tile of a kernel's domain to a box around the elements of an input that it reads. It is
+// called while planning and from many threads while running. The box of a tile must hold the box of
+// any part of that tile. It may reach outside the declared window, and is then cut to that.
+using WindowFunction = std::function<Box(const Box& tile)>;
+
 // How a kernel reads one input.
 struct Read {
   AccessWindow window = {};
@@ -83,6 +89,8 @@ struct Read {
   // Elements beyond the window, on the last axes, that the kernel loads but ignores. They count for
   // padding, and not for validity or demand.
   Padding overread = {};
+  // Narrows `window` for each tile. Validity still follows from all of `window`.
+  WindowFunction find = {};
 };
 
 std::string_view name_of(Mode mode);

@@ -52,6 +52,12 @@ inline Operand reads(Value value, const AccessWindow& window = {}, const Border&
   return {std::move(value), {window, border, overread}};
 }
 
+// Anywhere in the tensor, but for each tile only inside the box that `find` gives.
+template <std::invocable<const Box&> Function>
+Operand reads(const Value& value, Function find) {
+  return {value, {.window = whole(value.shape().rank()), .find = std::move(find)}};
+}
+
 namespace detail {
 
 // What a parameter of a function of views stands for.

@@ -173,6 +173,13 @@ void GraphAccess::expect_free_name(const Value& value, const std::string& name) 
 
 void GraphAccess::reserve(Graph& graph, std::size_t tensors) { data(graph).reserve(tensors); }
 
+Graph GraphAccess::graph_of(const Value& value) {
+  lists(value);
+  Graph graph;
+  graph.data_ = value.graph_;
+  return graph;
+}
+
 Value GraphAccess::value(std::shared_ptr<GraphData> graph, int id) {
   Value value;
   value.graph_ = std::move(graph);

@@ -33,17 +33,17 @@ std::vector<int> busiest_first(const std::vector<int>& counts) {
 
 class Allocator {
  public:
-  Allocator(const Block& block, int vector_registers, int general_registers, Listing& listing)
-      : code_(block.instructions()),
-        vector_bytes_(block.vector_bytes()),
+  Allocator(const std::vector<Instruction>& code, Registers registers, Listing& listing)
+      : code_(code),
+        vector_bytes_(registers.vector_bytes),
         listing_(listing),
         values_(code_.size()),
         next_uses_(code_.size()),
-        holders_(vector_registers, -1),
+        holders_(registers.vectors, -1),
         row_registers_(listing.steps.size(), -1) {
     find_uses();
     keep_constants();
-    keep_rows(general_registers);
+    keep_rows(registers.generals);
   }
 
   void run() {
@@ -87,8 +87,9 @@ class Allocator {
     std::vector<int> uses(code_.size());
     for (int id = 0; id < std::ssize(code_); ++id) {
       const Value& value = values_[id];
-      if (code_[id].role == Role::constant) uses[id] = value.uses;
-      if (code_[id].role == Role::constant || value.uses == 0) continue;
+      const bool constant = is_reloadable(code_[id]) && code_[id].row < 0;
+      if (constant) uses[id] = value.uses;
+      if (constant || value.uses == 0) continue;
       ++change[is_reloadable(code_[id]) ? value.next_use : id];
       --change[value.last_use + 1];
     }
@@ -99,7 +100,7 @@ class Allocator {
       if (std::ssize(holders_) <= needed) break;
       holders_.pop_back();
       values_[id].reg = static_cast<int>(holders_.size());
-      listing_.setup.push_back({code_[id], values_[id].reg, {}, Placed::pool, code_[id].offset});
+      listing_.setup.push_back({code_[id], values_[id].reg, {}, code_[id].row, code_[id].offset});
     }
   }
 
@@ -117,6 +118,7 @@ class Allocator {
   }
 
   int pointer_to(int row) {
+    if (row < 0) return row;
     if (row_registers_[row] >= 0) return row_registers_[row];
     const int turn = pointed_++ % shared_general_registers;
     if (pointed_ > shared_general_registers) row_registers_[shared_rows_[turn]] = -1;
@@ -130,7 +132,7 @@ class Allocator {
   void set_address(Placed& placed, int id) {
     const Instruction& home = code_[id];
     const bool spilled = home.role == Role::compute;
-    placed.base = spilled ? Placed::stack : home.row < 0 ? Placed::pool : pointer_to(home.row);
+    placed.base = spilled ? Placed::stack : pointer_to(home.row);
     placed.offset = spilled ? values_[id].slot : home.offset;
   }
 
@@ -239,8 +241,10 @@ class Allocator {
       if (placed.to < 0) placed.to = idlest_register(id);
       take(placed.to, id);
     }
-    if (folded >= 0 || instruction.row >= 0)
-      set_address(placed, folded >= 0 ? sources[folded] : id);
+    if (folded >= 0) set_address(placed, sources[folded]);
+    if (instruction.row != Placed::pool)
+      std::tie(placed.base, placed.offset) =
+          std::pair(pointer_to(instruction.row), instruction.offset);
     listing_.body.push_back(placed);
     for (int k = 0; k < 4; ++k) {
       if (sources[k] < 0) continue;
@@ -263,8 +267,8 @@ class Allocator {
 
 }  // namespace
 
-void allocate(const Block& block, int vector_registers, int general_registers, Listing& listing) {
-  Allocator(block, vector_registers, general_registers, listing).run();
+void allocate(const std::vector<Instruction>& code, Registers registers, Listing& listing) {
+  Allocator(code, registers, listing).run();
 }
 
 }  // namespace mullion::detail

@@ -25,15 +25,17 @@ Encoding generate(const LaneProgram& program, InstructionSet set, SelectOptions 
                   bool text) {
   if (set == InstructionSet::ssse3) return {};
   const Backend& backend = set == InstructionSet::neon ? neon_backend() : x86_backend();
-  Block block(set, vector_bytes_of(set));
+  LoopTurn turn(set, vector_bytes_of(set));
   const std::vector<int> order = interleaved_order(program.terms, vector_registers_of(set) / 2);
-  if (!select_instructions(backend, program, order, options, block)) return {};
-  Listing listing{.lanes = block.vector_bytes() / program.lane_bytes};
+  if (!select_instructions(backend, program, order, options, turn)) return {};
+  Listing listing{.lanes = turn.vector_bytes() / program.lane_bytes};
   listing.steps.reserve(program.rows.size() + options.fetches);
   for (const LaneProgram::Row& row : program.rows) listing.steps.push_back(row.step);
   listing.steps.resize(program.rows.size() + options.fetches, cache_line / listing.lanes);
-  allocate(block, vector_registers_of(set), backend.general_registers(), listing);
-  return backend.encode(block, listing, {.streaming = options.streaming != 0, .text = text});
+  const Registers registers{vector_registers_of(set), turn.vector_bytes(),
+                            backend.general_registers()};
+  allocate(hoist(turn.instructions(), registers, listing), registers, listing);
+  return backend.encode(turn, listing, {.streaming = options.streaming != 0, .text = text});
 }
 
 std::unique_ptr<Code> Code::load(const Encoding& encoding, const std::string& name) {

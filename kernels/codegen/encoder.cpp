@@ -6,7 +6,7 @@
 namespace mullion::detail {
 
 Encoding encode_with(asmjit::BaseAssembler& assembler, asmjit::Arch architecture,
-                     const Block& block, EncodeOptions options,
+                     const LoopTurn& turn, EncodeOptions options,
                      const std::function<void(asmjit::Label, bool)>& write) {
   struct Failure : asmjit::ErrorHandler {
     void handleError(asmjit::Error /*error*/, const char* /*message*/,
@@ -33,8 +33,8 @@ Encoding encode_with(asmjit::BaseAssembler& assembler, asmjit::Arch architecture
   }
   assembler.align(asmjit::AlignMode::kData, 64);
   assembler.bind(pool);
-  for (const VectorBytes& constant : block.pool()) {
-    assembler.embed(constant.data(), block.vector_bytes());
+  for (const VectorBytes& constant : turn.pool()) {
+    assembler.embed(constant.data(), turn.vector_bytes());
   }
   const asmjit::CodeBuffer& buffer = code.textSection()->buffer();
   if (!failure.happened) encoding.bytes.assign(buffer.data(), buffer.data() + buffer.size());

@@ -11,7 +11,7 @@ namespace mullion::detail {
 
 // `write(pool, streaming)` writes one function with `assembler`, given the label of its constants.
 Encoding encode_with(asmjit::BaseAssembler& assembler, asmjit::Arch architecture,
-                     const Block& block, EncodeOptions options,
+                     const LoopTurn& turn, EncodeOptions options,
                      const std::function<void(asmjit::Label, bool)>& write);
 
 }  // namespace mullion::detail

@@ -14,8 +14,8 @@ constexpr std::uint8_t to_zero = 0x80;
 
 class ByteGatherer {
  public:
-  ByteGatherer(const Backend& backend, Block& block)
-      : backend_(backend), block_(block), size_(block.vector_bytes()) {}
+  ByteGatherer(const Backend& backend, LoopTurn& turn)
+      : backend_(backend), turn_(turn), size_(turn.vector_bytes()) {}
 
   int gather(const BytePicks& picks) {
     std::vector<int> values;
@@ -63,13 +63,13 @@ class ByteGatherer {
   }
 
   int combined(int a, int b) {
-    return a < 0 ? b : backend_.compute(block_, {Opcode::bit_or, DType::u32}, a, b, -1);
+    return a < 0 ? b : backend_.compute(turn_, {Opcode::bit_or, DType::u32}, a, b, -1);
   }
 
   // Takes in one more vector with each permutation.
   int by_permutations(BytePicks picks, std::vector<int> values) {
     const int unit = moves_whole_words(picks) ? 4 : 1;
-    if (has_zeros(picks)) values.push_back(block_.constant(0, 1));
+    if (has_zeros(picks)) values.push_back(turn_.constant(0, 1));
     for (BytePick& pick : picks) {
       if (pick.value == BytePick::zero) pick = {values.back()};
     }
@@ -82,7 +82,7 @@ class ByteGatherer {
         const auto [value, byte] = picks[at];
         if (value >= 0) table[at] = (byte + (value == other ? size_ : 0)) / unit;
       }
-      const int result = backend_.permute(block_, unit, held, other, block_.constant(table));
+      const int result = backend_.permute(turn_, unit, held, other, turn_.constant(table));
       if (result < 0) return -1;
       for (int at = 0; at < size_; ++at) {
         const int value = before[at].value;
@@ -98,7 +98,7 @@ class ByteGatherer {
     VectorBytes table = {};
     for (int at = 0; at < size_; ++at)
       table[at] = picks[at].value < 0 ? to_zero : picks[at].byte % 16;
-    return backend_.shuffle(block_, value, block_.constant(table));
+    return backend_.shuffle(turn_, value, turn_.constant(table));
   }
 
   // Gathers the bytes of each word of the result within the quad that holds them, and then sends
@@ -121,7 +121,7 @@ class ByteGatherer {
       std::copy_n(&picks[word], 4, &within[4 * words[word]]);
     }
     const int gathered = shuffled(value, within);
-    return backend_.permute(block_, 4, gathered, -1, block_.constant(words));
+    return backend_.permute(turn_, 4, gathered, -1, turn_.constant(words));
   }
 
   // Brings each quad of the result the first four words that it needs, and shuffles those. Takes
@@ -148,7 +148,7 @@ class ByteGatherer {
         picks[at] = {BytePick::zero};
       }
     }
-    return shuffled(backend_.permute(block_, 4, value, -1, block_.constant(words)), within);
+    return shuffled(backend_.permute(turn_, 4, value, -1, turn_.constant(words)), within);
   }
 
   int from_one(int value, BytePicks picks) {
@@ -162,14 +162,14 @@ class ByteGatherer {
   }
 
   const Backend& backend_;
-  Block& block_;
+  LoopTurn& turn_;
   int size_;
 };
 
 }  // namespace
 
-int gather(const Backend& backend, Block& block, const BytePicks& picks) {
-  return ByteGatherer(backend, block).gather(picks);
+int gather(const Backend& backend, LoopTurn& turn, const BytePicks& picks) {
+  return ByteGatherer(backend, turn).gather(picks);
 }
 
 }  // namespace mullion::detail

@@ -16,6 +16,7 @@ constexpr std::size_t terms_in_view = 128;
 // In the time that it takes to start one instruction.
 int latency_of(const Term& term) {
   if (term.opcode == Opcode::div || term.opcode == Opcode::sqrt) return 24;
+  if (term.opcode == Opcode::load) return 48;
   return is_float(term.type) || term.opcode == Opcode::mul ? 8 : 3;
 }
 

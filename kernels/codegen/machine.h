@@ -38,7 +38,7 @@ struct Instruction {
   std::uint8_t bytes = 0;         // Of its result or its access, if that is not a whole vector.
   std::uint8_t source_bytes = 0;  // Likewise.
   std::array<int, 4> sources = {-1, -1, -1, -1};
-  int row = -1;
+  int row = -1;  // Or, as in Placed, the pool or the stack.
   int offset = 0;
   int immediate = -1;
   std::uint8_t element = 0;  // Bytes of a lane.
@@ -52,9 +52,9 @@ struct Instruction {
 using VectorBytes = std::array<std::uint8_t, 64>;
 
 // The instructions of one turn of the loop, each a value.
-class Block {
+class LoopTurn {
  public:
-  Block(InstructionSet set, int vector_bytes) : set_(set), vector_bytes_(vector_bytes) {}
+  LoopTurn(InstructionSet set, int vector_bytes) : set_(set), vector_bytes_(vector_bytes) {}
 
   InstructionSet set() const { return set_; }
   int vector_bytes() const { return vector_bytes_; }
@@ -122,22 +122,24 @@ class Backend {
 
   // A term that neither is a leaf nor stores. A conversion to or from f64 or f16 has its narrower
   // side packed into the low half of a vector.
-  virtual int compute(Block& block, const Term& term, int a, int b, int c) const = 0;
+  virtual int compute(LoopTurn& turn, const Term& term, int a, int b, int c) const = 0;
   // Loads `from` into lanes of `lane_bytes`, given a plain load of those elements.
-  virtual int extend(Block& block, Instruction load, DType from, int lane_bytes) const = 0;
+  virtual int extend(LoopTurn& turn, Instruction load, DType from, int lane_bytes) const = 0;
   // The load that repeats one element of `load.bytes` in every lane of that size.
-  virtual int repeat(Block& block, Instruction load) const = 0;
+  virtual int repeat(LoopTurn& turn, Instruction load) const = 0;
+  // Loads 4 or 8 bytes into each lane, from its own offset in a row. The words lie side by side.
+  virtual int load_lanes(LoopTurn& turn, int row, int offsets, int size, int lane_bytes) const = 0;
   // Halves the size of signed lanes, with saturation, into the low half of each 16 bytes.
-  virtual int saturate(Block& block, int value, DType to) const = 0;
+  virtual int saturate(LoopTurn& turn, int value, DType to) const = 0;
   // Picks bytes within each 16. An entry of 0x80 gives 0.
-  virtual int shuffle(Block& block, int value, int table) const = 0;
+  virtual int shuffle(LoopTurn& turn, int value, int table) const = 0;
   // Picks units of 1 or 4 bytes from anywhere in one vector, or in two if `b` is not -1.
-  virtual int permute(Block& block, int unit, int a, int b, int table) const = 0;
+  virtual int permute(LoopTurn& turn, int unit, int a, int b, int table) const = 0;
   // The low `bytes` of two vectors, one after the other.
-  virtual int join(Block& block, int low, int high, int bytes) const = 0;
+  virtual int join(LoopTurn& turn, int low, int high, int bytes) const = 0;
 
   // The bytes are empty if it fails.
-  virtual Encoding encode(const Block& block, const Listing& listing,
+  virtual Encoding encode(const LoopTurn& turn, const Listing& listing,
                           EncodeOptions options) const = 0;
 
  protected:
@@ -156,7 +158,7 @@ struct BytePick {
   int byte = 0;
 };
 using BytePicks = std::array<BytePick, 64>;
-int gather(const Backend& backend, Block& block, const BytePicks& picks);
+int gather(const Backend& backend, LoopTurn& turn, const BytePicks& picks);
 
 // An order of the terms that hides their latency, and is not the cause of more values being alive.
 std::vector<int> interleaved_order(const std::vector<Term>& terms, int most_alive);
@@ -167,8 +169,17 @@ struct SelectOptions {
 };
 // False if the program has a term that the instruction set cannot do.
 bool select_instructions(const Backend& backend, const LaneProgram& program,
-                         std::span<const int> order, SelectOptions options, Block& block);
-// Fills in the registers, the stack and the three lists.
-void allocate(const Block& block, int vector_registers, int general_registers, Listing& listing);
+                         std::span<const int> order, SelectOptions options, LoopTurn& turn);
+
+struct Registers {
+  int vectors = 0;
+  int vector_bytes = 0;
+  int generals = 0;
+};
+// Adds to the stack and to the three lists.
+void allocate(const std::vector<Instruction>& code, Registers registers, Listing& listing);
+// Computes what is the same in every turn in the listing's setup, and returns the rest.
+std::vector<Instruction> hoist(std::vector<Instruction> code, Registers registers,
+                               Listing& listing);
 
 }  // namespace mullion::detail

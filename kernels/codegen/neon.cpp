@@ -16,7 +16,8 @@ enum Form : std::uint8_t {
   overwrites,  // The result starts as the first source.
   widens,      // `element` is that of the sources, which are the low halves of their vectors.
   widens_high,
-  narrows,  // `element` is that of the result, which is the low half of its vector.
+  by_lanes,  // Loads `bytes` for each lane of `element` bytes, from a row.
+  narrows,   // `element` is that of the result, which is the low half of its vector.
 };
 
 struct Choice {
@@ -51,37 +52,37 @@ constexpr Choice choices[] = {
     {Opcode::le, 0, 0, I::kIdFcmge_v},
 };
 
-int add(Block& block, std::uint32_t id, int element, std::array<int, 3> sources,
+int add(LoopTurn& turn, std::uint32_t id, int element, std::array<int, 3> sources,
         Form form = in_order, int immediate = -1) {
-  return block.add({.id = id,
-                    .form = form,
-                    .sources = {sources[0], sources[1], sources[2], -1},
-                    .immediate = immediate,
-                    .element = static_cast<std::uint8_t>(element),
-                    .reuses = static_cast<std::uint8_t>(form == overwrites ? 1 : 0xf)});
+  return turn.add({.id = id,
+                   .form = form,
+                   .sources = {sources[0], sources[1], sources[2], -1},
+                   .immediate = immediate,
+                   .element = static_cast<std::uint8_t>(element),
+                   .reuses = static_cast<std::uint8_t>(form == overwrites ? 1 : 0xf)});
 }
 
-int convert(Block& block, const Term& term, int a) {
+int convert(LoopTurn& turn, const Term& term, int a) {
   const std::array<int, 3> source = {a, -1, -1};
-  if (term.opcode == Opcode::convert_nearest) return add(block, I::kIdFcvtns_v, 4, source);
-  if (term.from == DType::i32) return add(block, I::kIdScvtf_v, 4, source);
-  if (term.type == DType::i32) return add(block, I::kIdFcvtzs_v, 4, source);
+  if (term.opcode == Opcode::convert_nearest) return add(turn, I::kIdFcvtns_v, 4, source);
+  if (term.from == DType::i32) return add(turn, I::kIdScvtf_v, 4, source);
+  if (term.type == DType::i32) return add(turn, I::kIdFcvtzs_v, 4, source);
   return size_of(term.type) > size_of(term.from)
-             ? add(block, I::kIdFcvtl_v, size_of(term.from), source, widens)
-             : add(block, I::kIdFcvtn_v, size_of(term.type), source, narrows);
+             ? add(turn, I::kIdFcvtl_v, size_of(term.from), source, widens)
+             : add(turn, I::kIdFcvtn_v, size_of(term.type), source, narrows);
 }
 
 // A shift by a vector goes to the right where the count is negative.
-int shift_by_vector(Block& block, const Term& term, int a, int counts) {
+int shift_by_vector(LoopTurn& turn, const Term& term, int a, int counts) {
   const int size = size_of(term.type);
-  if (term.opcode == Opcode::shr) counts = add(block, I::kIdNeg_v, size, {counts, -1, -1});
-  return add(block, is_signed(term.type) ? I::kIdSshl_v : I::kIdUshl_v, size, {a, counts, -1});
+  if (term.opcode == Opcode::shr) counts = add(turn, I::kIdNeg_v, size, {counts, -1, -1});
+  return add(turn, is_signed(term.type) ? I::kIdSshl_v : I::kIdUshl_v, size, {a, counts, -1});
 }
 
-int high_product(Block& block, int size, int a, int b) {
-  const int low = add(block, I::kIdUmull_v, size, {a, b, -1}, widens);
-  const int high = add(block, I::kIdUmull2_v, size, {a, b, -1}, widens_high);
-  return add(block, I::kIdUzp2_v, size, {low, high, -1});
+int high_product(LoopTurn& turn, int size, int a, int b) {
+  const int low = add(turn, I::kIdUmull_v, size, {a, b, -1}, widens);
+  const int high = add(turn, I::kIdUmull2_v, size, {a, b, -1}, widens_high);
+  return add(turn, I::kIdUzp2_v, size, {low, high, -1});
 }
 
 // The arguments arrive in x0 (rows), x1 (column) and x2 (end). The pool is at x3, rows start at x4,
@@ -164,6 +165,18 @@ class FunctionWriter {
     a_.madd(to, aj::x1, aj::x16, to);
   }
 
+  void load_lanes(const Placed& placed) {
+    const Instruction& x = placed.instruction;
+    const aj::Vec offsets = aj::v(placed.from[0]);
+    const aj::Vec to = aj::v(placed.to);
+    for (int lane = 0; lane < 16 / x.element; ++lane) {
+      a_.emit(x.element == 4 ? I::kIdSmov_v : I::kIdUmov_v, aj::x16,
+              x.element == 4 ? offsets.s(lane) : offsets.d(lane));
+      a_.add(aj::x16, general(placed.base), aj::x16);
+      a_.emit(I::kIdLd1_v, x.bytes == 4 ? to.s(lane) : to.d(lane), aj::ptr(aj::x16));
+    }
+  }
+
   void compute(const Placed& placed) {
     const Instruction& x = placed.instruction;
     const bool wider = x.form == widens || x.form == widens_high;
@@ -183,7 +196,9 @@ class FunctionWriter {
 
   void write(const Placed& placed) {
     const Instruction& x = placed.instruction;
-    if (x.role == Role::compute) {
+    if (x.role == Role::compute && x.form == by_lanes) {
+      load_lanes(placed);
+    } else if (x.role == Role::compute) {
       compute(placed);
     } else if (x.role == Role::store) {
       access(placed, placed.from[0], true);
@@ -212,17 +227,17 @@ class NeonBackend final : public Backend {
  public:
   int general_registers() const override { return 12; }
 
-  int compute(Block& block, const Term& term, int a, int b, int c) const override {
+  int compute(LoopTurn& turn, const Term& term, int a, int b, int c) const override {
     const Opcode opcode = term.opcode;
     const bool bitwise = opcode >= Opcode::bit_and && opcode <= Opcode::bit_xor;
     const bool shifts = opcode == Opcode::shl || opcode == Opcode::shr;
     const int size = bitwise ? 1 : size_of(term.type);
-    if (opcode == Opcode::select) return add(block, I::kIdBsl_v, 1, {a, b, c}, overwrites);
-    if (opcode == Opcode::fma) return add(block, I::kIdFmla_v, size, {c, a, b}, overwrites);
-    if (opcode == Opcode::mul_high) return high_product(block, size, a, b);
+    if (opcode == Opcode::select) return add(turn, I::kIdBsl_v, 1, {a, b, c}, overwrites);
+    if (opcode == Opcode::fma) return add(turn, I::kIdFmla_v, size, {c, a, b}, overwrites);
+    if (opcode == Opcode::mul_high) return high_product(turn, size, a, b);
     if (opcode == Opcode::convert || opcode == Opcode::convert_nearest)
-      return convert(block, term, a);
-    if (shifts && b >= 0) return shift_by_vector(block, term, a, b);
+      return convert(turn, term, a);
+    if (shifts && b >= 0) return shift_by_vector(turn, term, a, b);
     if (opcode == Opcode::lt || opcode == Opcode::le) std::swap(a, b);
     for (const Choice& choice : choices) {
       const std::uint32_t id = is_float(term.type)    ? choice.float_id
@@ -230,38 +245,47 @@ class NeonBackend final : public Backend {
                                                       : choice.unsigned_id;
       if (choice.opcode != opcode || id == 0) continue;
       if (size == 8 && !is_float(term.type) && !choice.has_doublewords) break;
-      return add(block, id, size, {a, b, -1}, in_order, shifts ? static_cast<int>(term.bits) : -1);
+      return add(turn, id, size, {a, b, -1}, in_order, shifts ? static_cast<int>(term.bits) : -1);
     }
     return -1;
   }
 
-  int extend(Block& /*block*/, Instruction /*load*/, DType /*from*/,
+  int extend(LoopTurn& /*turn*/, Instruction /*load*/, DType /*from*/,
              int /*lane_bytes*/) const override {
     return -1;
   }
-  int repeat(Block& block, Instruction load) const override {
+  int repeat(LoopTurn& turn, Instruction load) const override {
     load.id = I::kIdLd1r_v;
-    return block.add(load);
+    return turn.add(load);
   }
-  int saturate(Block& block, int value, DType to) const override {
-    return add(block, is_signed(to) ? I::kIdSqxtn_v : I::kIdSqxtun_v, size_of(to), {value, -1, -1},
+  int load_lanes(LoopTurn& turn, int row, int offsets, int size, int lane_bytes) const override {
+    return turn.add({.form = by_lanes,
+                     .bytes = static_cast<std::uint8_t>(size),
+                     .sources = {offsets, -1, -1, -1},
+                     .row = row,
+                     .element = static_cast<std::uint8_t>(lane_bytes),
+                     .reuses = 0});
+  }
+  int saturate(LoopTurn& turn, int value, DType to) const override {
+    return add(turn, is_signed(to) ? I::kIdSqxtn_v : I::kIdSqxtun_v, size_of(to), {value, -1, -1},
                narrows);
   }
-  int shuffle(Block& block, int value, int table) const override {
-    return add(block, I::kIdTbl_v, 1, {value, table, -1});
+  int shuffle(LoopTurn& turn, int value, int table) const override {
+    return add(turn, I::kIdTbl_v, 1, {value, table, -1});
   }
-  int permute(Block& /*block*/, int /*unit*/, int /*a*/, int /*b*/, int /*table*/) const override {
+  int permute(LoopTurn& /*turn*/, int /*unit*/, int /*a*/, int /*b*/,
+              int /*table*/) const override {
     return -1;
   }
-  int join(Block& block, int low, int high, int bytes) const override {
-    return add(block, I::kIdZip1_v, bytes, {low, high, -1});
+  int join(LoopTurn& turn, int low, int high, int bytes) const override {
+    return add(turn, I::kIdZip1_v, bytes, {low, high, -1});
   }
 
-  Encoding encode(const Block& block, const Listing& listing,
+  Encoding encode(const LoopTurn& turn, const Listing& listing,
                   EncodeOptions options) const override {
     options.streaming = false;
     aj::Assembler assembler;
-    return encode_with(assembler, asmjit::Arch::kAArch64, block, options,
+    return encode_with(assembler, asmjit::Arch::kAArch64, turn, options,
                        [&](asmjit::Label pool, bool /*streaming*/) {
                          FunctionWriter(assembler, listing, pool).write();
                        });

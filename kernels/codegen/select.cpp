@@ -15,12 +15,13 @@ constexpr int fetch_distance = 4 * cache_line;
 
 class Selector {
  public:
-  Selector(const Backend& backend, const LaneProgram& program, SelectOptions options, Block& block)
+  Selector(const Backend& backend, const LaneProgram& program, SelectOptions options,
+           LoopTurn& turn)
       : backend_(backend),
         program_(program),
         options_(options),
-        block_(block),
-        size_(block.vector_bytes()),
+        turn_(turn),
+        size_(turn.vector_bytes()),
         width_(program.lane_bytes),
         lanes_(size_ / width_),
         word_(integer_type(width_, false)),
@@ -36,7 +37,7 @@ class Selector {
       if (program_.terms[order[k]].a < 0) continue;
       // Fetches are spread over the turn.
       for (; fetched * order.size() < (k + 1) * options_.fetches; ++fetched) {
-        block_.add({.role = Role::fetch, .row = static_cast<int>(program_.rows.size()) + fetched});
+        turn_.add({.role = Role::fetch, .row = static_cast<int>(program_.rows.size()) + fetched});
       }
       if (value_of(order[k]) < 0) return false;
     }
@@ -63,7 +64,7 @@ class Selector {
   }
 
   int compute(const Term& term, int a, int b, int c) {
-    const int native = backend_.compute(block_, term, a, b, c);
+    const int native = backend_.compute(turn_, term, a, b, c);
     return native >= 0 ? native : spelled_out(term, a, b);
   }
 
@@ -71,10 +72,10 @@ class Selector {
   int spelled_out(const Term& term, int a, int b) {
     const DType with_sign = integer_type(width_, true);
     const auto flipped = [&](int x, int bits) { return op(Opcode::bit_xor, word_, x, bits); };
-    const auto negative = [&] { return op(Opcode::lt, with_sign, a, block_.constant(0, 1)); };
+    const auto negative = [&] { return op(Opcode::lt, with_sign, a, turn_.constant(0, 1)); };
     switch (term.opcode) {
       case Opcode::lt: {
-        const int top = block_.constant(std::uint64_t{1} << (8 * width_ - 1), width_);
+        const int top = turn_.constant(std::uint64_t{1} << (8 * width_ - 1), width_);
         const int left = flipped(a, top);
         return op(Opcode::lt, with_sign, left, flipped(b, top));
       }
@@ -106,7 +107,7 @@ class Selector {
       high = op(Opcode::add, DType::u32, high, cross);
     }
     const int both = op(Opcode::mul, DType::u32, a, b);
-    const int low = op(Opcode::bit_and, word_, both, block_.constant(all_ones(4), 8));
+    const int low = op(Opcode::bit_and, word_, both, turn_.constant(all_ones(4), 8));
     return op(Opcode::bit_or, word_, low, shift(Opcode::shl, word_, high, 32));
   }
 
@@ -117,7 +118,7 @@ class Selector {
     for (int k = 0; k < lanes_ * size; ++k) {
       picks[k / size * to + k % size] = {value, k / size * from + k % size};
     }
-    return gather(backend_, block_, picks);
+    return gather(backend_, turn_, picks);
   }
 
   int convert(const Term& term) {
@@ -146,11 +147,11 @@ class Selector {
   BytePick loaded_byte(int row, Interval span, int at) {
     const auto [lo, hi] = std::pair<int, int>(span.lo, span.hi);
     const int piece = std::min<int>(size_, std::bit_floor<unsigned>(hi - lo));
-    const auto load = [&](int first) { return block_.add(plain_load(row, first, piece)); };
+    const auto load = [&](int first) { return turn_.add(plain_load(row, first, piece)); };
     const int first = std::min(lo + (at - lo) / piece * piece, hi - piece);
     if (piece < size_ && piece < hi - lo) {
       const int low = load(lo);
-      const int both = backend_.join(block_, low, load(hi - piece), piece);
+      const int both = backend_.join(turn_, low, load(hi - piece), piece);
       if (both >= 0) return {both, at - first + (first == lo ? 0 : piece)};
     }
     return {load(first), at - first};
@@ -171,7 +172,7 @@ class Selector {
       if (spare == 0) std::fill_n(to, width_, BytePick{BytePick::zero});
       for (int k = 0; k < size; ++k) to[spare + k] = {first.value, first.byte + k};
     }
-    return shift(Opcode::shr, integer_type(width_, true), gather(backend_, block_, picks),
+    return shift(Opcode::shr, integer_type(width_, true), gather(backend_, turn_, picks),
                  8 * spare);
   }
 
@@ -179,30 +180,30 @@ class Selector {
     const auto [row, offset, at] = site_of(term);
     const int size = size_of(term.type);
     if (step_of(term) == 0) {
-      const int repeated = backend_.repeat(block_, plain_load(row, offset, size));
+      const int repeated = backend_.repeat(turn_, plain_load(row, offset, size));
       return shift(Opcode::shr, integer_type(width_, is_signed(term.type)), repeated,
                    8 * (width_ - size));
     }
     if (program_.rows.size() >= least_unfollowed_rows && lanes_ * step_of(term) >= cache_line) {
-      block_.add({.role = Role::fetch, .row = row, .offset = fetch_distance});
+      turn_.add({.role = Role::fetch, .row = row, .offset = fetch_distance});
     }
     if (is_strided(term)) return gathered_load(term);
     const Instruction plain = plain_load(row, offset, lanes_ * size);
-    if (size == width_) return block_.add(plain);
-    const int extended = backend_.extend(block_, plain, term.type, width_);
+    if (size == width_) return turn_.add(plain);
+    const int extended = backend_.extend(turn_, plain, term.type, width_);
     return extended >= 0 ? extended : gathered_load(term);
   }
 
   int index(const Term& term) {
-    const int first = block_.add({.role = Role::position,
-                                  .row = site_of(term).row,
-                                  .element = static_cast<std::uint8_t>(width_)});
+    const int first = turn_.add({.role = Role::position,
+                                 .row = site_of(term).row,
+                                 .element = static_cast<std::uint8_t>(width_)});
     if (step_of(term) == 0) return first;
     VectorBytes steps = {};
     for (int k = 0; k < size_; ++k) {
       steps[k] = std::uint64_t(k / width_) * step_of(term) >> 8 * (k % width_);
     }
-    return op(Opcode::add, word_, first, block_.constant(steps));
+    return op(Opcode::add, word_, first, turn_.constant(steps));
   }
 
   // If a term clamps a signed value to the range of `type`, that value. Otherwise -1.
@@ -227,7 +228,7 @@ class Selector {
     const int wide = size < width_ && width_ <= 4 ? unclamped(store.a, store.type) : -1;
     int value = value_of(wide >= 0 ? wide : store.a);
     for (int to = width_ / 2; wide >= 0 && to >= size; to /= 2) {
-      value = backend_.saturate(block_, value, to == size ? store.type : DType::i16);
+      value = backend_.saturate(turn_, value, to == size ? store.type : DType::i16);
     }
     std::vector<BytePick> bytes;
     for (int k = 0; k < lanes_ * size; ++k) {
@@ -266,7 +267,7 @@ class Selector {
       store.role = Role::store;
       store.sources[0] = value;
       store.streams = streams ? 1 : 0;
-      block_.add(store);
+      turn_.add(store);
     };
     if (step == width_ && !is_strided(term)) return put(value_of(term.a), 0, size_);
     const std::vector<BytePick> bytes =
@@ -275,14 +276,14 @@ class Selector {
       piece = std::min<int>(size_, std::bit_floor<unsigned>(lanes_ * step - done));
       BytePicks picks;
       std::copy_n(&bytes[done], piece, picks.begin());
-      put(gather(backend_, block_, picks), done, piece);
+      put(gather(backend_, turn_, picks), done, piece);
     }
   }
 
   int select(const Term& term) {
     switch (term.opcode) {
       case Opcode::constant:
-        return block_.constant(term.bits, width_);
+        return turn_.constant(term.bits, width_);
       case Opcode::tap:
         return load(term);
       case Opcode::index:
@@ -292,6 +293,12 @@ class Selector {
         return 0;
       case Opcode::convert:
         return convert(term);
+      case Opcode::load: {
+        const int size = size_of(term.type);
+        return respaced(
+            backend_.load_lanes(turn_, site_of(term).row, value_of(term.a), size, width_), size,
+            size, width_);
+      }
       default:
         return compute(term, value_of(term.a), value_of(term.b), value_of(term.c));
     }
@@ -300,7 +307,7 @@ class Selector {
   const Backend& backend_;
   const LaneProgram& program_;
   SelectOptions options_;
-  Block& block_;
+  LoopTurn& turn_;
   int size_;
   int width_;
   int lanes_;
@@ -313,8 +320,8 @@ class Selector {
 }  // namespace
 
 bool select_instructions(const Backend& backend, const LaneProgram& program,
-                         std::span<const int> order, SelectOptions options, Block& block) {
-  return Selector(backend, program, options, block).run(order);
+                         std::span<const int> order, SelectOptions options, LoopTurn& turn) {
+  return Selector(backend, program, options, turn).run(order);
 }
 
 }  // namespace mullion::detail

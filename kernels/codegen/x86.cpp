@@ -22,6 +22,7 @@ enum Form : std::uint8_t {
   blends,      // AVX2's selection, with the condition last.
   compares,    // Through k1.
   chooses,     // a ? b : c, after comparing two more sources.
+  gathers,     // From a row, at the first source. It overwrites the second.
   inserts,     // The first source has the result's size.
 };
 
@@ -77,9 +78,10 @@ constexpr ByType broadcasts = {I::kIdVpbroadcastb, I::kIdVpbroadcastw, I::kIdVpb
 
 int log_of(int bytes) { return std::countr_zero(static_cast<unsigned>(bytes)); }
 int column_of(DType type) { return log_of(size_of(type)) + (is_float(type) ? 2 : 0); }
-bool is_avx2(const Block& block) { return block.set() == InstructionSet::avx2; }
+bool is_avx2(const LoopTurn& turn) { return turn.set() == InstructionSet::avx2; }
 
-int add(Block& block, std::uint32_t id, Form form, std::array<int, 4> sources, int immediate = -1) {
+int add(LoopTurn& turn, std::uint32_t id, Form form, std::array<int, 4> sources,
+        int immediate = -1) {
   const int last = sources[1] < 0 ? 0 : sources[2] < 0 ? 1 : 2;
   Instruction instruction{.id = id, .form = form, .sources = sources, .immediate = immediate};
   instruction.folds = form == commutes     ? 3
@@ -87,102 +89,103 @@ int add(Block& block, std::uint32_t id, Form form, std::array<int, 4> sources, i
                       : form == blends     ? 2
                                            : 1 << last;
   if (form == overwrites) instruction.reuses = 1;
-  return block.add(instruction);
+  return turn.add(instruction);
 }
-int add(Block& block, std::uint32_t id, int a, int b = -1, int immediate = -1) {
-  return add(block, id, in_order, {a, b, -1, -1}, immediate);
+int add(LoopTurn& turn, std::uint32_t id, int a, int b = -1, int immediate = -1) {
+  return add(turn, id, in_order, {a, b, -1, -1}, immediate);
 }
 
-int shift(Block& block, int kind, int bytes, int a, int b, int count) {
-  if (is_avx2(block) && kind == 2 && bytes == 8) return -1;
+int shift(LoopTurn& turn, int kind, int bytes, int a, int b, int count) {
+  if (is_avx2(turn) && kind == 2 && bytes == 8) return -1;
   const std::uint32_t id = shifts[b >= 0][kind][log_of(bytes)];
-  return b >= 0 ? add(block, id, a, b)
-                : block.add({.id = id, .sources = {a, -1, -1, -1}, .immediate = count});
+  return b >= 0 ? add(turn, id, a, b)
+                : turn.add({.id = id, .sources = {a, -1, -1, -1}, .immediate = count});
 }
 
 // The multiplication takes the even lanes alone, and gives products of twice the size.
-int high_product(Block& block, int a, int b) {
-  const auto down = [&](int x) { return shift(block, 1, 8, x, -1, 32); };
-  const int even = down(add(block, I::kIdVpmuludq, a, b));
+int high_product(LoopTurn& turn, int a, int b) {
+  const auto down = [&](int x) { return shift(turn, 1, 8, x, -1, 32); };
+  const int even = down(add(turn, I::kIdVpmuludq, a, b));
   const int upper = down(a);
-  const int odd = add(block, I::kIdVpmuludq, upper, down(b));
-  return add(block, I::kIdVorps, even,
-             add(block, I::kIdVandps, odd, block.constant(~all_ones(4), 8)));
+  const int odd = add(turn, I::kIdVpmuludq, upper, down(b));
+  return add(turn, I::kIdVorps, even, add(turn, I::kIdVandps, odd, turn.constant(~all_ones(4), 8)));
 }
 
-int compare(Block& block, const Term& term, int a, int b) {
+int compare(LoopTurn& turn, const Term& term, int a, int b) {
   const int column = column_of(term.type);
   const int predicate = term.opcode == Opcode::eq ? 0 : term.opcode == Opcode::lt ? 1 : 2;
   const std::uint32_t id = comparisons[is_signed(term.type)][column];
-  if (!is_avx2(block)) {
-    return block.add({.id = id,
-                      .form = compares,
-                      .sources = {a, b, -1, -1},
-                      .immediate = predicate,
-                      .element = static_cast<std::uint8_t>(size_of(term.type)),
-                      .folds = 2});
+  if (!is_avx2(turn)) {
+    return turn.add({.id = id,
+                     .form = compares,
+                     .sources = {a, b, -1, -1},
+                     .immediate = predicate,
+                     .element = static_cast<std::uint8_t>(size_of(term.type)),
+                     .folds = 2});
   }
-  if (is_float(term.type)) return add(block, id, a, b, predicate);
-  if (predicate == 0) return add(block, equalities[column], a, b);
-  return is_signed(term.type) ? add(block, orderings[column], b, a) : -1;
+  if (is_float(term.type)) return add(turn, id, a, b, predicate);
+  if (predicate == 0) return add(turn, equalities[column], a, b);
+  return is_signed(term.type) ? add(turn, orderings[column], b, a) : -1;
 }
 
-int choose(Block& block, int condition, int a, int b) {
-  if (is_avx2(block)) return add(block, I::kIdVpblendvb, blends, {b, a, condition, -1});
-  Instruction test = block.instructions()[condition];
+int choose(LoopTurn& turn, int condition, int a, int b) {
+  if (is_avx2(turn)) return add(turn, I::kIdVpblendvb, blends, {b, a, condition, -1});
+  Instruction test = turn.instructions()[condition];
   if (test.role != Role::compute || test.form != compares) {
-    return add(block, I::kIdVpternlogd, overwrites, {condition, a, b, -1}, 0xca);
+    return add(turn, I::kIdVpternlogd, overwrites, {condition, a, b, -1}, 0xca);
   }
   test.form = chooses;
   test.sources[2] = b;
   test.sources[3] = a;
   test.folds = 2 | 8;
-  return block.add(test);
+  return turn.add(test);
 }
 
-int convert(Block& block, const Term& term, int a) {
-  if (term.opcode == Opcode::convert_nearest) return add(block, I::kIdVcvtps2dq, a);
-  if (term.from == DType::i32) return add(block, I::kIdVcvtdq2ps, a);
-  if (term.type == DType::i32) return add(block, I::kIdVcvttps2dq, a);
+int convert(LoopTurn& turn, const Term& term, int a) {
+  if (term.opcode == Opcode::convert_nearest) return add(turn, I::kIdVcvtps2dq, a);
+  if (term.from == DType::i32) return add(turn, I::kIdVcvtdq2ps, a);
+  if (term.type == DType::i32) return add(turn, I::kIdVcvttps2dq, a);
   Instruction instruction{.sources = {a, -1, -1, -1}};
   const bool widens = size_of(term.type) > size_of(term.from);
-  (widens ? instruction.source_bytes : instruction.bytes) = block.vector_bytes() / 2;
+  (widens ? instruction.source_bytes : instruction.bytes) = turn.vector_bytes() / 2;
   const bool halves = term.type == DType::f16 || term.from == DType::f16;
   instruction.id = halves ? (widens ? I::kIdVcvtph2ps : I::kIdVcvtps2ph)
                           : (widens ? I::kIdVcvtps2pd : I::kIdVcvtpd2ps);
   if (halves && !widens) instruction.immediate = 0;
-  return block.add(instruction);
+  return turn.add(instruction);
 }
 
-int round(Block& block, const Term& term, int a) {
+int round(LoopTurn& turn, const Term& term, int a) {
   constexpr int modes[] = {9, 10, 8, 11};  // In the order of the opcodes, and without exceptions.
   const bool single = term.type == DType::f32;
-  return add(block,
-             is_avx2(block) ? (single ? I::kIdVroundps : I::kIdVroundpd)
-                            : (single ? I::kIdVrndscaleps : I::kIdVrndscalepd),
+  return add(turn,
+             is_avx2(turn) ? (single ? I::kIdVroundps : I::kIdVroundpd)
+                           : (single ? I::kIdVrndscaleps : I::kIdVrndscalepd),
              a, -1, modes[static_cast<int>(term.opcode) - static_cast<int>(Opcode::floor)]);
 }
 
 // The arguments arrive in rdi (rows), rsi (column) and rdx (end).
 class FunctionWriter {
  public:
-  FunctionWriter(aj::Assembler& assembler, const Block& block, const Listing& listing,
+  FunctionWriter(aj::Assembler& assembler, const LoopTurn& turn, const Listing& listing,
                  asmjit::Label pool, bool streaming)
       : a_(assembler),
         listing_(listing),
-        size_(block.vector_bytes()),
+        size_(turn.vector_bytes()),
         pool_(pool),
         streaming_(streaming) {}
 
   void write() {
     int used = 0;
-    for (const auto* list : {&listing_.entry, &listing_.body}) {
+    bool framed = listing_.stack_bytes > 0;
+    for (const auto* list : {&listing_.setup, &listing_.entry, &listing_.body}) {
       for (const Placed& placed : *list) {
         if (placed.instruction.role == Role::point) used = std::max(used, placed.to + 1);
+        framed |= placed.instruction.form == gathers;
       }
     }
     for (int k = first_saved; k < used; ++k) a_.push(general(k));
-    if (listing_.stack_bytes > 0) {
+    if (framed) {
       a_.push(aj::rbp);
       a_.mov(aj::rbp, aj::rsp);
       a_.sub(aj::rsp, listing_.stack_bytes);
@@ -192,7 +195,7 @@ class FunctionWriter {
     for (const Placed& placed : listing_.setup) write(placed);
     write_loop();
     a_.vzeroupper();
-    if (listing_.stack_bytes > 0) a_.leave();
+    if (framed) a_.leave();
     for (int k = used - 1; k >= first_saved; --k) a_.pop(general(k));
     a_.ret();
   }
@@ -284,8 +287,37 @@ class FunctionWriter {
     }
   }
 
+  // One lane at a time, since the gather instructions are microcode on many processors. The offsets
+  // go through the red zone, and so does the register that holds each in turn.
+  void load_lanes(const Placed& placed) {
+    const Instruction& x = placed.instruction;
+    const int word = x.source_bytes;
+    const int per_piece = 16 / word;
+    const aj::Vec to = vector(placed.to, x.bytes);
+    a_.emit(I::kIdVmovups, aj::ptr(aj::rsp, -64, size_), vector(placed.from[0]));
+    a_.mov(aj::qword_ptr(aj::rsp, -72), aj::rdx);
+    for (int lane = 0; lane < size_ / x.element; ++lane) {
+      const aj::Xmm piece = aj::xmm(lane < per_piece ? placed.to : placed.from[1]);
+      const aj::Mem from = aj::ptr(general(placed.base), aj::rdx, 0, 0, word);
+      a_.emit(x.element == 4 ? I::kIdMovsxd : I::kIdMov, aj::rdx,
+              aj::ptr(aj::rsp, lane * x.element - 64, x.element));
+      if (lane % per_piece == 0) {
+        a_.emit(move_of(word), piece, from);
+      } else {
+        emit(word == 4 ? I::kIdVpinsrd : I::kIdVpinsrq, {piece, piece, from}, lane % per_piece);
+      }
+      if (lane >= per_piece && (lane + 1) % per_piece == 0) {
+        emit(size_ == 64 ? I::kIdVinserti32x4 : I::kIdVinserti128, {to, to, piece},
+             lane / per_piece);
+      }
+    }
+    a_.mov(aj::rdx, aj::qword_ptr(aj::rsp, -72));
+  }
+
   void compute(const Placed& placed) {
     const Instruction& x = placed.instruction;
+    if (x.form == gathers) return load_lanes(placed);
+    if (x.id == 0 && x.sources[0] < 0) return;
     const aj::Vec to = vector(placed.to, x.bytes);
     std::array<asmjit::Operand, 4> from;
     for (int k = 0; k < 4 && x.sources[k] >= 0; ++k) from[k] = source(placed, k);
@@ -338,70 +370,82 @@ class X86Backend final : public Backend {
  public:
   int general_registers() const override { return std::size(FunctionWriter::row_registers); }
 
-  int compute(Block& block, const Term& term, int a, int b, int c) const override {
+  int compute(LoopTurn& turn, const Term& term, int a, int b, int c) const override {
     const Opcode opcode = term.opcode;
     const int column = column_of(term.type);
-    if (opcode >= Opcode::eq && opcode <= Opcode::le) return compare(block, term, a, b);
-    if (opcode >= Opcode::floor && opcode <= Opcode::trunc) return round(block, term, a);
-    if (opcode == Opcode::select) return choose(block, a, b, c);
+    if (opcode >= Opcode::eq && opcode <= Opcode::le) return compare(turn, term, a, b);
+    if (opcode >= Opcode::floor && opcode <= Opcode::trunc) return round(turn, term, a);
+    if (opcode == Opcode::select) return choose(turn, a, b, c);
     if (opcode == Opcode::convert || opcode == Opcode::convert_nearest)
-      return convert(block, term, a);
-    if (opcode == Opcode::mul_high && column == 2) return high_product(block, a, b);
+      return convert(turn, term, a);
+    if (opcode == Opcode::mul_high && column == 2) return high_product(turn, a, b);
     if (opcode == Opcode::shl || opcode == Opcode::shr) {
       const int kind = opcode == Opcode::shl ? 0 : is_signed(term.type) ? 2 : 1;
-      return shift(block, kind, size_of(term.type), a, b, static_cast<int>(term.bits));
+      return shift(turn, kind, size_of(term.type), a, b, static_cast<int>(term.bits));
     }
     for (const Choice& choice : choices) {
       if (choice.opcode != opcode || choice.ids[column] == 0) continue;
-      if (column == 3 && is_avx2(block) && !choice.avx2_has_quadwords) break;
+      if (column == 3 && is_avx2(turn) && !choice.avx2_has_quadwords) break;
       const bool with_sign = is_signed(term.type) && choice.signed_ids[column] != 0;
       const bool swaps = !is_float(term.type) && choice.signed_ids[column] != 0;
-      return add(block, (with_sign ? choice.signed_ids : choice.ids)[column],
+      return add(turn, (with_sign ? choice.signed_ids : choice.ids)[column],
                  swaps ? commutes : choice.form, {a, b, c, -1});
     }
     return -1;
   }
 
-  int extend(Block& block, Instruction load, DType from, int lane_bytes) const override {
+  int extend(LoopTurn& turn, Instruction load, DType from, int lane_bytes) const override {
     load.id = extensions[is_signed(from)][column_of(from)][log_of(lane_bytes)];
-    return block.add(load);
+    return turn.add(load);
   }
-  int repeat(Block& block, Instruction load) const override {
+  int repeat(LoopTurn& turn, Instruction load) const override {
     load.id = broadcasts[log_of(load.bytes)];
-    return block.add(load);
+    return turn.add(load);
   }
-  int saturate(Block& block, int value, DType to) const override {
+  int load_lanes(LoopTurn& turn, int row, int offsets, int size, int lane_bytes) const override {
+    // This emits nothing. It claims a register that no other load shares.
+    const int spare = turn.add({.offset = static_cast<int>(turn.instructions().size())});
+    return turn.add(
+        {.form = gathers,
+         .bytes = static_cast<std::uint8_t>(size < lane_bytes ? turn.vector_bytes() / 2 : 0),
+         .source_bytes = static_cast<std::uint8_t>(size),
+         .sources = {offsets, spare, -1, -1},
+         .row = row,
+         .element = static_cast<std::uint8_t>(lane_bytes),
+         .reuses = 0});
+  }
+  int saturate(LoopTurn& turn, int value, DType to) const override {
     const std::uint32_t id = size_of(to) == 1 ? (is_signed(to) ? I::kIdVpacksswb : I::kIdVpackuswb)
                                               : (is_signed(to) ? I::kIdVpackssdw : I::kIdVpackusdw);
-    return add(block, id, value, value);
+    return add(turn, id, value, value);
   }
-  int shuffle(Block& block, int value, int table) const override {
-    return add(block, I::kIdVpshufb, value, table);
+  int shuffle(LoopTurn& turn, int value, int table) const override {
+    return add(turn, I::kIdVpshufb, value, table);
   }
-  int permute(Block& block, int unit, int a, int b, int table) const override {
-    if ((unit == 1 && block.set() != InstructionSet::avx512_vbmi) || (b >= 0 && is_avx2(block)))
+  int permute(LoopTurn& turn, int unit, int a, int b, int table) const override {
+    if ((unit == 1 && turn.set() != InstructionSet::avx512_vbmi) || (b >= 0 && is_avx2(turn)))
       return -1;
-    if (b < 0) return add(block, unit == 1 ? I::kIdVpermb : I::kIdVpermd, table, a);
-    return add(block, unit == 1 ? I::kIdVpermt2b : I::kIdVpermt2d, overwrites, {a, table, b, -1});
+    if (b < 0) return add(turn, unit == 1 ? I::kIdVpermb : I::kIdVpermd, table, a);
+    return add(turn, unit == 1 ? I::kIdVpermt2b : I::kIdVpermt2d, overwrites, {a, table, b, -1});
   }
-  int join(Block& block, int low, int high, int bytes) const override {
+  int join(LoopTurn& turn, int low, int high, int bytes) const override {
     if (bytes < 16) return -1;
-    return block.add({.id = bytes == 32      ? I::kIdVinserti64x4
-                            : is_avx2(block) ? I::kIdVinserti128
-                                             : I::kIdVinserti32x4,
-                      .form = inserts,
-                      .bytes = static_cast<std::uint8_t>(2 * bytes),
-                      .source_bytes = static_cast<std::uint8_t>(bytes),
-                      .sources = {low, high, -1, -1},
-                      .immediate = 1});
+    return turn.add({.id = bytes == 32     ? I::kIdVinserti64x4
+                           : is_avx2(turn) ? I::kIdVinserti128
+                                           : I::kIdVinserti32x4,
+                     .form = inserts,
+                     .bytes = static_cast<std::uint8_t>(2 * bytes),
+                     .source_bytes = static_cast<std::uint8_t>(bytes),
+                     .sources = {low, high, -1, -1},
+                     .immediate = 1});
   }
 
-  Encoding encode(const Block& block, const Listing& listing,
+  Encoding encode(const LoopTurn& turn, const Listing& listing,
                   EncodeOptions options) const override {
     aj::Assembler assembler;
-    return encode_with(assembler, asmjit::Arch::kX64, block, options,
+    return encode_with(assembler, asmjit::Arch::kX64, turn, options,
                        [&](asmjit::Label pool, bool streaming) {
-                         FunctionWriter(assembler, block, listing, pool, streaming).write();
+                         FunctionWriter(assembler, turn, listing, pool, streaming).write();
                        });
   }
 };

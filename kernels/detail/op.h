@@ -133,6 +133,7 @@ Operation sqrt_op(OpArgs& args);
 Operation stencil_op(OpArgs& args);
 Operation pool_op(OpArgs& args);
 Operation shift_op(OpArgs& args);
+Operation sample_op(OpArgs& args);
 Operation resize_op(OpArgs& args);
 Operation reduce_op(OpArgs& args);
 Operation scan_op(OpArgs& args);

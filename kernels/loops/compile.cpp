@@ -27,10 +27,11 @@ struct Lowered {
   LoopShape shape;
   LaneProgram single;
   std::optional<LaneProgram> band;
+  std::optional<LaneProgram> cautious;
   double vector_ops = 0;
 
   std::size_t bytes() const {
-    return sizeof *this + bytes_of(single) + (band ? bytes_of(*band) : 0);
+    return sizeof *this + (cautious ? 2 : 1) * bytes_of(single) + (band ? bytes_of(*band) : 0);
   }
 };
 
@@ -112,6 +113,7 @@ std::shared_ptr<const Lowered> lower_loops(const Compute& compute, const LoopSha
   const LoopBody block = block_body(compute, shape);
   auto lowered = std::make_shared<Lowered>(Lowered{shape, lower(block, shape, 1)});
   lowered->vector_ops = vector_ops_of(lowered->single, shape, set);
+  if (!views_of(block.expression).empty()) lowered->cautious = lower(block, shape, 1, true);
   const auto try_band = [&](int height) {
     if (shape.row_axis < 0 || block.expression.terms.size() * height > most_band_terms)
       return false;
@@ -192,8 +194,10 @@ bool implement(Compute& compute, const Box& window, const LoopOptions& options,
     auto made = std::make_shared<Compiled>();
     const Lowered& lowered = *(made->lowered = find_lowered(compute, shape, key, options.set));
     made->routines = {&lowered.shape, make_routine(lowered.single, shape, options, name),
-                      std::nullopt, options.streaming};
+                      std::nullopt, std::nullopt, options.streaming};
     if (lowered.band) made->routines.band = make_routine(*lowered.band, shape, options, name);
+    if (lowered.cautious)
+      made->routines.cautious = make_routine(*lowered.cautious, shape, {options.set, false}, name);
     return made;
   });
   const bool generated = compiled->routines.single.code != nullptr;

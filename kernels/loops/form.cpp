@@ -184,7 +184,9 @@ LoopShape loop_shape(const Compute& compute, const Box& window) {
   }
   shape.operands.reserve(shape.inputs + shape.outputs);
   for (int k = 0; k < shape.inputs; ++k) {
-    shape.operands.push_back(operand_for(compute.reads[k], types[k], shape, window));
+    shape.operands.push_back(types[k] == view_type
+                                 ? LoopOperand{.is_view = 1}
+                                 : operand_for(compute.reads[k], types[k], shape, window));
   }
   for (int k = 0; k < shape.outputs; ++k) {
     const DType type = expression.terms[expression.results[k]].type;
@@ -214,7 +216,8 @@ LoopBody block_body(const Compute& compute, const LoopShape& shape) {
   const auto move = [&](Tap tap, std::int64_t copy) {
     const Access& access = tap.input < shape.inputs ? compute.reads[tap.input]
                                                     : compute.writes[tap.input - shape.inputs];
-    for (int a = 0; a < access.axes.rank() && copy > 0; ++a) {
+    if (copy == 0 || shape.operands[tap.input].is_view != 0) return tap;
+    for (int a = 0; a < access.axes.rank(); ++a) {
       const Axis& axis = access.axes[a];
       if (axis.domain_axis < 0) continue;
       tap.at[a] += axis.first(index_in_block(copy)[axis.domain_axis]) - axis.first(0);

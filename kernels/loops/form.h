@@ -32,6 +32,7 @@ struct LoopOperand {
   TapOffsets baked = {};
   std::int64_t step = 0;      // The bytes from one column to the next that the code counts on.
   std::int64_t gathered = 0;  // 1 if no dense tensor has that step.
+  std::int64_t is_view = 0;   // 1 if it is read at computed coordinates. Its pointer stays put.
 };
 
 struct LoopShape {

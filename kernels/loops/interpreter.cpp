@@ -37,7 +37,7 @@ Interpreter::Interpreter(const LaneProgram& program, InstructionSet set)
       *operand = slots[*operand];
     }
     if (term.opcode == Opcode::tap || term.opcode == Opcode::index ||
-        term.opcode == Opcode::store) {
+        term.opcode == Opcode::store || term.opcode == Opcode::load) {
       const LaneProgram::Site& site = program.sites[term.bits];
       step.row = site.row;
       step.offset = site.offset;
@@ -71,6 +71,8 @@ void Interpreter::run(const std::uintptr_t* rows, std::int64_t begin, std::int64
         auto* row = reinterpret_cast<std::byte*>(rows[step.row] + step.offset + column * step.step);
         if (term.opcode == Opcode::store) {
           arguments.to = row;
+        } else if (term.opcode == Opcode::load) {
+          arguments.c = row;
         } else {
           arguments.a = row;
         }

@@ -138,6 +138,24 @@ void transfer(const Arguments& arguments) {
 }
 
 template <class Lane>
+void load_each(const Arguments& arguments) {
+  const Arguments x = arguments;
+  using Offset = std::make_signed_t<Lane>;
+  const int size = size_of(x.term.type);
+  for (std::int64_t at = 0; at < x.lanes * std::int64_t{sizeof(Lane)}; at += sizeof(Lane)) {
+    const auto offset = read<Offset>(x.a + at);
+    const std::int64_t room = x.term.b < 0 ? size : read<Offset>(x.b + at) - offset;
+    Lane word = 0;
+    if (room < size) {
+      std::memcpy(&word, x.c + offset, room);
+    } else {
+      word = size == 4 ? read<std::uint32_t>(x.c + offset) : read<Lane>(x.c + offset);
+    }
+    write(x.to + at, word);
+  }
+}
+
+template <class Lane>
 void count_up(const Arguments& x) {
   const bool constant = x.term.opcode == Opcode::constant;
   const auto first =
@@ -200,6 +218,7 @@ Function step_in_lanes(const Term& term) {
       return function_among<float, Lane, convert, convert_nearest>(opcode);
   }
   if constexpr (sizeof(Lane) >= 4) {
+    if (opcode == load) return load_each<Lane>;
     if (opcode == convert || (opcode == div && !is_float(term.type))) return by_definition<Lane>;
     if (term.type == DType::f32) return float_step<float, Lane>(opcode);
   }

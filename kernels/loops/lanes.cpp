@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 
 #include "mullion/core/detail/numbering.h"
@@ -30,6 +31,7 @@ bool is_positive_constant(const Bounded& b) { return b.lo == b.hi && b.lo > 0; }
 // The narrowest lanes in which a term can run.
 int least_lane_bytes(const Term& term, const std::vector<Bounded>& bounds, int id) {
   const int own = bounds[id].bytes();
+  if (term.opcode == Opcode::locate) return 4;
   if (term.b < 0 || term.opcode == Opcode::select || is_float(term.from)) return own;
   const Bounded& b = bounds[term.b];
   const int both = hull(bounds[term.a], b).bytes();
@@ -54,8 +56,12 @@ int least_lane_bytes(const Term& term, const std::vector<Bounded>& bounds, int i
 
 class LaneLowering {
  public:
-  LaneLowering(const LoopBody& body, const LoopShape& shape)
-      : body_(body), shape_(shape), terms_(body.expression.terms) {
+  LaneLowering(const LoopBody& body, const LoopShape& shape, bool cautious)
+      : body_(body),
+        shape_(shape),
+        terms_(body.expression.terms),
+        cautious_(cautious),
+        width_(cautious ? 8 : 1) {
     bounds_ = bound_terms(body.expression);
     for (int id = 0; id < std::ssize(terms_); ++id) {
       width_ = std::max(width_, least_lane_bytes(terms_[id], bounds_, id));
@@ -303,9 +309,54 @@ class LaneLowering {
     return {op(term.opcode, word_, a.id, b.id), exact};
   }
 
+  // A number that describes a view, in every lane.
+  int about_view(int view, LaneProgram::Row::Holds what, std::uint64_t axis = 0) {
+    const std::int64_t input = body_.expression.taps[terms_[view].bits].input;
+    const Tap key{input, {static_cast<std::int64_t>(axis), static_cast<int>(what)}};
+    const auto [known, fresh] =
+        view_numbers_.try_emplace(std::pair(input, key.at[0] * 8 + key.at[1]));
+    if (fresh) {
+      known->second = access(Opcode::index, word_, key);
+      program_.rows.back().holds = what;
+    }
+    return known->second;
+  }
+
+  // Coordinates below the first index become large, so one minimum keeps all inside the view.
+  int lower_locate(const Term& term) {
+    using enum LaneProgram::Row::Holds;
+    const int coordinate = exact(term.a);
+    const int relative = op(Opcode::sub, word_, coordinate, about_view(term.b, first, term.bits));
+    const int inside = op(Opcode::lesser, word_, relative, about_view(term.b, last, term.bits));
+    return op(Opcode::mul, word_, inside, about_view(term.b, stride, term.bits));
+  }
+
+  // A word that would end past the view is loaded from further back, and shifted down.
+  int lower_load(const Term& term) {
+    const int offset = values_[term.a].id;
+    const auto load = [&](int at, int end) {
+      return lanes_.number(
+          {Opcode::load, term.type, term.type, at, end, -1, std::uint64_t(values_[term.b].id)});
+    };
+    if (!cautious_ && size_of(term.from) == size_of(term.type)) return load(offset, -1);
+    const int end = about_view(term.b, LaneProgram::Row::Holds::end);
+    if (cautious_) return load(offset, end);
+    const int start =
+        op(Opcode::lesser, signed_word_, offset, op(Opcode::sub, word_, end, constant(4)));
+    const int word = load(start, -1);
+    return op(Opcode::shr, word_, word,
+              shift(Opcode::shl, word_, op(Opcode::sub, word_, offset, start), 3));
+  }
+
   Held lower_term(const Term& term, const Bounded& bounds) {
     switch (term.opcode) {
+      case Opcode::locate:
+        return {lower_locate(term)};
+      case Opcode::load:
+        return {lower_load(term), false};
       case Opcode::tap:
+        if (term.type == view_type)
+          return {site_of(body_.expression.taps[term.bits])};  // Not a value.
         return {access(Opcode::tap, term.type, body_.expression.taps[term.bits])};
       case Opcode::index:
         return {access(Opcode::index, word_, {static_cast<std::int64_t>(term.bits)}), false};
@@ -328,20 +379,22 @@ class LaneLowering {
   const LoopBody& body_;
   const LoopShape& shape_;
   const std::vector<Term>& terms_;
+  bool cautious_;
+  int width_;
   std::vector<Bounded> bounds_;
-  int width_ = 1;
   DType word_;
   DType signed_word_;
   std::vector<Held> values_;
   Numbering<Term> lanes_;
   Numbering<Tap> rows_;
+  std::map<std::pair<std::int64_t, std::int64_t>, int> view_numbers_;
   LaneProgram program_;
 };
 
 }  // namespace
 
-LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height) {
-  LaneProgram program = LaneLowering(body, shape).program(height);
+LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height, bool cautious) {
+  LaneProgram program = LaneLowering(body, shape, cautious).program(height);
   std::vector<int> stores;
   for (int id = 0; id < std::ssize(program.terms); ++id) {
     if (program.terms[id].opcode == Opcode::store) stores.push_back(id);

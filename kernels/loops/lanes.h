@@ -10,6 +10,12 @@
 //   - `tap`, `index` and `store` name a site with `bits`. The type is the element's in memory.
 //   - A shift without a second operand shifts by `bits`.
 //   - `convert` is between f32 and i32, f64 or f16.
+//   - `locate` is spelled out, with rows that hold a view's bounds and strides in place of
+//   pointers.
+//     `load` names the site of the view, and always reads 4 or 8 bytes, all of them between its
+//     first element and its last. That needs a view of at least that many bytes and under 2 GiB. A
+//     *cautious* program takes any: it has lanes of 8 bytes, its `load` stops at the offset `b`,
+//     and it is only interpreted.
 //   - No integer uses `le`, and only one of 64 bits uses `div`.
 #pragma once
 
@@ -23,10 +29,15 @@ namespace mullion::detail {
 struct LaneProgram {
   // A pointer that the caller gives, to column 0 of a row of an operand.
   struct Row {
+    // Or of a view, on the axis `at[0]`: its first index, its extent less one, and its stride in
+    // bytes; or the offset of the byte after its last element.
+    enum class Holds : std::uint8_t { pointer, first, last, stride, end };
+
     int operand = 0;
     TapOffsets at = {};     // On the axes that are not baked.
     std::int64_t step = 0;  // As in LoopOperand.
     Interval bytes;         // Around those that its sites touch for column 0.
+    Holds holds = Holds::pointer;
   };
   struct Site {
     int row = 0;
@@ -42,7 +53,7 @@ struct LaneProgram {
 };
 
 // Where a row has several stores, which fill its step, their values have no stray upper bits.
-LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height);
+LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height, bool cautious = false);
 
 // Runs a program on the columns from `begin` to `end`, given a pointer for each of its rows.
 using RowsFunction = void (*)(const std::uintptr_t* rows, std::int64_t begin, std::int64_t end);

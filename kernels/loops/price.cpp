@@ -12,11 +12,13 @@ constexpr double division_ops = 10;
 constexpr double scalar_ops = 40;  // For each lane of what has no vector form.
 // For a whole vector that is stored, and that its reader then finds in L2.
 constexpr double trip_ops = 9;
-constexpr double gather_ops = 12;  // For a whole vector that goes through a buffer.
+constexpr double gather_ops = 12;    // For a whole vector that goes through a buffer.
+constexpr double lane_load_ops = 2;  // For each lane of a load at computed coordinates.
 constexpr double spill_ops = 3;
 
 double ops_of(const Term& term, const LaneProgram& program, const LoopShape& shape, int lanes) {
   if (term.opcode == Opcode::constant) return 0;
+  if (term.opcode == Opcode::load) return lane_load_ops * lanes;
   if (term.opcode == Opcode::div || term.opcode == Opcode::sqrt) {
     return is_float(term.type) ? division_ops : scalar_ops * lanes;
   }

@@ -60,6 +60,8 @@ std::optional<Bounded> exact_bounds(const Term& term, const Bounded& a, const Bo
     case Opcode::shr:
       return over_corners(a, counts,
                           [](Wide x, Wide count) { return floored(x, Wide{1} << count); });
+    case Opcode::locate:  // Untrue, but it makes no sum seem to wrap. lanes.h says what holds them.
+      return Bounded{-1, 1};
     case Opcode::select:
       return hull(b, c);
     case Opcode::convert:

@@ -36,8 +36,9 @@ struct Routine {
 struct Routines {
   const LoopShape* shape = nullptr;
   Routine single;
-  std::optional<Routine> band;  // If several rows at once are cheaper.
-  std::uint64_t streaming = 0;  // The outputs that their streaming functions stream.
+  std::optional<Routine> band;      // If several rows at once are cheaper.
+  std::optional<Routine> cautious;  // If it has views. See lanes.h.
+  std::uint64_t streaming = 0;      // The outputs that their streaming functions stream.
 };
 
 // Where one operand lies in a plane of a tile. Strides count bytes.

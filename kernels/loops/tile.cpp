@@ -26,6 +26,25 @@ struct RowTable {
   std::uintptr_t* rows;
 };
 
+// The offsets of a view's lowest byte, and of the one after its highest.
+Interval bytes_of(const AnyView& view) {
+  Interval bytes{0, size_of(view.dtype())};
+  for (int a = 0; a < view.rank(); ++a) {
+    const std::int64_t reach =
+        (view.box()[a].extent() - 1) * view.strides()[a] * size_of(view.dtype());
+    (reach < 0 ? bytes.lo : bytes.hi) += reach;
+  }
+  return bytes;
+}
+
+std::int64_t about_view(const AnyView& view, const LaneProgram::Row& row) {
+  using enum LaneProgram::Row::Holds;
+  const auto axis = static_cast<int>(row.at[0]);
+  if (row.holds == end) return bytes_of(view).hi;
+  if (row.holds == stride) return view.strides()[axis] * size_of(view.dtype());
+  return row.holds == first ? view.box()[axis].lo : view.box()[axis].extent() - 1;
+}
+
 class TileRun {
  public:
   TileRun(const Routines& routines, const Call& call)
@@ -38,9 +57,12 @@ class TileRun {
   }
 
   void run() {
-    const bool banded = routines_.band && levels_[1].count >= routines_.band->program->height;
+    const bool banded =
+        !cautious_ && routines_.band && levels_[1].count >= routines_.band->program->height;
     const std::int64_t height = banded ? routines_.band->program->height : 1;
-    const Routine& first = banded ? *routines_.band : routines_.single;
+    const Routine& first = banded      ? *routines_.band
+                           : cautious_ ? *routines_.cautious
+                                       : routines_.single;
     const std::int64_t bands = levels_[1].count / height;
     // Rows that are left over are computed one by one, or in a band that overlaps the one before.
     const std::int64_t left = levels_[1].count % height;
@@ -73,6 +95,10 @@ class TileRun {
     plane.corner = reinterpret_cast<std::uintptr_t>(view.data());
     plane.strides = view.strides().begin();
     ranks_[k] = view.rank();
+    if (operand.is_view != 0) {
+      const std::int64_t bytes = bytes_of(view).extent();
+      cautious_ |= bytes < 4 || bytes > INT32_MAX;
+    }
     for (int a = 0; a < view.rank(); ++a) {
       if (operand.baked[a] != 0 && operand.baked[a] != plane.strides[a]) mark_misfit(k);
     }
@@ -144,7 +170,10 @@ class TileRun {
       const int k = rows[r].operand;
       std::int64_t offset = 0;
       for (int a = 0; a < ranks_[k]; ++a) offset += rows[r].at[a] * planes_[k].strides[a];
-      table.offsets[r] = offset * shape_.operands[k].size;
+      table.offsets[r] =
+          rows[r].holds == LaneProgram::Row::Holds::pointer
+              ? offset * shape_.operands[k].size
+              : static_cast<std::int64_t>(about_view(call_.inputs[k], rows[r]) - planes_[k].corner);
       table.advances[r] = routine.program->height * planes_[k].row;
     }
     std::fill_n(table.rows + rows.size(), routine.fetches,
@@ -225,6 +254,7 @@ class TileRun {
   int depth_ = 1;
   std::uint64_t misfits_ = 0;  // The operands whose strides are not those of the code.
   bool in_place_ = false;
+  bool cautious_ = false;
   std::array<int, most_loop_operands> ranks_;
   std::array<PlaneOperand, most_loop_operands> planes_;
   std::array<TileLevel, max_rank + 2> levels_;  // The columns, the rows, and the planes.

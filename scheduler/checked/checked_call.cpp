@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "mullion/scheduler/checked/faults.h"
+#include "mullion/windows/detail/access.h"
+#include "mullion/windows/expression/expression.h"
 
 namespace mullion::detail {
 namespace {
@@ -52,6 +54,8 @@ void check_cut(const Subject& subject, const Box& tile, int axis, const Results&
   for (const Interval span : {Interval{tile[axis].lo, cut}, Interval{cut, tile[axis].hi}}) {
     Box part = tile;
     part[axis] = span;
+    for (const Access& read : subject.compute().reads)
+      expect_nested(subject.node, read, part, tile);
     const auto difference = compare(results_in_sandbox(subject, part), whole);
     if (!difference) continue;
     subject.accuse("its results depend on the tiling: ", describe(subject, *difference),
@@ -71,6 +75,9 @@ void run_against_fences(const Subject& subject, const Box& tile, bool by_rows) {
 // view. One row of it touches so few rows that each can have its own.
 void check_loads(const Subject& subject, const Box& tile) {
   run_against_fences(subject, tile, false);
+  // Loads at computed coordinates are whole words, which may cover the gaps between rows.
+  const auto& expression = subject.compute().expression;
+  if (expression && !views_of(*expression).empty()) return;
   Box row = tile;
   for (int axis = 0; axis + 1 < row.rank(); ++axis) {
     if (!subject.compute().unsplit[axis])

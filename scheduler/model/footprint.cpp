@@ -1,7 +1,9 @@
 #include "mullion/scheduler/model/footprint.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "mullion/core/detail/math.h"
 #include "mullion/windows/detail/access.h"
@@ -18,7 +20,59 @@ Track scaled(const Track& track, double factor, double lo, double hi, Interval l
   if (track.tile_axis < 0 || factor == 0) return constant_track(limit);
   const double a = track.lo * factor;
   const double b = track.hi * factor;
-  return {track.tile_axis, track.slope * factor, std::min(a, b) + lo, std::max(a, b) + hi, limit};
+  return {track.tile_axis,
+          track.slope * factor,
+          std::min(a, b) + lo,
+          std::max(a, b) + hi,
+          limit,
+          track.estimated,
+          track.cross_axis,
+          track.cross_slope * std::abs(factor)};
+}
+
+// Asks a window function about a few small tiles, to see how its box grows with each of their axes.
+void estimate(const Access& access, const Footprint& indices, Footprint& result) {
+  // Each tile is traced for the room that it really needs, which must not take for ever.
+  constexpr double most_traced_indices = 0x1p36;
+  constexpr std::int64_t probe_extent = 64;
+  const Box window = limit_of(indices);
+  if (real(volume(window)) > most_traced_indices) return;
+  Shape least = Shape::filled(result.rank(), 1);
+  std::array<std::array<double, max_rank>, max_rank> slopes = {};
+  for (const std::int64_t quarter : {1, 2, 3}) {
+    Box tile = window;
+    for (int d = 0; d < window.rank(); ++d) {
+      const std::int64_t at = window[d].lo + window[d].extent() / 5 * quarter;
+      if (indices[d].tile_axis >= 0) tile[d] = {at, at + 1};
+    }
+    const Shape point = shape_of(touched(access, tile));
+    for (int d = 0; d < window.rank(); ++d) {
+      Box line = tile;
+      line[d].hi = std::min(tile[d].hi + probe_extent, window[d].hi);
+      if (line == tile) continue;
+      const Shape grown = shape_of(touched(access, line));
+      for (int a = 0; a < result.rank(); ++a) {
+        slopes[a][d] =
+            std::max(slopes[a][d], real(grown[a] - point[a]) / real(line[d].hi - tile[d].hi));
+      }
+    }
+    for (int a = 0; a < result.rank(); ++a) least[a] = std::max(least[a], point[a]);
+  }
+  for (int a = 0; a < result.rank(); ++a) {
+    std::array<double, max_rank>& by_axis = slopes[a];
+    const auto steepest = [&] {
+      return static_cast<int>(std::max_element(by_axis.begin(), by_axis.end()) - by_axis.begin());
+    };
+    const int first = steepest();
+    if (access.axes[a].domain_axis >= 0 || by_axis[first] == 0) continue;
+    Track& track = result[a] = scaled(indices[first], std::exchange(by_axis[first], 0), 0,
+                                      real(least[a]), result[a].limit);
+    track.estimated = true;
+    if (const int second = steepest(); by_axis[second] > 0) {
+      track.cross_axis = indices[second].tile_axis;
+      track.cross_slope = by_axis[second] * std::abs(indices[second].slope);
+    }
+  }
 }
 
 Footprint window_footprint(const Access& access, const Footprint& indices) {
@@ -34,6 +88,7 @@ Footprint window_footprint(const Access& access, const Footprint& indices) {
                                   offset - (divisor - 1) / divisor, offset + real(axis.size - 1),
                                   limit[a]));
   }
+  if (access.find && !is_empty(limit)) estimate(access, indices, result);
   return result;
 }
 
@@ -128,6 +183,11 @@ Footprint tile_footprint(const Box& window) {
   return result;
 }
 
+bool is_estimated(const Footprint& footprint) {
+  return std::any_of(footprint.begin(), footprint.end(),
+                     [](const Track& track) { return track.estimated; });
+}
+
 Box limit_of(const Footprint& footprint) {
   Box box;
   for (const Track& track : footprint) box.push_back(track.limit);
@@ -144,7 +204,14 @@ void widen(std::optional<Footprint>& footprint, const Footprint& other) {
     const Track& b = other[axis];
     const Interval limit = hull(a.limit, b.limit);
     a = a.tile_axis == b.tile_axis && a.slope == b.slope
-            ? Track{a.tile_axis, a.slope, std::min(a.lo, b.lo), std::max(a.hi, b.hi), limit}
+            ? Track{a.tile_axis,
+                    a.slope,
+                    std::min(a.lo, b.lo),
+                    std::max(a.hi, b.hi),
+                    limit,
+                    a.estimated || b.estimated,
+                    std::max(a.cross_axis, b.cross_axis),
+                    std::max(a.cross_slope, b.cross_slope)}
             : constant_track(limit);
   }
 }
@@ -155,7 +222,8 @@ std::int64_t extent_of(const Track& track, const Shape& tile) {
   // Rounding must never make the bound too small.
   const double slack = 1e-6 + 1e-14 * (std::abs(track.lo) + std::abs(track.hi) + real(most));
   const double extent =
-      std::abs(track.slope) * real(tile[track.tile_axis] - 1) + (track.hi - track.lo) + 1 + slack;
+      std::abs(track.slope) * real(tile[track.tile_axis] - 1) + (track.hi - track.lo) + 1 + slack +
+      (track.cross_axis < 0 ? 0 : track.cross_slope * real(tile[track.cross_axis] - 1));
   return extent < real(most) ? static_cast<std::int64_t>(extent) : most;
 }
 

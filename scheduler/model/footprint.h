@@ -17,6 +17,11 @@ struct Track {
   double lo = 0;
   double hi = 0;
   Interval limit;
+  // A window function gives no bound but the limit. Such a track only estimates the extent, which
+  // may also grow along a second axis of the tile, as a rotation's does. Where it lies is unknown.
+  bool estimated = false;
+  int cross_axis = -1;
+  double cross_slope = 0;
 
   friend bool operator==(const Track&, const Track&) = default;
 };
@@ -27,6 +32,7 @@ const Run& longest_run(const MapAxis& axis);
 
 // The tile itself, in a group with this execution window.
 Footprint tile_footprint(const Box& window);
+bool is_estimated(const Footprint& footprint);
 Box limit_of(const Footprint& footprint);
 void widen(std::optional<Footprint>& footprint, const Footprint& other);
 

@@ -54,6 +54,7 @@ bool has_halo(const Track& track) {
 int slide_axis_of(const TilingRequest& request) {
   int axis = max_rank;
   for (const Load& load : request.loads) {
+    if (is_estimated(load.footprint)) return -1;
     if (load.kind != Load::Kind::compute) continue;
     for (const Track& track : load.footprint) {
       if (has_halo(track)) axis = std::min(axis, track.tile_axis);

@@ -6,6 +6,7 @@
 #include "mullion/scheduler/model/pack.h"
 #include "mullion/scheduler/model/staging.h"
 #include "mullion/scheduler/model/strips.h"
+#include "mullion/scheduler/passes/traced_extents.h"
 #include "mullion/windows/detail/access.h"
 #include "mullion/windows/detail/pad_map.h"
 
@@ -106,6 +107,7 @@ class TiledEmitter {
     for (const GroupModel::Value& value : model_.values) add_value(value);
     for (int stage = 0; stage < std::ssize(model_.stages); ++stage) add_stage(stage);
     for (int value = 0; value < std::ssize(model_.values); ++value) reserve_value(value);
+    if (estimates_) reserve_what_tiles_need();
     step_.scratch_bytes = pack(blocks_);
     for (std::size_t k = 0; k < blocks_.size(); ++k) *offsets_[k] = blocks_[k].offset;
     for (const GroupModel::Stage& stage : model_.stages) record_copies(stage);
@@ -126,6 +128,30 @@ class TiledEmitter {
   void reserve(std::int64_t& offset, std::int64_t bytes, int first, int last) {
     blocks_.push_back({bytes, first, last});
     offsets_.push_back(&offset);
+  }
+
+  void reserve_what_tiles_need() {
+    tiled_.fetches_ahead = false;
+    if (blocks_.empty()) return;
+    tiled_.slide_axis = -1;
+    for (Stage& stage : tiled_.stages) stage.slides = false;
+    const TracedExtents traced = trace_extents(tiled_, program_.graph.tensors);
+    const auto refit = [&](ScratchBuffer& buffer, const Shape& extents, int value,
+                           const Compute* user) {
+      const auto reserved = std::find(offsets_.begin(), offsets_.end(), &buffer.offset);
+      if (reserved == offsets_.end() || extents.rank() == 0) return;
+      buffer = scratch_buffer(extents, program_.element_size(tiled_.values[value].tensor),
+                              user != nullptr ? alignment_of(*user) : Alignment{});
+      blocks_[reserved - offsets_.begin()].bytes = buffer.bytes;
+    };
+    for (Stage& stage : tiled_.stages) {
+      for (int k = 0; k < std::ssize(stage.inputs); ++k) {
+        refit(stage.inputs[k].staging, traced.views[stage.first_view + k], stage.inputs[k].value,
+              kernel_of(*stage.node));
+      }
+      for (const int value : stage.outputs)
+        refit(tiled_.values[value].scratch, traced.values[value], value, kernel_of(*stage.node));
+    }
   }
 
   void add_value(const GroupModel::Value& value) {
@@ -193,6 +219,7 @@ class TiledEmitter {
     }
     value.unit_stride |= options.unit_stride;
     const Footprint footprint = touched(read, stage.indices);
+    estimates_ |= is_estimated(footprint);
     if (is_empty(limit_of(footprint))) return;
     if (value.producer >= 0) {
       // Its scratch can hold one border at a time.
@@ -299,6 +326,7 @@ class TiledEmitter {
   GroupModel model_;
   Step& step_;
   TiledStep& tiled_;
+  bool estimates_ = false;  // Some footprint is no bound.
   std::vector<Block> blocks_;
   std::vector<std::int64_t*> offsets_;
 };

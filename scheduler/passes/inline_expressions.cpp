@@ -39,9 +39,11 @@ struct Bulk {
   int bytes = 1;
 
   explicit Bulk(const Expression& expression) {
+    const bool loads = !views_of(expression).empty();
     for (const Term& term : expression.terms) {
       terms += term.a >= 0 && term.opcode != Opcode::reinterpret ? 1 : 0;
-      bytes = std::max(bytes, size_of(term.type));
+      // The offsets of loads are i64 in name alone.
+      if (term.type != DType::i64 || !loads) bytes = std::max(bytes, size_of(term.type));
     }
   }
 };

@@ -29,6 +29,8 @@ void shape_loops(Program& program);
 // Computes the rim that a periodic border reads as a part of the tensor, so that tiles need not
 // wrap.
 void unwrap_borders(Program& program);
+// Narrows the windows of loads at computed coordinates, by interval analysis.
+void find_windows(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);
 // Stores the reductions of what is computed with an output, so that both can share their tiles.

@@ -108,6 +108,11 @@ void TileGeometry::widen(Bounds& bounds, const MovingBox& box) {
 
 MovingBox TileGeometry::touched(const Access& access, const MovingBox& indices) {
   MovingBox box;
+  if (access.find) {  // Nothing says how its box moves.
+    for (const Span& span : indices) range_.pin(span);
+    for (const Interval span : detail::touched(access, box_at(indices))) box.push_back({span});
+    return box;
+  }
   for (const Axis& axis : access.axes) {
     if (axis.domain_axis < 0) {
       box.push_back({{axis.offset, axis.offset + axis.size}});
@@ -197,6 +202,7 @@ void TileGeometry::touch_inputs(int index, const Compute& compute, const MovingB
   for (int k = 0; k < std::ssize(planned.inputs); ++k) {
     const Access& read = compute.reads[k];
     Touch& touch = touches_[planned.first_view + k];
+    if (read.find) expect_nested(*planned.node, read, box_at(indices), planned.window);
     touch.all.box = touched(read, indices);
     touch.live = overruns ? touched(read, inside) : touch.all.box;
     touch.all.any = true;

@@ -52,6 +52,7 @@ Shape Generator::first_shape() {
 
 Proposal Generator::propose(int x, int move_percent) {
   if (random.percent(move_percent)) return propose_move(*this, x);
+  if (random.percent(7)) return propose_sample(*this, x);
   if (random.percent(25)) return propose_scalar(*this, x);
   if (random.percent(12)) return propose_carried(*this, x);
   return random.percent(35) ? propose_kernel(*this, x) : propose_compute(*this, x);
@@ -111,6 +112,13 @@ int Generator::random_source(const Type& type, const Shape& shape) {
     }
   }
   return add_source(spec);
+}
+
+int Generator::add_step(Application applied) {
+  const std::int64_t limit = std::exchange(most_elements_, INT64_MAX);
+  add(std::move(applied));
+  most_elements_ = limit;
+  return program_.ops.back().out[0];
 }
 
 int Generator::any_tensor() {

@@ -19,6 +19,8 @@ class Generator {
   int add_source(const TensorSpec& spec);
   // An input, perhaps donated or partly valid, or a constant.
   int random_source(const Type& type, const Shape& shape);
+  // Adds an op with one result, which a proposal needs as an operand.
+  int add_step(Application applied);
   int any_tensor();
   // Mostly one that exists, which makes a diamond.
   int tensor_like(const Type& type, const Shape& shape);
@@ -53,6 +55,7 @@ Proposal propose_move(Generator& generator, int x);
 Proposal propose_compute(Generator& generator, int x);
 Proposal propose_scalar(Generator& generator, int x);
 Proposal propose_carried(Generator& generator, int x);
+Proposal propose_sample(Generator& generator, int x);
 Proposal propose_kernel(Generator& generator, int x);
 
 }  // namespace mullion::test

@@ -94,7 +94,7 @@ std::vector<std::optional<Box>> needed_boxes(const Program& program,
 bool rounds_demand_up(const Application& applied) {
   const Fields fields(applied.op.attributes);
   return applied.op.kernel || fields.find("strides") || applied.op.name == "reshape" ||
-         applied.op.name == "resize" || applied.op.name == "scan" ||
+         applied.op.name == "resize" || applied.op.name == "sample" || applied.op.name == "scan" ||
          applied.op.name.starts_with("dynamic");
 }
 

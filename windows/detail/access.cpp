@@ -99,6 +99,28 @@ Access resolve_access(const Read& read, const Shape& tensor, const Box& indices)
   return access;
 }
 
+Box narrowed(const Access& access, const Box& tile, Box declared) {
+  if (is_empty(tile) || is_empty(declared)) return declared;
+  const Box found = (*access.find)(tile);
+  if (found.rank() != declared.rank()) {
+    fail(ErrorCode::invalid_argument, "its window function gives ", found, ", which should have ",
+         declared.rank(), " axes");
+  }
+  for (int axis = 0; axis < found.rank(); ++axis) {
+    Interval& span = declared[axis];
+    span.lo = std::clamp(found[axis].lo, span.lo, span.hi - 1);
+    span.hi = std::clamp(found[axis].hi, span.lo + 1, span.hi);
+  }
+  return declared;
+}
+
+void expect_nested(const Node& node, const Access& read, const Box& part, const Box& whole) {
+  if (!read.find || contains(touched(read, whole), touched(read, part))) return;
+  fail(ErrorCode::kernel_fault, node.op, ": its window function gives ", touched(read, part),
+       " for the tile ", part, ", but only ", touched(read, whole), " for ", whole,
+       ", which holds that tile");
+}
+
 Index resolve_step(const Index& step, int rank) {
   if (std::any_of(step.begin(), step.end(), [](std::int64_t s) { return s < 1; })) {
     fail(ErrorCode::invalid_argument, "the step ", step, " must be positive");

@@ -24,6 +24,9 @@ PerAxis<T> for_last_axes(const PerAxis<T>& list, int rank, const T& fallback, co
   return result;
 }
 
+// Throws unless what a window function gives for a part lies within what it gives for the whole.
+void expect_nested(const Node& node, const Access& read, const Box& part, const Box& whole);
+
 // One positive step for each axis.
 Index resolve_step(const Index& step, int rank);
 // Throws if that overflows.

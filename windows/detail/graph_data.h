@@ -48,6 +48,7 @@ struct GraphAccess {
   static void reserve(Graph& graph, std::size_t tensors);
 
   static Value value(std::shared_ptr<GraphData> graph, int id);
+  static Graph graph_of(const Value& value);  // Another handle to the same graph.
   static GraphData& data(const Graph& graph);
   static GraphData& data(const Value& value);
 };

@@ -59,15 +59,18 @@ struct Access {
   PerAxis<Mode> modes;  // Undefined on axes where the window cannot leave the tensor.
   std::uint64_t fill_bits = 0;
   Padding overread;
+  std::shared_ptr<const WindowFunction> find = {};
 
   friend bool operator==(const Access&, const Access&) = default;
 };
 
+// The part of `declared` that the access's function gives for the tile. It is never empty.
+Box narrowed(const Access& access, const Box& tile, Box declared);
 // What the access touches for a tile that is not empty, overread aside. It may leave the tensor.
 inline Box touched(const Access& access, const Box& tile) {
   Box box;
   for (const Axis& axis : access.axes) box.push_back(axis.touched(tile));
-  return box;
+  return access.find ? narrowed(access, tile, box) : box;
 }
 // The smallest box of `domain` whose writes cover `box` of an output.
 Box writers_of(const Access& write, const Box& box, const Shape& domain);
@@ -106,6 +109,11 @@ struct Compute {
 void set_expression(Compute& compute, Expression expression);
 // A term on each line.
 void print_expression(std::ostream& out, const Compute& compute);
+
+inline bool finds_windows(const Compute& compute) {
+  return std::any_of(compute.reads.begin(), compute.reads.end(),
+                     [](const Access& read) { return read.find != nullptr; });
+}
 
 inline Alignment alignment_of(const Compute& compute) {
   return {compute.kernel.options.alignment, compute.kernel.options.aligned_axis};

@@ -137,6 +137,8 @@ Access resolve_read(const Read& read, const TensorInfo& tensor, const Compute& c
   const auto bits = element_bits(fill, tensor.type.dtype);
   if (!bits) refuse_kernel(tensor.type.dtype, " cannot hold the border value ", fill);
   access.fill_bits = *bits;
+  if (read.find) access.find = std::make_shared<const WindowFunction>(read.find);
+  if (!is_empty(domain)) touched(access, domain);  // Refuses a box of another rank.
   return access;
 }
 

@@ -111,6 +111,15 @@ Expression ExpressionBuilder::finish(std::span<const int> results) const {
   return expression;
 }
 
+std::vector<int> views_of(const Expression& expression) {
+  std::vector<int> inputs;
+  for (const Term& term : expression.terms) {
+    if (term.opcode == Opcode::tap && term.type == view_type)
+      inputs.push_back(static_cast<int>(expression.taps[term.bits].input));
+  }
+  return inputs;
+}
+
 void keep_needed(std::vector<Term>& terms, std::span<int> results) {
   std::vector<int> ids(terms.size(), -1);
   for (const int result : results) ids[result] = 0;
@@ -145,6 +154,17 @@ Expr convert(Expr x, DType to) { return x.builder->add({Opcode::convert, to, x.t
 
 Expr reinterpret(Expr x, DType to) {
   return x.builder->add({Opcode::reinterpret, to, x.type(), x.id});
+}
+
+Expr locate(Expr view, int axis, Expr coordinate) {
+  return view.builder->add({Opcode::locate, DType::i64, coordinate.type(), coordinate.id, view.id,
+                            -1, std::uint64_t(axis)});
+}
+
+Expr load(Expr view, Expr offset, int size, int count) {
+  return view.builder->add({Opcode::load, size == 8 ? DType::u64 : DType::u32,
+                            integer_type(size, false), offset.id, view.id, -1,
+                            std::uint64_t(size * count)});
 }
 
 Expr minimum(Expr a, Expr b) { return extreme(Opcode::lesser, a, b); }

@@ -49,6 +49,10 @@ Expr select(Expr condition, Expr a, Expr b);
 Expr convert(Expr x, DType to);
 Expr reinterpret(Expr x, DType to);
 
+Expr locate(Expr view, int axis, Expr coordinate);
+// `count` elements of `size` bytes.
+Expr load(Expr view, Expr offset, int size, int count);
+
 // These take any integer or float. NaN propagates, and integers wrap.
 Expr minimum(Expr a, Expr b);
 Expr maximum(Expr a, Expr b);

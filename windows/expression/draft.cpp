@@ -25,8 +25,21 @@ bool has_constant_border(const Access& access) {
   return std::count(access.modes.begin(), access.modes.end(), Mode::constant) > 0;
 }
 
-Access position_of(const Access& read, const Tap& tap) {
+bool is_view(const Expression& expression, const Tap& tap) {
+  const auto number = static_cast<std::uint64_t>(&tap - expression.taps.data());
+  return std::any_of(expression.terms.begin(), expression.terms.end(), [&](const Term& term) {
+    return term.type == view_type && term.opcode == Opcode::tap && term.bits == number;
+  });
+}
+
+// A view keeps its window, but not the function that narrows it, which knows other indices.
+Access position_of(const Compute& compute, const Tap& tap) {
+  const Access& read = compute.reads[tap.input];
   Access position = read;
+  position.find = nullptr;
+  const bool fixed = std::any_of(read.axes.begin(), read.axes.end(),
+                                 [](const Axis& a) { return a.domain_axis < 0 && a.size > 1; });
+  if (fixed && is_view(*compute.expression, tap)) return position;
   for (int a = 0; a < read.axes.rank(); ++a) {
     position.axes[a].offset += tap.at[a] * read.axes[a].divisor;
     position.axes[a].size = 1;
@@ -54,7 +67,7 @@ std::optional<Axis> composed(const Axis& outer, const Axis& inner, const Shape& 
 bool maps_constant(const Expression& expression, std::uint64_t fill, std::uint64_t wanted) {
   const std::vector<std::uint64_t> taps(expression.taps.size(), fill);
   const auto fits = [&](const Term& term) {
-    return term.opcode != Opcode::index &&
+    return term.opcode != Opcode::index && term.opcode != Opcode::load &&
            (term.opcode != Opcode::tap || fill <= all_ones(size_of(term.type)));
   };
   const std::vector<std::uint64_t> results(expression.results.size(), wanted);
@@ -98,8 +111,8 @@ Draft::Draft(const Node& node, const Box& window, std::span<const TensorInfo> te
   const auto& compute = std::get<Compute>(node.body);
   Inlining::Copy copy{number_of(identity_access(domain_.rank()), domain_)};
   for (const Tap& tap : compute.expression->taps) {
-    copy.taps.push_back(number_of(position_of(compute.reads[tap.input], tap),
-                                  tensors[node.inputs[tap.input]].shape));
+    copy.taps.push_back(
+        number_of(position_of(compute, tap), tensors[node.inputs[tap.input]].shape));
   }
   append_copy(node, copy);
   keep_inlined(node);
@@ -124,7 +137,7 @@ std::optional<int> Draft::compose(int outer_number, const Compute& producer, con
   const Access& outer = positions_[outer_number];
   const Access& read = producer.reads[tap.input];
   if (fill == outer.fill_bits && is_identity(read, operand, producer.domain)) return outer_number;
-  Access position = position_of(read, tap);
+  Access position = position_of(producer, tap);
   auto constants_left = std::count(outer.modes.begin(), outer.modes.end(), Mode::constant);
   if (constants_left > 0) {
     if (has_constant_border(read) && read.fill_bits != fill) return std::nullopt;
@@ -140,7 +153,8 @@ std::optional<int> Draft::compose(int outer_number, const Compute& producer, con
     }
     const std::optional<Axis> axis = composed(outer.axes[d], position.axes[a], domain_);
     if (!axis) return std::nullopt;
-    position.axes[a] = *axis;
+    position.axes[a] = {axis->domain_axis, axis->scale, axis->offset, axis->divisor,
+                        position.axes[a].size};
   }
   if (constants_left > 0) return std::nullopt;
   return number_of(position, operand);
@@ -183,6 +197,7 @@ std::optional<Draft::Inlining> Draft::plan_inlining(const Node& producer) {
         std::any_of(inlining.copies.begin(), inlining.copies.end(), is_planned)) {
       continue;
     }
+    if (leaf.is_view) return std::nullopt;
     std::optional<Inlining::Copy> copy = plan_copy(producer, leaf.position);
     if (!copy) return std::nullopt;
     inlining.copies.push_back(std::move(*copy));
@@ -220,8 +235,8 @@ void Draft::append_copy(const Node& producer, const Inlining::Copy& copy) {
       continue;
     }
     if (term.opcode == Opcode::tap) {
-      open_.push_back(
-          {producer.inputs[expression.taps[term.bits].input], copy.taps[term.bits], terms()});
+      open_.push_back({producer.inputs[expression.taps[term.bits].input], copy.taps[term.bits],
+                       terms(), term.type == view_type});
     }
     for (int* operand : {&term.a, &term.b, &term.c})
       *operand = *operand < 0 ? -1 : copied_[*operand];
@@ -260,9 +275,11 @@ bool Draft::fits_with(const Node& producer, const Inlining& inlining, int most_t
   if (taps <= most_expression_inputs) return true;
   std::vector<Leaf> leaves = open_;
   const Expression& expression = *std::get<Compute>(producer.body).expression;
+  const std::vector<int> views = views_of(expression);
   for (const Inlining::Copy& copy : inlining.copies) {
     for (std::size_t k = 0; k < copy.taps.size(); ++k) {
-      leaves.push_back({producer.inputs[expression.taps[k].input], copy.taps[k]});
+      leaves.push_back({producer.inputs[expression.taps[k].input], copy.taps[k], -1,
+                        !views.empty() && is_view(expression, expression.taps[k])});
     }
   }
   return std::ssize(draw_windows(leaves, INT64_MAX).reads) <= most_expression_inputs;
@@ -283,14 +300,17 @@ Draft::Windows Draft::draw_windows(std::span<Leaf> leaves, std::int64_t gap) con
                      [](const Axis& p, const Axis& q) { return p.offset < q.offset; });
   });
   Windows windows;
+  std::vector<bool> views;
   for (Leaf* leaf : order) {
     const Access& position = positions_[leaf->position];
     int& k = leaf->term = 0;
-    while (k < std::ssize(windows.reads) &&
-           !(windows.tensors[k] == leaf->tensor && widen_to(windows.reads[k], position, gap))) {
-      ++k;
-    }
+    const auto takes_it = [&] {
+      return windows.tensors[k] == leaf->tensor && !leaf->is_view && !views[k] &&
+             widen_to(windows.reads[k], position, gap);
+    };
+    while (k < std::ssize(windows.reads) && !takes_it()) ++k;
     if (k < std::ssize(windows.reads)) continue;
+    views.push_back(leaf->is_view);
     windows.reads.push_back(position);
     windows.tensors.push_back(leaf->tensor);
   }
@@ -314,9 +334,9 @@ void Draft::absorb(const Draft& other) {
     for (int* operand : {&term.a, &term.b, &term.c}) *operand += *operand < 0 ? 0 : first;
     append(term);
   }
-  for (const auto& [tensor, position, term] : other.open_) {
-    open_.push_back(
-        {tensor, number_of(other.positions_[position], tensors_[tensor].shape), first + term});
+  for (const auto& [tensor, position, term, is_view] : other.open_) {
+    open_.push_back({tensor, number_of(other.positions_[position], tensors_[tensor].shape),
+                     first + term, is_view});
   }
   for (const auto& [tensor, term] : other.results_) results_.push_back({tensor, first + term});
 }
@@ -333,8 +353,8 @@ Node Draft::finish() const {
   // Until the windows are drawn, a tap holds its tensor and its position.
   ExpressionBuilder builder;
   std::vector<int> built(terms_.size(), -1);
-  for (const auto& [tensor, position, term] : open_) {
-    built[term] = builder.tap(terms_[term].type, {tensor, {position}}).id;
+  for (const auto& [tensor, position, term, is_view] : open_) {
+    built[term] = builder.tap(terms_[term].type, {tensor, {position, is_view ? 1 : 0}}).id;
   }
   std::vector<Result> outputs = results_;
   std::sort(outputs.begin(), outputs.end(), [](Result a, Result b) { return a.tensor < b.tensor; });
@@ -360,7 +380,8 @@ Node Draft::finish() const {
   std::vector<Leaf> leaves;
   leaves.reserve(expression.taps.size());
   for (const Tap& tap : expression.taps)
-    leaves.push_back({static_cast<int>(tap.input), static_cast<int>(tap.at[0])});
+    leaves.push_back(
+        {static_cast<int>(tap.input), static_cast<int>(tap.at[0]), -1, tap.at[1] != 0});
   Windows windows = draw_windows(leaves, widest_gap);
   if (std::ssize(windows.reads) > most_expression_inputs) windows = draw_windows(leaves, INT64_MAX);
   for (std::size_t k = 0; k < leaves.size(); ++k) {
@@ -403,7 +424,10 @@ void set_expression(Compute& compute, Expression expression) {
     });
   };
   compute.kernel.options.unit_stride =
-      std::any_of(compute.reads.begin(), compute.reads.end(), overlaps);
+      std::any_of(compute.reads.begin(), compute.reads.end(), overlaps) ||
+      std::any_of(expression.terms.begin(), expression.terms.end(), [](const Term& term) {
+        return term.opcode == Opcode::load && static_cast<int>(term.bits) > size_of(term.from);
+      });
   // One result may be stored before another has read its operands.
   compute.kernel.options.in_place = expression.results.size() == 1;
   compute.expression = std::make_shared<const Expression>(std::move(expression));

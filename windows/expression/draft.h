@@ -60,6 +60,7 @@ class Draft {
     int tensor = -1;
     int position = -1;
     int term = -1;
+    bool is_view = false;  // Nothing is inlined into it, and it has a window of its own.
   };
   struct Result {
     int tensor = -1;

@@ -63,6 +63,16 @@ enum class Opcode : std::uint16_t {
   //   f32 to and from f64 and f16.
   convert,
   reinterpret,  // The same bytes, from a type of the same size.
+  // Reading at computed coordinates. `b` is a tap of the type `view_type`, which stands for all of
+  // its input's window.
+  //
+  // How many bytes from the window's corner the element `a` of the axis `bits` lies, as i64. One
+  // outside the window gives some element inside. Only the sum over the axes may be used, by
+  // `load`, and that of a last axis with several elements in one load.
+  locate,
+  // `bits` bytes at the offset `a`, in the low end of a u32 or u64 whose other bytes hold anything.
+  // They are one element of the size of `from`, or some that follow each other on the last axis.
+  load,
 
   // Only in lowered programs (kernels/loops/lanes.h).
   mul_high,         // The upper half of an unsigned product.
@@ -81,6 +91,8 @@ struct Term {
 
   std::array<int, 3> operands() const { return {a, b, c}; }
 };
+
+inline constexpr DType view_type = DType::boolean;
 
 // For each axis of a tensor, and 0 for those that it lacks.
 using TapOffsets = std::array<std::int64_t, max_rank>;
@@ -101,11 +113,14 @@ struct Expression {
   std::vector<int> results;  // A term for each output, which is written at the index itself.
 };
 
+// The inputs that it loads from at computed coordinates.
+std::vector<int> views_of(const Expression& expression);
+
 // Drops the terms that none of `results` needs, and numbers the rest anew.
 void keep_needed(std::vector<Term>& terms, std::span<int> results);
 
-// The bytes of a term that is not a leaf, given those of its operands. This defines the opcodes.
-// `fuses` says whether `fma` rounds once.
+// The bytes of a term that is not a leaf and has no view, given those of its operands. This defines
+// the opcodes. `fuses` says whether `fma` rounds once.
 std::uint64_t evaluate(const Term& term, std::uint64_t a, std::uint64_t b, std::uint64_t c,
                        bool fuses);
 // The bytes of each result at one index, given those of each tap.

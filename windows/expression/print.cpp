@@ -8,9 +8,10 @@ namespace mullion::detail {
 namespace {
 
 constexpr const char* opcode_names[] = {
-    "tap",  "constant", "index", "add",   "sub",   "mul",    "div",     "fma",     "abs",
-    "sqrt", "floor",    "ceil",  "round", "trunc", "lesser", "greater", "and",     "or",
-    "xor",  "shl",      "shr",   "eq",    "lt",    "le",     "select",  "convert", "reinterpret"};
+    "tap",    "constant", "index",       "add",    "sub",   "mul",   "div",    "fma",
+    "abs",    "sqrt",     "floor",       "ceil",   "round", "trunc", "lesser", "greater",
+    "and",    "or",       "xor",         "shl",    "shr",   "eq",    "lt",     "le",
+    "select", "convert",  "reinterpret", "locate", "load"};
 static_assert(std::size(opcode_names) == static_cast<int>(Opcode::mul_high));
 
 // `in0[i0 - 1, 2 * i1, 0]`
@@ -53,7 +54,8 @@ void print_expression(std::ostream& out, const Compute& compute) {
     out << "  t" << id << ": " << term.type << " = ";
     if (term.opcode == Opcode::tap) {
       const Tap& tap = expression.taps[term.bits];
-      print_tap(out, tap, compute.reads[tap.input]);
+      if (term.type == view_type) out << "the window of in" << tap.input;
+      if (term.type != view_type) print_tap(out, tap, compute.reads[tap.input]);
     } else if (term.opcode == Opcode::constant) {
       print_constant(out, term);
     } else if (term.opcode == Opcode::index) {
@@ -64,6 +66,7 @@ void print_expression(std::ostream& out, const Compute& compute) {
     for (const int operand : term.operands()) {
       if (operand >= 0) out << " t" << operand;
     }
+    if (term.opcode == Opcode::locate) out << " on axis " << term.bits;
     out << '\n';
   }
   for (std::size_t k = 0; k < expression.results.size(); ++k) {
