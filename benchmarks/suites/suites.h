@@ -41,5 +41,7 @@ std::string run_reductions(const Settings& settings);  // Beside a fused loop, a
 std::string run_large_graphs(const Settings& settings);  // Planning as graphs grow.
 std::string run_sweep(const Settings& settings);         // Many kinds of graph, beside the roof.
 std::string run_lambda(const Settings& settings);        // A user's kernel, beside tiling by hand.
+// Warps, tables and pools beside OpenCV, where that is installed.
+std::string run_filters(const Settings& settings);
 
 }  // namespace mullion::bench
