@@ -63,12 +63,18 @@ double bytes_written(const Program& program, const GroupModel::Stage& stage, con
 // Every stored tensor is fetched, unless it is written past the cache or its pieces lie far apart.
 void plan_fetches(const Program& program, const GroupModel& model, TiledStep& step) {
   std::vector<std::optional<Footprint>> boxes(model.values.size());
+  std::vector<const Access*> found(model.values.size());
   for (const GroupModel::Stage& stage : model.stages) {
     const Node& node = program.node(stage.node);
     for (int k = 0; k < std::ssize(stage.inputs); ++k) {
       if (step.values[stage.inputs[k]].producer >= 0) continue;
       const auto need = need_of(program, node, k, stage.indices);
       if (need) widen(boxes[stage.inputs[k]], *need);
+      const Compute* compute = kernel_of(node);
+      if (compute != nullptr && compute->reads[k].find &&
+          stage.indices == tile_footprint(step.window)) {
+        found[stage.inputs[k]] = &compute->reads[k];
+      }
     }
     for (const int output : stage.outputs) boxes[output] = model.values[output].box;
     if (kernel_of(node) != nullptr) step.fetch_work += bytes_written(program, stage, step.tile);
@@ -78,8 +84,9 @@ void plan_fetches(const Program& program, const GroupModel& model, TiledStep& st
   for (std::size_t index = 0; index < boxes.size(); ++index) {
     const TileValue& value = step.values[index];
     if (value.place < 0 || value.streaming || !boxes[index]) continue;
+    if (is_estimated(*boxes[index]) && found[index] == nullptr) continue;
     const double bytes = elements_of(*boxes[index], step.tile) * program.element_size(value.tensor);
-    if (bytes <= most_bytes) step.fetches.push_back({value.place, *boxes[index]});
+    if (bytes <= most_bytes) step.fetches.push_back({value.place, *boxes[index], found[index]});
   }
 }
 
@@ -131,7 +138,6 @@ class TiledEmitter {
   }
 
   void reserve_what_tiles_need() {
-    tiled_.fetches_ahead = false;
     if (blocks_.empty()) return;
     tiled_.slide_axis = -1;
     for (Stage& stage : tiled_.stages) stage.slides = false;

@@ -13,6 +13,7 @@
 
 #include "mullion/scheduler/passes/passes.h"
 #include "mullion/windows/detail/access.h"
+#include "mullion/windows/expression/expression.h"
 
 namespace mullion::detail {
 namespace {
@@ -64,6 +65,9 @@ class Unwrapper {
     for (const Use use : program_.readers(tensor)) {
       const Node& reader = program_.node(use.node);
       if (!is_expression(reader)) return {};
+      // Computed coordinates count from the tensor's own corner.
+      const std::vector<int> views = views_of(*kernel_of(reader)->expression);
+      if (std::count(views.begin(), views.end(), use.input) > 0) return {};
       const Padding reach = reach_of(reader, use.input);
       for (int a = 0; a < reach.rank(); ++a) {
         if (kernel_of(reader)->reads[use.input].modes[a] != Mode::wrap && reach[a] != Margin{})

@@ -78,6 +78,7 @@ struct Stage {
 struct Fetch {
   int place = -1;
   Footprint footprint;
+  const Access* found = nullptr;  // In place of that: a window function of the tile.
 };
 
 // Stages that run together, a tile at a time.

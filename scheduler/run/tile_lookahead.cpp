@@ -4,6 +4,7 @@
 #include <array>
 
 #include "mullion/core/detail/view_access.h"
+#include "mullion/windows/detail/access.h"
 
 namespace mullion::detail {
 namespace {
@@ -11,6 +12,12 @@ namespace {
 Interval span_of(const TiledStep& step, const Index& tile, int axis) {
   const std::int64_t lo = step.window[axis].lo + tile[axis] * step.tile[axis];
   return {lo, lo + std::min(step.tile[axis], step.window[axis].hi - lo)};
+}
+
+Box box_of_tile(const TiledStep& step, const Index& tile) {
+  Box box;
+  for (int axis = 0; axis < tile.rank(); ++axis) box.push_back(span_of(step, tile, axis));
+  return box;
 }
 
 Interval touched_by(const TiledStep& step, const Track& track, const Index& tile) {
@@ -35,17 +42,19 @@ void TileLookahead::aim(const BoundStep& bound, const Index& tile, const Index& 
   const TiledStep& step = std::get<TiledStep>(bound.step().work);
   const int fastest = step.fastest_axis();
   areas_.clear();
-  for (const auto& [place, footprint] : step.fetches) {
+  for (const auto& [place, footprint, found] : step.fetches) {
     const AnyView& view = bound.views()[place];
     std::array<Interval, max_rank> box;
     std::int64_t corner = 0;
-    bool moves = false;
+    const Box named = found != nullptr ? touched(*found, box_of_tile(step, next)) : Box();
+    bool moves = found != nullptr;
     bool any = true;
     for (int axis = 0; axis < view.rank() && any; ++axis) {
       const Track& track = footprint[axis];
-      Interval span = touched_by(step, track, next);
+      Interval span = found != nullptr ? named[axis] : touched_by(step, track, next);
       moves |= track.tile_axis >= 0 && tile[track.tile_axis] != next[track.tile_axis];
-      if (track.tile_axis == fastest) span = newly_covered(touched_by(step, track, tile), span);
+      if (found == nullptr && track.tile_axis == fastest)
+        span = newly_covered(touched_by(step, track, tile), span);
       box[axis] = intersect(span, view.box()[axis]);
       any = !box[axis].is_empty();
       if (any) corner += (box[axis].lo - view.box()[axis].lo) * view.strides()[axis];

@@ -251,6 +251,15 @@ TEST(FoundWindows, KeepTheWorkspaceSmallOnAHugeImage) {
   EXPECT_LT(plan(graph, small_caches).workspace_bytes(), 1 << 20);
 }
 
+TEST(Sample, KeepsItsCoordinatesWhereAnotherReaderWraps) {
+  Graph graph;
+  const Value x = graph.input<float>("x", {200});
+  const Value t = stencil(x, {3}, {1, 2, 1}, Border::wrap());
+  graph.output("y", stencil(t, {9}, std::vector<double>(9, 1), Border::wrap()) + lookup(t, x));
+  EXPECT_EQ(run_graph<float>(graph, {ramp<float>({200})}, {.schedule = {Strategy::fused, {32}}}),
+            run_graph<float>(graph, {ramp<float>({200})}, {.schedule = {Strategy::stepwise}}));
+}
+
 // Row y of the result is row y * y / 100 of the operand.
 Value squeezed_rows(const Value& x, std::int64_t slack = 1) {
   const auto find = [=](const Box& tile) {
