@@ -119,7 +119,11 @@ MovingBox TileGeometry::touched(const Access& access, const MovingBox& indices) 
       continue;
     }
     const Span& span = indices[axis.domain_axis];
-    box.push_back(range_.follow(span, axis.over(span.at), axis.scale, axis.divisor));
+    Span read = range_.follow(span, axis.unclipped(span.at), axis.scale, axis.divisor);
+    if (axis.clipped_to > 0 && !range_.keep_inside(read, {0, axis.clipped_to})) {
+      read.at = axis.over(span.at);
+    }
+    box.push_back(read);
   }
   return box;
 }

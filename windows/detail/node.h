@@ -29,6 +29,9 @@ struct Axis {
   std::int64_t offset = 0;
   std::int64_t divisor = 1;
   std::int64_t size = 1;  // 0 only for the whole of an empty axis.
+  // If not 0, the axis's extent. The kernel then supplies the edge border itself, and touches only
+  // what its windows cover inside the tensor. Each of them covers some of it.
+  std::int64_t clipped_to = 0;
 
   // The first element that index i touches.
   std::int64_t first(std::int64_t i) const {
@@ -42,9 +45,12 @@ struct Axis {
   // The least index whose first element is at `position` or after, clamped to 64 bits. Needs a
   // domain axis.
   std::int64_t first_reaching(Wide position) const;
+  Interval unclipped(Interval indices) const {
+    return {first(indices.lo), first(indices.hi - 1) + size};
+  }
   // What these indices of its domain axis touch, and what those of a tile do.
   Interval over(Interval indices) const {
-    return {first(indices.lo), first(indices.hi - 1) + size};
+    return clipped_to == 0 ? unclipped(indices) : intersect(unclipped(indices), {0, clipped_to});
   }
   Interval touched(const Box& tile) const {
     return domain_axis < 0 ? Interval{offset, offset + size} : over(tile[domain_axis]);
@@ -59,6 +65,7 @@ struct Access {
   PerAxis<Mode> modes;  // Undefined on axes where the window cannot leave the tensor.
   std::uint64_t fill_bits = 0;
   Padding overread;
+  bool loose = false;  // Results may depend on less than the window, so validity is only a bound.
   std::shared_ptr<const WindowFunction> find = {};
 
   friend bool operator==(const Access&, const Access&) = default;

@@ -84,9 +84,7 @@ std::optional<Region> valid_without_border(const Region& input, const Access& ac
   return Region::of(domain, indices);
 }
 
-}  // namespace
-
-Region valid_indices(const Region& input, const Access& access, const Shape& domain) {
+Region valid_windows(const Region& input, const Access& access, const Shape& domain) {
   if (is_identity(access, input.shape(), domain)) return input;
   const Box indices = box_of(domain);
   const bool reads_nothing = std::any_of(access.axes.begin(), access.axes.end(),
@@ -112,6 +110,12 @@ Region valid_indices(const Region& input, const Access& access, const Shape& dom
            covers_through_border(input, touched(access, cell), access.modes, 0);
   };
   return RegionAccess::exact_if(exact, RegionAccess::sample(domain, std::move(cuts), holds));
+}
+
+}  // namespace
+
+Region valid_indices(const Region& input, const Access& access, const Shape& domain) {
+  return RegionAccess::exact_if(!access.loose, valid_windows(input, access, domain));
 }
 
 }  // namespace mullion::detail
