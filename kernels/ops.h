@@ -110,7 +110,8 @@ struct ReduceOptions {
 // Over exactly these axes.
 Value reduce(const Value& x, Reduction kind, const Axes& axes, const ReduceOptions& options = {});
 
-enum class Interpolation : std::uint8_t { nearest, linear };
+// `lanczos` has 3 lobes. `box` needs antialiasing.
+enum class Interpolation : std::uint8_t { nearest, linear, cubic, lanczos, box };
 // Where output i of m lies among n inputs, at scale s. The names are ONNX's.
 enum class Coordinates : std::uint8_t {
   half_pixel,            // (i + 1/2) / s - 1/2
@@ -129,8 +130,13 @@ struct ResizeOptions {
   // By default m / n. Each stands for a simple fraction that rounds to it, so 0.6 is 3/5 and a
   // float is exactly itself. s n must be within 1 of m.
   std::vector<double> scales = {};
+  // Widens the filter by the reduction. On u8 the result is then Pillow's, bit for bit.
+  bool antialias = false;
+  std::optional<double> cubic_a = {};  // By default -0.75, or -0.5 with `antialias`.
+  // Drops taps outside the input, which otherwise read its edge. By default, as `antialias`.
+  std::optional<bool> exclude_outside = {};
 };
-// Positions are exact, and those outside the input read its edge.
+// `nearest` takes every type, and the other modes floats and integers of up to 16 bits.
 Value resize(const Value& x, const Shape& sizes, Interpolation mode,
              const ResizeOptions& options = {});
 

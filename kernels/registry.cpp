@@ -156,8 +156,9 @@ std::vector<Value> add_in_f32(const RegisteredOp& op, std::vector<Value> inputs,
   const RegisteredOp& cast = *Registry::instance().built_in("cast");
   inputs[0] = add_operation(cast, {x}, {{"to", "f32"}}, {})[0];
   if (!gives_floats) return add_operation(op, inputs, attributes, names);
-  return add_operation(cast, add_operation(op, inputs, attributes, {}),
-                       {{"to", std::string(name_of(x.type().dtype))}}, names);
+  Attributes back = {{"to", std::string(name_of(x.type().dtype))}};
+  if (is_integer(x.type().dtype)) back.emplace_back("saturate", true);
+  return add_operation(cast, add_operation(op, inputs, attributes, {}), std::move(back), names);
 }
 
 std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,

@@ -16,7 +16,7 @@ namespace mullion::detail {
 struct Operation {
   Body body;
   std::vector<NewTensor> outputs;  // Without names.
-  // In place of those: its first input is a 16-bit float, so it goes between two casts.
+  // In place of those: its first input goes between two casts, and an integer result is rounded.
   bool in_f32 = false;
 };
 

@@ -1,5 +1,6 @@
 #include "mullion/kernels/resize/positions.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -39,8 +40,7 @@ Ratio ratio_of_scale(double scale) {
   return ratio;
 }
 
-// Output i lies at (scale * i + offset) / divisor. A scale of 0 puts all on the first input.
-AxisWindow position_line(Coordinates rule, std::int64_t from, std::int64_t to, Ratio ratio) {
+Positions positions_by_rule(Coordinates rule, std::int64_t from, std::int64_t to, Ratio ratio) {
   const std::int64_t p = ratio.outputs;
   const std::int64_t q = ratio.inputs;
   if (rule == Coordinates::asymmetric) return {.scale = q, .divisor = p};
@@ -50,12 +50,44 @@ AxisWindow position_line(Coordinates rule, std::int64_t from, std::int64_t to, R
     return {.scale = checked_mul(from - 1, q), .divisor = divisor};
   }
   if (rule == Coordinates::pytorch_half_pixel && to == 1) return {.scale = 0};
-  AxisWindow line{.scale = checked_mul(2, q), .offset = q - p, .divisor = checked_mul(2, p)};
+  Positions line{.scale = checked_mul(2, q), .offset = q - p, .divisor = checked_mul(2, p)};
   if (rule == Coordinates::tf_half_pixel_for_nn) line.offset = q;
   if (rule == Coordinates::half_pixel_symmetric) {
     line.offset = checked_mul(from - 1, p) - checked_mul(to - 1, q);
   }
   return line;
+}
+
+// A fraction of an axis, over `inputs`.
+Ratio ratio_of_fraction(double fraction) {
+  if (std::abs(fraction) < 0x1p-40) return {0, 1};
+  const Ratio size = ratio_of_scale(std::abs(fraction));
+  return {fraction < 0 ? -size.outputs : size.outputs, size.inputs};
+}
+
+// Exact if its ends are simple fractions, and otherwise in fixed point.
+Positions positions_in_region(const ResizedAxis& axis) {
+  const auto [start, end] = *axis.region;
+  if (!(start <= end)) {
+    fail(ErrorCode::invalid_argument, "\"roi\" must rise, but goes from ", Scalar(start), " to ",
+         Scalar(end));
+  }
+  const double reach = (std::max(-start, end) + 8) * static_cast<double>(axis.from);
+  if (!(reach < 0x1p48)) fail(ErrorCode::limit, "the positions in \"roi\" overflow");
+  const auto [a, b] = ratio_of_fraction(start);
+  const auto [c, d] = ratio_of_fraction(end);
+  const std::int64_t last = axis.from - 1;
+  const std::int64_t steps = axis.to - 1;
+  if (reach * b * d * (steps + 2) < 0x1p59) {
+    if (steps == 0) return {.scale = 0, .offset = last * (a * d + c * b), .divisor = 2 * b * d};
+    return {last * (c * b - a * d), last * a * d * steps, b * d * steps};
+  }
+  const std::int64_t divisor = std::int64_t{1} << (58 - std::ilogb(reach));
+  const auto fixed = [&](long double fraction) {
+    return static_cast<std::int64_t>(std::ceil(fraction * last * divisor));
+  };
+  if (steps == 0) return {0, fixed((start + end) / 2), divisor};
+  return {fixed((static_cast<long double>(end) - start) / steps), fixed(start), divisor};
 }
 
 // What to add to a numerator, so that rounding its quotient down rounds by the rule.
@@ -67,34 +99,45 @@ std::int64_t rounding_bias(Rounding rounding, std::int64_t divisor) {
 
 }  // namespace
 
-AxisWindow resize_window(const ResizeRule& rule, std::int64_t from, std::int64_t to,
-                         std::optional<double> scale) {
+Positions positions_of(Coordinates rule, const ResizedAxis& axis) {
+  const auto [from, to, scale, region] = axis;
   if (scale && !(*scale > 0 && std::abs(*scale * from - to) <= 1 + 1e-6 * to)) {
     fail(ErrorCode::invalid_argument, "\"scales\" holds ", Scalar(*scale), ", which does not take ",
          from, " elements to ", to);
   }
   const std::int64_t common = std::gcd(from, to);
   const Ratio ratio = scale ? ratio_of_scale(*scale) : Ratio{to / common, from / common};
-  AxisWindow window = position_line(rule.coordinates, from, to, ratio);
-  if (window.scale == 0) return {.divisor = to};
+  const Positions line =
+      region ? positions_in_region(axis) : positions_by_rule(rule, from, to, ratio);
+  const std::int64_t factor = std::gcd(std::gcd(line.scale, line.divisor), line.offset);
+  return {line.scale / factor, line.offset / factor, line.divisor / factor};
+}
 
-  std::int64_t factor = std::gcd(window.scale, window.divisor);
-  if (rule.mode == Interpolation::linear) {
-    window.size = 2;
-    factor = std::gcd(factor, window.offset);  // The remainder is the weight, and must stay exact.
-  } else {
-    window.offset = checked_add(window.offset, rounding_bias(rule.rounding, window.divisor));
+AxisWindow window_around(const Positions& positions, std::int64_t outputs, Wide first, Wide end) {
+  const auto floor_of = [](Wide a, Wide b) { return a / b - (a % b < 0); };
+  const std::int64_t factor = std::gcd(positions.scale, positions.divisor);
+  Wide scale = positions.scale / factor;
+  Wide divisor = positions.divisor / factor;
+  Wide offset = floor_of(positions.offset + first, factor);
+  const Wide size = -floor_of(offset - floor_of(positions.offset + end, factor), divisor);
+  if (scale == 0) {  // A window must move, but it need not get as far as the next element.
+    scale = 1;
+    divisor = outputs;
+    offset *= outputs;
   }
-  window.scale /= factor;
-  window.offset = floor_div(window.offset, factor);
-  window.divisor /= factor;
-  const __int128_t furthest =
-      __int128_t{window.scale} * to + std::abs(window.offset) + window.divisor;
+  const Wide furthest = scale * outputs + std::max(offset, -offset) + std::max(divisor, size);
   if (furthest > std::numeric_limits<std::int64_t>::max()) {
-    fail(ErrorCode::limit, "the exact positions of ", to, " elements among ", from,
-         " overflow 63 bits");
+    fail(ErrorCode::limit, "the exact positions of ", outputs, " elements overflow 63 bits");
   }
-  return window;
+  return {.scale = static_cast<std::int64_t>(scale),
+          .offset = static_cast<std::int64_t>(offset),
+          .divisor = static_cast<std::int64_t>(divisor),
+          .size = static_cast<std::int64_t>(size)};
+}
+
+AxisWindow nearest_window(const Positions& positions, std::int64_t outputs, Rounding rounding) {
+  const Wide bias = rounding_bias(rounding, positions.divisor);
+  return window_around(positions, outputs, bias, bias + positions.divisor);
 }
 
 }  // namespace mullion::detail

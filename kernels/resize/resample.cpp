@@ -1,317 +1,319 @@
-// A pixel is all that lies inside one index of the resized axis. Long pixels, such as whole rows,
-// are copied or blended one at a time. Short ones go several to a vector, shuffled out of one or
-// two that are loaded whole. The shuffle follows from one remainder, so there is no table as long
-// as the axis.
+// An output pixel is a weighted sum of input pixels. That suits vectors if all their lanes share
+// one weight, so the loops only ever compute such sums.
+//
+// A long pixel, such as a row of an image that is resized in height, fills vectors as it lies.
+//
+// A short pixel, such as one RGB value, does not. But every line along the axis has the same taps.
+// So up to 16 lines are turned into vectors with a lane for each line, a chunk at a time:
+//
+//   line 0:  r0 g0 b0 r1 ...            vector 0:  r0 R0 ...
+//   line 1:  R0 G0 B0 R1 ...     ->     vector 1:  g0 G0 ...
+//
+// Those are summed in L1, and the results are turned back. No lane idles, whatever the number of
+// channels or taps, and no sum runs across a vector.
 #include "mullion/kernels/resize/resample.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
-#include <limits>
-#include <type_traits>
+#include <optional>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "mullion/kernels/resize/resample.cpp"
 #include <hwy/foreach_target.h>  // Before highway.h.
 #include <hwy/highway.h>
 
-#include "mullion/kernels/resize/lookup-inl.h"
+#include "mullion/kernels/resize/sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 namespace {
 
-// A position in the input: `whole` pixels, and `rest` over the window's divisor.
-struct Position {
-  std::int64_t whole;
-  std::int64_t rest;
+// Asks for `count` rows that will be read next, in step with the work at hand.
+class RowFetcher {
+ public:
+  template <class T>
+  void start(const T* first, std::int64_t count, std::int64_t pitch, std::int64_t width,
+             std::int64_t work) {
+    const Interval box[] = {{0, count}, {0, width}};
+    const std::int64_t strides[] = {pitch, 1};
+    area_.emplace(reinterpret_cast<const std::byte*>(first), box, strides, sizeof(T));
+    lookahead_.start({&*area_, 1}, static_cast<double>(work));
+  }
+  HWY_INLINE void advance(std::int64_t work) { lookahead_.advance(work); }
 
-  static Position of(std::int64_t numerator, std::int64_t divisor) {
-    return {floor_div(numerator, divisor), floor_mod(numerator, divisor)};
-  }
-  HWY_INLINE void advance(Position step, std::int64_t divisor) {
-    const bool carry = rest >= divisor - step.rest;
-    whole += step.whole + carry;
-    rest += carry ? step.rest - divisor : step.rest;
-  }
+ private:
+  std::optional<FetchArea> area_;
+  Lookahead lookahead_;
 };
 
-// A fraction is kept below 1, where rounding would otherwise take its low tap's weight to 0.
-template <class T>
-constexpr T largest_fraction = 1 - std::numeric_limits<T>::epsilon() / 2;
-
-// Callers take `low` itself where the fraction is 0: a tap of weight 0 adds nothing, even if it is
-// infinite or NaN.
-template <class D, class V>
-HWY_INLINE V blend(D d, V low, V high, V fraction) {
-  return hn::MulAdd(high, fraction, hn::Mul(low, hn::Sub(hn::Set(d, 1), fraction)));
-}
-
-// The rows of a band are pixels, each with its own place in the input.
-template <class Element, bool linear>
-struct PixelColumns {
-  using T = Element;
-  static constexpr int vectors = 2;
-  static constexpr int stride = 1;
-
-  std::int64_t next;  // From a pixel to the one that it is blended with.
-  const std::int64_t* offsets;
-  const T* fractions;
-
-  template <int U, class D>
-  HWY_INLINE void column(D d, const T* in, T* out, Loop pixels, bool stream) const {
-    for (std::int64_t y = 0; y < pixels.count; ++y) {
-      hn::Vec<D> values[U];
-      const T* low = in + offsets[y];
-      MULLION_UNROLL
-      for (int u = 0; u < U; ++u) values[u] = hn::LoadU(d, low + u * lanes_of<D>);
-      if constexpr (linear) {
-        if (const T fraction = fractions[y]; fraction > 0) {
-          MULLION_UNROLL
-          for (int u = 0; u < U; ++u) {
-            values[u] = blend(d, values[u], hn::LoadU(d, low + next + u * lanes_of<D>),
-                              hn::Set(d, fraction));
-          }
-        }
-      }
-      store_row(d, values, out + y * pixels.out, stream);
-    }
-  }
-};
-
-// Moves short pixels in groups, as many as fit one vector in the output and two in the input.
-template <class T, bool linear>
-class Shuffler {
-  // Words can be shuffled across a whole vector, and bytes only within 16.
-  static constexpr bool bytes = sizeof(T) < 4;
-  using Lane =
-      std::conditional_t<linear, T, std::conditional_t<bytes, std::uint8_t, std::uint32_t>>;
-  using D = std::conditional_t<bytes, hn::Full128<Lane>, hn::ScalableTag<Lane>>;
-  using Integer = std::conditional_t<sizeof(Lane) == 8, std::int64_t, std::int32_t>;
-  static constexpr std::int64_t lanes = lanes_of<D>;
-  static constexpr std::int64_t lanes_per_element = linear ? 1 : sizeof(T) / (bytes ? 1 : 4);
+template <class Sums>
+class LongPixels {
+  using T = typename Sums::T;
+  using Taps = typename Sums::Taps;
+  using Full = hn::ScalableTag<T>;
+  static constexpr std::int64_t wide = Sums::vectors * lanes_of<Full>;
+  static constexpr std::int64_t stretch = 8 * cache_line / sizeof(T);  // Between two fetches.
 
  public:
-  static constexpr std::int64_t max_rows = 8;  // They share the work on positions.
+  LongPixels(const ResamplePass& pass, const PassCall& call, const TileLoops& loops,
+             const AxisWeights& table)
+      : table_(table),
+        columns_(loops.columns()),
+        outputs_(loops.rows()),
+        pitch_(call.in_strides[pass.axis]),
+        fetches_(pass.fetches && columns_.in == 1 && columns_.count * sizeof(T) >= 8 * cache_line),
+        streams_(call.stream && columns_.count * sizeof(T) >= 16 * cache_line) {}
 
-  Shuffler(const AxisWindow& window, double elements) : divisor_(window.divisor) {
-    constexpr std::int64_t limit = 1 << 30;  // Two remainders must add up within a lane.
-    if (elements < 1 || 2 * elements * lanes_per_element > lanes + 1) return;
-    if (window.divisor > limit || window.scale > limit * lanes) return;
-    pixel_ = static_cast<std::int64_t>(elements) * lanes_per_element;
-    const auto reach = [&](std::int64_t last) {
-      return (ceil_div(window.scale * last, divisor_) + 1) * pixel_;
-    };
-    while ((group_ + 1) * pixel_ <= lanes && reach(group_) <= 2 * lanes) ++group_;
-    loaded_ = reach(group_ - 1) <= lanes ? lanes : 2 * lanes;
-    for (std::int64_t lane = 0; lane < group_ * pixel_; ++lane) {
-      const Position position = Position::of(window.scale * (lane / pixel_), divisor_);
-      sources_[lane] = static_cast<Integer>(position.whole * pixel_ + lane % pixel_);
-      rests_[lane] = static_cast<Integer>(position.rest);
-    }
-    step_ = Position::of(window.scale * group_, divisor_);
-  }
-
-  bool takes(std::int64_t elements) const { return elements * lanes_per_element == pixel_; }
-
-  // Writes `count` pixels of each row. They start in `sources` input pixels, the first at `rest`.
-  HWY_NOINLINE void run(const T* in, T* out, std::int64_t count, std::int64_t sources, Loop rows,
-                        std::int64_t rest, Lookahead* lookahead) const {
-    const auto* from = reinterpret_cast<const Lane*>(in);
-    rows = {rows.count, rows.in * lanes_per_element, rows.out * lanes_per_element};
-    Lane lengthened[max_rows][3 * lanes];  // Rows that are shorter than what a group loads.
-    if (sources * pixel_ < loaded_) {
-      for (std::int64_t y = 0; y < rows.count; ++y) {
-        std::fill_n(lengthened[y], 3 * lanes, Lane{});
-        std::memcpy(lengthened[y], from + y * rows.in, (sources + linear) * pixel_ * sizeof(Lane));
-      }
-      from = lengthened[0];
-      rows.in = 3 * lanes;
-    }
-    const std::int64_t last_load = std::max<std::int64_t>(sources * pixel_ - loaded_, 0);
-    const std::int64_t width = count * pixel_;
-    Position at{0, rest};
-    for (std::int64_t x = 0; x < width; x += group_ * pixel_, at.advance(step_, divisor_)) {
-      if (lookahead) lookahead->advance(rows.count * group_ * pixel_ * sizeof(Lane));
-      const std::int64_t first = std::min(at.whole * pixel_, last_load);
-      const Group group = group_at(at.whole * pixel_ - first, at.rest);
-      Lane* to = reinterpret_cast<Lane*>(out) + x;
-      if (loaded_ == lanes) {
-        move_group<false>(group, from + first, to, rows, width - x);
-      } else {
-        move_group<true>(group, from + first, to, rows, width - x);
-      }
+  HWY_NOINLINE void run(const T* in, T* out) {
+    for (std::int64_t i = 0; i < outputs_.count; ++i) {
+      if (fetches_ && i + 1 < outputs_.count) fetch_new_taps(in, i + 1);
+      compute_pixel(in + offset_of(table_.taps[i].lo), Taps(table_, i), out + i * outputs_.out);
     }
   }
 
  private:
-  struct Group {
-    hn::Vec<hn::RebindToSigned<D>> indices;
-    hn::Vec<D> fractions;
-  };
+  std::int64_t offset_of(std::int64_t tap) const { return (tap - table_.inputs.lo) * pitch_; }
 
-  template <bool pair>
-  static HWY_INLINE hn::Vec<D> pick(const Group& group, const Lane* in) {
-    const D d;
-    const auto low = hn::LoadU(d, in);
-    if constexpr (pair) {
-      return lookup_in_pair(low, hn::LoadU(d, in + lanes), group.indices);
-    } else if constexpr (bytes) {
-      return hn::TableLookupBytes(low, hn::BitCast(d, group.indices));
-    } else {
-      // Lanes past the group's end may point anywhere, but Highway wants every index in range.
-      const auto last = hn::Set(hn::RebindToSigned<D>(), lanes - 1);
-      return hn::TableLookupLanes(low, hn::IndicesFromVec(d, hn::And(group.indices, last)));
-    }
+  void fetch_new_taps(const T* in, std::int64_t i) {
+    const std::int64_t first = std::max(table_.taps[i].lo, table_.taps[i - 1].hi);
+    if (first >= table_.taps[i].hi) return;
+    fetcher_.start(in + offset_of(first), table_.taps[i].hi - first, pitch_, columns_.count,
+                   columns_.count);
   }
 
-  // Lanes past a group's end hold nothing, and the next group overwrites them.
-  template <bool pair>
-  HWY_INLINE void move_group(const Group& group, const Lane* in, Lane* out, Loop rows,
-                             std::int64_t room) const {
-    const D d;
-    const std::int64_t next = pixel_;
-    [[maybe_unused]] const auto between = hn::Ne(group.fractions, hn::Zero(d));
-    const auto compute = [&](std::int64_t y) HWY_ATTR {
-      const auto low = pick<pair>(group, in + y * rows.in);
-      if constexpr (linear) {
-        const auto high = pick<pair>(group, in + y * rows.in + next);
-        return hn::IfThenElse(between, blend(d, low, high, group.fractions), low);
+  // A tail overlaps the vectors before it, and a narrow pixel takes shorter ones.
+  HWY_INLINE void compute_pixel(const T* in, const Taps taps, T* out) {
+    const std::int64_t count = columns_.count;
+    if (columns_.in != 1 || count < Sums::block) {
+      for (std::int64_t x = 0; x < count; ++x) {
+        compute(hn::CappedTag<T, 1>(), in + x * columns_.in, taps, out + x);
       }
-      return low;
-    };
-    if (room >= lanes) {
-      for (std::int64_t y = 0; y < rows.count; ++y) hn::StoreU(compute(y), d, out + y * rows.out);
+    } else if (count < wide) {
+      cover(hn::Full128<T>(), in, taps, out, 0, count);
     } else {
-      for (std::int64_t y = 0; y < rows.count; ++y) {
-        store_first(compute(y), d, out + y * rows.out, room);
+      std::int64_t x = 0;
+      if (streams_) {
+        x = -reinterpret_cast<std::uintptr_t>(out) % cache_line / sizeof(T);
+        cover(Full(), in, taps, out, 0, x);
       }
+      const std::int64_t pitch = pitch_;  // Copies, which no store can alias, stay in registers.
+      const bool streams = streams_;
+      while (x + wide <= count) {
+        if (fetches_) fetcher_.advance(stretch);
+        for (const std::int64_t end = std::min(x + stretch, count); x + wide <= end; x += wide) {
+          hn::Vec<Full> sums[Sums::vectors];
+          Sums::along(Full(), in + x, pitch, taps, sums);
+          store_row(Full(), sums, out + x, streams);
+        }
+      }
+      cover(Full(), in, taps, out, x, count);
     }
   }
 
-  // For a group that starts `shift` lanes into what it loads.
-  HWY_INLINE Group group_at(std::int64_t shift, std::int64_t rest) const {
-    const hn::Repartition<Integer, D> di;
-    const auto set = [di](std::int64_t value)
-                         HWY_ATTR { return hn::Set(di, static_cast<Integer>(value)); };
-    const auto carries = [&](std::int64_t lane) HWY_ATTR {
-      return hn::Gt(hn::LoadU(di, &rests_[lane]), set(divisor_ - 1 - rest));
-    };
-    const auto indices = [&](std::int64_t lane) HWY_ATTR {
-      const auto starts = hn::Add(hn::LoadU(di, &sources_[lane]), set(shift));
-      return hn::BitCast(hn::RebindToSigned<D>(),
-                         hn::Add(starts, hn::IfThenElseZero(carries(lane), set(pixel_))));
-    };
-    if constexpr (bytes) {
-      const hn::RebindToSigned<D> d8;
-      const auto low = hn::ConcatEven(d8, indices(4), indices(0));
-      return {hn::ConcatEven(d8, hn::ConcatEven(d8, indices(12), indices(8)), low), hn::Zero(D())};
-    } else if constexpr (linear) {
-      const auto rests = hn::Sub(hn::Add(hn::LoadU(di, rests_.data()), set(rest)),
-                                 hn::IfThenElseZero(carries(0), set(divisor_)));
-      const auto fractions =
-          hn::Div(hn::ConvertTo(D(), rests), hn::Set(D(), static_cast<T>(divisor_)));
-      return {indices(0), hn::Min(fractions, hn::Set(D(), largest_fraction<T>))};
-    } else {
-      return {indices(0), hn::Zero(D())};
+  template <class D>
+  HWY_INLINE void cover(D d, const T* in, const Taps& taps, T* out, std::int64_t x,
+                        std::int64_t end) const {
+    for (; x < end; x += lanes_of<D>) {
+      const std::int64_t at = std::min(x, columns_.count - lanes_of<D>);
+      compute(d, in + at, taps, out + at);
     }
   }
 
-  std::int64_t divisor_;
-  std::int64_t pixel_ = 0;   // In lanes. 0 if pixels cannot be shuffled.
-  std::int64_t group_ = 0;   // In pixels.
-  std::int64_t loaded_ = 0;  // The lanes that a group picks from.
-  Position step_ = {};       // From one group to the next.
-  // For each lane of a group that starts on a whole pixel: the lane that it reads, and its rest.
-  std::array<Integer, lanes> sources_ = {};
-  std::array<Integer, lanes> rests_ = {};
+  template <class D>
+  HWY_INLINE void compute(D d, const T* in, const Taps& taps, T* out) const {
+    hn::Vec<D> sum[1];
+    Sums::along(d, in, pitch_, taps, sum);
+    hn::StoreU(sum[0], d, out);
+  }
+
+  AxisWeights table_;
+  Loop columns_;
+  Loop outputs_;
+  std::int64_t pitch_;
+  bool fetches_;
+  bool streams_;
+  RowFetcher fetcher_;
 };
 
-// Its loops have the resized axis as their rows, which do not advance in the input.
-template <class T, bool linear>
-struct Resampler {
-  int axis;
-  AxisWindow window;
-  Position step;
-  Shuffler<T, linear> shuffler;
+template <class Sums>
+class ShortPixels {
+  using T = typename Sums::T;
+  using Lane = typename Sums::Lane;
+  static constexpr std::int64_t lines = Sums::lines;
+  static constexpr std::int64_t block = Sums::block;
 
-  void operator()(const PassCall& call, const TileLoops& loops) const {
-    const std::int64_t first = axis < 0 ? 0 : call.box[axis].lo;
-    const std::int64_t pitch = axis < 0 ? 0 : call.in_strides[axis];
-    const std::int64_t rest = floor_mod(window.scale * first + window.offset, window.divisor);
+ public:
+  // Pixels must lie side by side in the output, and nearly so in the input.
+  static bool suit(const ResamplePass& pass, const PassCall& call, const TileLoops& loops) {
     const Loop& pixel = loops.columns();
-    // Shuffles need whole pixels side by side in both views.
-    if (shuffler.takes(pixel.count) && pixel.in == 1 && pitch == pixel.count &&
-        loops.rows().out == pixel.count) {
-      return shuffle(call, loops, rest);
-    }
-    loops.for_each_band<T>(call, [&](const Band& band) HWY_ATTR { run_band(band, pitch, rest); });
+    const std::int64_t pitch = call.in_strides[pass.axis];
+    return pixel.count <= pass.pixel && pixel.in == 1 && loops.rows().out == pixel.count &&
+           pitch >= pixel.count && Sums::can_turn(pixel.count, pitch);
   }
 
-  void shuffle(const PassCall& call, const TileLoops& loops, std::int64_t rest) const {
-    const std::int64_t count = loops.rows().count;
-    const std::int64_t sources = (window.scale * (count - 1) + rest) / window.divisor + 1;
+  ShortPixels(const ResamplePass& pass, const PassCall& call, const TileLoops& loops,
+              const AxisWeights& table)
+      : pass_(pass),
+        table_(table),
+        outputs_(loops.rows().count),
+        pixel_(loops.columns().count),
+        pitch_(call.in_strides[pass.axis]),
+        width_((table.inputs.extent() - 1) * pitch_ + pixel_),
+        line_pitch_(loops.planes().in),
+        stretch_(outputs_ * cache_line / (width_ * std::int64_t{sizeof(T)}) + 1),
+        sums_(pixel_, pitch_),
+        results_(reinterpret_cast<Lane*>(call.scratch)),
+        turned_(results_ + (pass.chunk * pixel_ + block) * lines) {}
+
+  // Takes one more line.
+  void run(const T* in, T* out) {
+    in_[count_] = in;
+    out_[count_] = out;
+    if (++count_ == lines) finish();
+  }
+
+  HWY_NOINLINE void finish() {
+    if (count_ == 0) return;
+    std::fill(in_ + count_, in_ + lines, in_[count_ - 1]);  // Spare lanes repeat the last line.
+    std::fill(out_ + count_, out_ + lines, out_[count_ - 1]);
+    if (pass_.fetches) {
+      fetcher_.start(in_[count_ - 1] + line_pitch_, lines, line_pitch_, width_, outputs_);
+    }
+    for (std::int64_t first = 0; first < outputs_; first += pass_.chunk) {
+      const Interval chunk{first, std::min(first + pass_.chunk, outputs_)};
+      Interval inputs = table_.taps[first];
+      for (std::int64_t i = chunk.lo; i < chunk.hi; ++i) {
+        inputs = {std::min(inputs.lo, table_.taps[i].lo), std::max(inputs.hi, table_.taps[i].hi)};
+      }
+      turn((inputs.lo - table_.inputs.lo) * pitch_,
+           (inputs.hi - 1 - table_.inputs.lo) * pitch_ + pixel_);
+      weigh(chunk, inputs.lo);
+      turn_back(chunk.lo * pixel_, chunk.hi * pixel_);
+    }
+    count_ = 0;
+  }
+
+ private:
+  // The last block of the lines goes through `ends_`, in both directions, unless it is whole.
+  HWY_NOINLINE void turn(std::int64_t at, std::int64_t end) {
+    const Sums sums = sums_;  // A copy, which no store can alias, stays in registers.
+    const std::int64_t made = sums.vectors_per_step() * lines;
+    Lane* to = turned_;
+    for (const std::int64_t whole = std::min(end, width_ - block + 1); at < whole;
+         at += sums.step(), to += made) {
+      sums.turn(in_, at, to);
+    }
+    for (; at < end; at += sums.step(), to += made) {
+      const T* copies[lines];
+      for (std::int64_t line = 0; line < lines; ++line) {
+        copies[line] = ends_[line];
+        std::memcpy(ends_[line], in_[line] + at, (width_ - at) * sizeof(T));
+      }
+      sums.turn(copies, 0, to);
+    }
+  }
+
+  // What a chunk writes past its end, the next one overwrites.
+  HWY_NOINLINE void turn_back(std::int64_t at, std::int64_t end) {
+    const std::int64_t width = outputs_ * pixel_;
+    const Lane* from = results_;
+    for (; at < end && at + block <= width; at += block, from += block * lines) {
+      Sums::turn_back(from, out_, at);
+    }
+    if (at >= end) return;
+    T* copies[lines];
+    for (std::int64_t line = 0; line < lines; ++line) copies[line] = ends_[line];
+    Sums::turn_back(from, copies, 0);
+    for (std::int64_t line = 0; line < count_; ++line) {
+      std::memcpy(out_[line] + at, ends_[line], (end - at) * sizeof(T));
+    }
+  }
+
+  void weigh(Interval chunk, std::int64_t origin) {
+    for (std::int64_t c = 0; c < pixel_;) {
+      const std::int64_t left = pixel_ - c;
+      c += left >= 4   ? weigh_channels<4>(chunk, origin, c)
+           : left == 3 ? weigh_channels<3>(chunk, origin, c)
+           : left == 2 ? weigh_channels<2>(chunk, origin, c)
+                       : weigh_channels<1>(chunk, origin, c);
+    }
+  }
+
+  // Computes U elements of each pixel, from element c on, and returns U.
+  template <int U>
+  HWY_NOINLINE int weigh_channels(Interval chunk, std::int64_t origin, std::int64_t c) {
+    const typename Sums::Turned d;
+    const Sums sums = sums_;
+    const AxisWeights table = table_;
+    const bool fetches = pass_.fetches && c == 0;
+    const std::int64_t made = pixel_ * lines;
+    const Lane* from = turned_ + c * lines;
+    Lane* to = results_ + c * lines;
+    for (std::int64_t i = chunk.lo; i < chunk.hi;) {
+      const std::int64_t end = std::min(i + stretch_, chunk.hi);
+      if (fetches) fetcher_.advance(end - i);
+      for (; i < end; ++i, to += made) {
+        hn::Vec<typename Sums::Turned> values[U];
+        sums.across(from, table.taps[i].lo - origin, {table, i}, values);
+        store_row(d, values, to, false);
+      }
+    }
+    return U;
+  }
+
+  const ResamplePass& pass_;
+  AxisWeights table_;
+  std::int64_t outputs_;
+  std::int64_t pixel_;  // In elements, like the next three.
+  std::int64_t pitch_;
+  std::int64_t width_;  // Of what may be read of a line.
+  std::int64_t line_pitch_;
+  std::int64_t stretch_;  // The outputs between two fetches, which take a cache line of each line.
+  Sums sums_;
+  Lane* results_;
+  Lane* turned_;
+  std::int64_t count_ = 0;  // Of the lines that wait.
+  const T* in_[lines] = {};
+  T* out_[lines] = {};
+  T ends_[lines][block] = {};
+  RowFetcher fetcher_;
+};
+
+template <class Sums>
+void resample_with(const ResamplePass& pass, const PassCall& call, const AxisWeights& table) {
+  using T = typename Sums::T;
+  Index steps = Index::filled(static_cast<int>(call.box.size()), 1);
+  steps[pass.axis] = 0;
+  const TileLoops loops(call, steps, pass.axis);
+  const auto run_each_line = [&](auto& pixels) HWY_ATTR {
     const Loop& planes = loops.planes();
     loops.for_each_stack<T>(call, [&](const T* in, T* out) HWY_ATTR {
-      constexpr std::int64_t most = Shuffler<T, linear>::max_rows;
-      for (std::int64_t y = 0; y < planes.count; y += most) {
-        shuffler.run(in + y * planes.in, out + y * planes.out, count, sources,
-                     {std::min(most, planes.count - y), planes.in, planes.out}, rest,
-                     call.lookahead);
+      for (std::int64_t z = 0; z < planes.count; ++z) {
+        pixels.run(in + z * planes.in, out + z * planes.out);
       }
     });
+  };
+  if (ShortPixels<Sums>::suit(pass, call, loops)) {
+    ShortPixels<Sums> pixels(pass, call, loops, table);
+    run_each_line(pixels);
+    pixels.finish();
+  } else {
+    LongPixels<Sums> pixels(pass, call, loops, table);
+    run_each_line(pixels);
   }
+}
 
-  HWY_NOINLINE void run_band(const Band& band, std::int64_t pitch, std::int64_t rest) const {
-    std::array<std::int64_t, max_band_rows> offsets;
-    std::array<T, max_band_rows> fractions;
-    Position at = Position::of(window.scale * band.first_row + rest, window.divisor);
-    for (std::int64_t y = 0; y < band.height; ++y, at.advance(step, window.divisor)) {
-      offsets[y] = at.whole * pitch;
-      if constexpr (linear) {
-        fractions[y] =
-            std::min(static_cast<T>(at.rest) / static_cast<T>(window.divisor), largest_fraction<T>);
-      }
-    }
-    sweep_band(PixelColumns<T, linear>{pitch, offsets.data(), fractions.data()}, band);
-  }
-};
-
-template <class T, bool linear>
-Pass make_resample_of(const Shape& shape, int axis, const AxisWindow& window) {
-  double pixel = 1;
-  for (int inner = axis + 1; inner < shape.rank(); ++inner) pixel *= shape[inner];
-  Pass pass{.window = AccessWindow::filled(shape.rank(), {}),
-            .steps = Index::filled(shape.rank(), 1),
-            .row_axis = axis,
-            .cost = (linear ? 0.02 : 0.012) * (pixel * sizeof(T) < 32 ? 2.5 : 1),
-            .run = Resampler<T, linear>{
-                axis, window, Position::of(window.scale, window.divisor), {window, pixel}}};
-  if (axis >= 0) {
-    pass.window[axis] = window;
-    pass.steps[axis] = 0;
-  }
-  return pass;
+void resample_bytes(const ResamplePass& pass, const PassCall& call, const AxisWeights& table) {
+  (table.has_low ? resample_with<ByteSums<true>> : resample_with<ByteSums<false>>)(pass, call,
+                                                                                   table);
 }
 
 }  // namespace
 
-Pass make_resample(DType dtype, const Shape& shape, int axis, const AxisWindow& window) {
-  if (window.size == 2) {
-    return dtype == DType::f32 ? make_resample_of<float, true>(shape, axis, window)
-                               : make_resample_of<double, true>(shape, axis, window);
-  }
-  switch (size_of(dtype)) {
-    case 1:
-      return make_resample_of<std::uint8_t, false>(shape, axis, window);
-    case 2:
-      return make_resample_of<std::uint16_t, false>(shape, axis, window);
-    case 4:
-      return make_resample_of<std::uint32_t, false>(shape, axis, window);
-    default:
-      return make_resample_of<std::uint64_t, false>(shape, axis, window);
-  }
+decltype(ResamplePass::loops) resample_loops(DType dtype) {
+  if (dtype == DType::u8) return resample_bytes;
+  return dtype == DType::f32 ? resample_with<RealSums<float>> : resample_with<RealSums<double>>;
 }
 
 }  // namespace mullion::detail::HWY_NAMESPACE
@@ -320,10 +322,30 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace mullion::detail {
 
-HWY_EXPORT(make_resample);
+HWY_EXPORT(resample_loops);
 
-Pass resample_pass(DType dtype, const Shape& shape, int axis, const AxisWindow& window) {
-  return HWY_DYNAMIC_DISPATCH(make_resample)(dtype, shape, axis, window);
+ResamplePass::ResamplePass(const AxisFilter& filter, DType dtype, const Shape& shape, int axis)
+    : axis(axis), loops(HWY_DYNAMIC_DISPATCH(resample_loops)(dtype)) {
+  constexpr double l1_vectors = 384;
+  constexpr double most_vectors = 1 << 15;
+  constexpr std::int64_t whole_blocks = 16;  // So many pixels fill blocks, whatever their size.
+  double elements = 1;
+  for (int inner = axis + 1; inner < shape.rank(); ++inner) elements *= shape[inner];
+  if (elements > short_pixel) return;
+  // What a chunk's turned inputs and results take. Bytes are turned in pairs.
+  const auto vectors = [&](std::int64_t outputs, double per_element) {
+    return (static_cast<double>(filter.span(outputs)) * per_element + outputs) * elements;
+  };
+  const double usual = dtype == DType::u8 ? 0.5 : 1;
+  std::int64_t outputs = whole_blocks;
+  while (outputs < filter.outputs() && vectors(2 * outputs, usual) <= l1_vectors) outputs *= 2;
+  while (outputs > 0 && vectors(outputs, usual) > most_vectors) outputs /= 2;
+  if (outputs == 0) return;
+  pixel = static_cast<std::int64_t>(elements);
+  chunk = outputs;
+  // With room for the gaps between floats, and for steps that go past the ends of both buffers.
+  const double most = vectors(outputs, dtype == DType::u8 ? 0.5 : 2) + 3 * whole_blocks;
+  scratch_bytes = static_cast<std::int64_t>(most) * turned_vector_bytes;
 }
 
 }  // namespace mullion::detail

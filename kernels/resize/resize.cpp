@@ -1,20 +1,21 @@
-// The resize op: one pass for each axis, over an input with an edge border.
-#include <optional>
+// The resize op: its fields, the type that it computes in, and the order of its axes.
+#include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
 #include "mullion/core/detail/text.h"
 #include "mullion/kernels/elementwise/elementwise.h"
-#include "mullion/kernels/resize/positions.h"
-#include "mullion/kernels/resize/resample.h"
+#include "mullion/kernels/resize/filtering.h"
+#include "mullion/kernels/resize/pick.h"
 
 namespace mullion::detail {
 namespace {
 
 // The choices are in the order of their enumerators.
 ResizeRule read_resize_rule(OpArgs& args) {
-  ResizeRule rule{static_cast<Interpolation>(read_choice(args, "mode", {"nearest", "linear"})),
-                  Coordinates::half_pixel, Rounding::round_prefer_ceil};
+  ResizeRule rule{static_cast<Interpolation>(
+      read_choice(args, "mode", {"nearest", "linear", "cubic", "lanczos", "box"}))};
   if (args.has("coordinates")) {
     rule.coordinates = static_cast<Coordinates>(
         read_choice(args, "coordinates",
@@ -25,87 +26,136 @@ ResizeRule read_resize_rule(OpArgs& args) {
     rule.rounding = static_cast<Rounding>(read_choice(
         args, "rounding", {"round_prefer_ceil", "round_prefer_floor", "floor", "ceil"}));
   }
-  if (rule.mode == Interpolation::linear) {
-    const Value& x = args.input(0);
-    expect_arithmetic(x);
-    if (!is_float(x.type().dtype)) {
-      fail(ErrorCode::invalid_argument, "mode \"linear\" needs floats, but found ", describe(x),
-           "; cast it first");
-    }
+  rule.antialias = args.has("antialias") && args.flag("antialias");
+  rule.exclude_outside =
+      args.has("exclude_outside") ? args.flag("exclude_outside") : rule.antialias;
+  rule.cubic_a = rule.antialias ? -0.5 : -0.75;
+  if (args.has("cubic_a")) rule.cubic_a = args.number("cubic_a").to_double();
+  if (!std::isfinite(rule.cubic_a))
+    fail(ErrorCode::invalid_argument, R"("cubic_a" must be finite)");
+  if (rule.mode == Interpolation::box && !rule.antialias) {
+    fail(ErrorCode::invalid_argument, R"(mode "box" needs "antialias"; without it, use "nearest")");
   }
+  // As in Pillow and ONNX, there is no filter to widen.
+  if (rule.mode == Interpolation::nearest) rule.antialias = false;
   return rule;
 }
 
-std::vector<std::optional<double>> read_resize_scales(OpArgs& args, std::size_t count) {
-  std::vector<std::optional<double>> scales;
-  if (!args.has("scales")) return std::vector<std::optional<double>>(count);
-  for (const Scalar& scale : args.numbers("scales")) scales.emplace_back(scale.to_double());
-  if (scales.size() != count) {
-    fail(ErrorCode::invalid_argument, "\"scales\" has ", scales.size(),
-         " entries, but \"sizes\" has ", count);
+using ResizedAxes = std::vector<std::pair<int, ResizedAxis>>;
+
+ResizedAxes read_resized_axes(OpArgs& args) {
+  const Value& x = args.input(0);
+  const std::vector<std::int64_t> sizes = args.integers("sizes");
+  ResizedAxes axes;
+  for (const int axis : read_axes(args, x, sizes.size())) {
+    const std::int64_t size = sizes[axes.size()];
+    if (size < 0 || (size > 0 && x.shape()[axis] == 0)) {
+      fail(ErrorCode::invalid_argument, "\"sizes\" cannot take axis ", axis, " of ", describe(x),
+           " to ", size, " elements");
+    }
+    axes.emplace_back(axis, ResizedAxis{x.shape()[axis], size});
   }
-  return scales;
+  if (args.has("scales")) {
+    const std::vector<Scalar> scales = args.numbers("scales");
+    if (scales.size() != axes.size()) {
+      fail(ErrorCode::invalid_argument, "\"scales\" has ", scales.size(),
+           " entries, but \"sizes\" has ", axes.size());
+    }
+    for (std::size_t k = 0; k < axes.size(); ++k) axes[k].second.scale = scales[k].to_double();
+  }
+  if (args.has("roi")) {
+    if (args.has("coordinates")) {
+      fail(ErrorCode::invalid_argument, R"(give "roi" or "coordinates", but not both)");
+    }
+    const std::vector<Scalar> ends = args.numbers("roi");
+    if (ends.size() != 2 * axes.size()) {
+      fail(ErrorCode::invalid_argument, "\"roi\" has ", ends.size(),
+           " entries, but needs a start for each of the ", axes.size(), " sizes, and then an end");
+    }
+    for (std::size_t k = 0; k < axes.size(); ++k) {
+      axes[k].second.region = {ends[k].to_double(), ends[axes.size() + k].to_double()};
+    }
+  }
+  return axes;
+}
+
+// Whether it goes between two casts. Antialiased bytes are rounded after each axis, as Pillow's
+// are. Other bytes can be only while that keeps them within 1: without overshoot, and at most
+// twice.
+bool filters_in_f32(const Value& x, const ResizeRule& rule, std::size_t axes) {
+  const DType dtype = x.type().dtype;
+  expect_arithmetic(x);
+  if (is_float(dtype)) return is_half(x);
+  if (size_of(dtype) > 2) {
+    fail(ErrorCode::invalid_argument,
+         "only mode \"nearest\" takes integers of over 16 bits, such as ", describe(x),
+         "; cast it first");
+  }
+  if (dtype != DType::u8) return true;
+  if (!rule.antialias) return rule.mode != Interpolation::linear || axes > 2;
+  if (rule.mode == Interpolation::cubic && (rule.cubic_a < -2 || rule.cubic_a > 1)) {
+    fail(ErrorCode::invalid_argument, "\"cubic_a\" is ", Scalar(rule.cubic_a),
+         ", but antialiased bytes need it from -2 to 1; cast ", describe(x), " first");
+  }
+  return false;
 }
 
 // Inner axes cost the most per element, so they go where the data is smallest: axes that shrink
-// come first, from the outermost, and then those that grow, from the innermost.
-std::vector<Pass> resize_passes(DType dtype, Shape shape, const Shape& output,
-                                const AccessWindow& windows) {
-  std::vector<Pass> passes;
-  const auto add = [&](int axis) {
-    shape[axis] = output[axis];
-    if (windows[axis] == AxisWindow{}) return;
-    passes.push_back(resample_pass(dtype, shape, axis, windows[axis]));
-  };
-  const Shape input = shape;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (output[axis] <= input[axis]) add(axis);
-  }
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    if (output[axis] > input[axis]) add(axis);
-  }
-  if (passes.empty()) passes.push_back(resample_pass(dtype, shape, shape.rank() > 0 ? 0 : -1, {}));
-  return passes;
+// come first, from the outermost, and then those that grow, from the innermost. Where rounding
+// makes the order part of the result, it is Pillow's: from the last axis.
+void put_in_order(ResizedAxes& axes, bool last_first) {
+  std::ranges::sort(axes, {}, [&](const auto& entry) {
+    const auto& [axis, resized] = entry;
+    return last_first || resized.to > resized.from ? 2 * max_rank - axis : axis;
+  });
 }
 
 // Whether it repeats each element a few times, which one tap of an expression can do.
 bool repeats_elements(const AccessWindow& windows) {
   std::int64_t period = 1;
   for (const AxisWindow& window : windows) {
-    if (window.size > 1 || window.scale > 1 || window.divisor > most_expression_period / period)
-      return false;
+    if (window.scale > 1 || window.divisor > most_expression_period / period) return false;
     period *= window.divisor;
   }
   return true;
 }
 
+Operation nearest_operation(const OpArgs& args, const ResizeRule& rule, const ResizedAxes& axes) {
+  const Value& x = args.input(0);
+  Shape shape = x.shape();
+  Read read{AccessWindow::filled(shape.rank(), {}), Border::edge()};
+  std::vector<Pass> passes;
+  for (const auto& [axis, resized] : axes) {
+    shape[axis] = resized.to;
+    if (resized.to == 0) continue;
+    const AxisWindow& window = read.window[axis] =
+        nearest_window(positions_of(rule.coordinates, resized), resized.to, rule.rounding);
+    if (window != AxisWindow{}) passes.push_back(pick_pass(x.type().dtype, shape, axis, window));
+  }
+  if (repeats_elements(read.window)) return copying_operation(args, read, shape);
+  return compute(args, chain_passes(std::move(passes), read, x.type(), shape));
+}
+
 }  // namespace
 
 Operation resize_op(OpArgs& args) {
-  expect_fields(args, {"sizes", "mode", "axes", "coordinates", "rounding", "scales"});
+  expect_fields(args, {"sizes", "mode", "axes", "coordinates", "rounding", "scales", "antialias",
+                       "cubic_a", "exclude_outside", "roi"});
   args.expect_inputs(1);
   const Value& x = args.input(0);
   const ResizeRule rule = read_resize_rule(args);
-  if (rule.mode == Interpolation::linear && is_half(x)) return {.in_f32 = true};
-  const std::vector<std::int64_t> sizes = args.integers("sizes");
-  const std::vector<int> axes = read_axes(args, x, sizes.size());
-  const std::vector<std::optional<double>> scales = read_resize_scales(args, sizes.size());
-
-  const Shape input = x.shape();
-  Shape output = input;
-  Read read{AccessWindow::filled(input.rank(), {}), Border::edge()};
-  for (std::size_t k = 0; k < axes.size(); ++k) {
-    const int axis = axes[k];
-    if (sizes[k] < 0 || (sizes[k] > 0 && input[axis] == 0)) {
-      fail(ErrorCode::invalid_argument, "\"sizes\" cannot take axis ", axis, " of ", describe(x),
-           " to ", sizes[k], " elements");
-    }
-    output[axis] = sizes[k];
-    if (sizes[k] > 0) read.window[axis] = resize_window(rule, input[axis], sizes[k], scales[k]);
-  }
-  if (repeats_elements(read.window)) return copying_operation(args, read, output);
-  std::vector<Pass> passes = resize_passes(x.type().dtype, input, output, read.window);
-  return compute(args, chain_passes(std::move(passes), read, x.type(), output));
+  ResizedAxes axes = read_resized_axes(args);
+  const bool filters = rule.mode != Interpolation::nearest;
+  if (filters && filters_in_f32(x, rule, axes.size())) return {.in_f32 = true};
+  put_in_order(axes, rule.antialias && x.type().dtype == DType::u8);
+  const bool is_empty = volume(x.shape()) == 0 || std::ranges::any_of(axes, [](const auto& entry) {
+                          return entry.second.to == 0;
+                        });
+  if (!filters || axes.empty() || is_empty) return nearest_operation(args, rule, axes);
+  std::vector<FilteredAxis> filtered;
+  filtered.reserve(axes.size());
+  for (const auto& [axis, resized] : axes) filtered.push_back({axis, AxisFilter(rule, resized)});
+  return filtering_operation(args, filtered);
 }
 
 }  // namespace mullion::detail

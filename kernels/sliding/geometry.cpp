@@ -7,7 +7,7 @@
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/kernels/elementwise/elementwise.h"
-#include "mullion/kernels/resize/resample.h"
+#include "mullion/kernels/resize/pick.h"
 
 namespace mullion::detail {
 namespace {
@@ -94,7 +94,7 @@ Operation sliding_operation(const OpArgs& args, const Geometry& geometry,
   Slides slides = geometry.slides;
   const AxisWindow every{.scale = picked < 0 ? 1 : std::exchange(slides[picked].stride, 1)};
   std::vector<Pass> passes = make_passes(slides);
-  if (picked >= 0) passes.push_back(resample_pass(type.dtype, geometry.output, picked, every));
+  if (picked >= 0) passes.push_back(pick_pass(type.dtype, geometry.output, picked, every));
   return compute(args, chain_passes(std::move(passes), geometry.read, type, geometry.output));
 }
 

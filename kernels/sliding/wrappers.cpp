@@ -79,8 +79,9 @@ Value pool(const Value& x, Reduction kind, const Shape& size, const Border& bord
 }
 
 Value resize(const Value& x, const Shape& sizes, Interpolation mode, const ResizeOptions& options) {
-  Attributes fields = {{"sizes", number_list(sizes)},
-                       {"mode", enumerator_name(mode, {"nearest", "linear"})}};
+  Attributes fields = {
+      {"sizes", number_list(sizes)},
+      {"mode", enumerator_name(mode, {"nearest", "linear", "cubic", "lanczos", "box"})}};
   add_if_given(fields, "axes", options.axes);
   add_if_given(fields, "scales", options.scales);
   if (options.coordinates != Coordinates::half_pixel) {
@@ -94,6 +95,9 @@ Value resize(const Value& x, const Shape& sizes, Interpolation mode, const Resiz
         "rounding", enumerator_name(options.rounding,
                                     {"round_prefer_ceil", "round_prefer_floor", "floor", "ceil"}));
   }
+  if (options.antialias) fields.emplace_back("antialias", true);
+  if (options.cubic_a) fields.emplace_back("cubic_a", *options.cubic_a);
+  if (options.exclude_outside) fields.emplace_back("exclude_outside", *options.exclude_outside);
   return apply_op("resize", {x}, std::move(fields))[0];
 }
 

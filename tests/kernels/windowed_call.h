@@ -10,6 +10,7 @@
 #include <cstring>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <vector>
 
 #include "mullion/core/detail/element_bits.h"
@@ -127,6 +128,8 @@ inline Field run_in_tiles(const Value& result, const Field& input, const Shape& 
   const auto scratch_bytes = static_cast<std::size_t>(compute.kernel.options.scratch_bytes);
   std::vector<std::byte> scratch(scratch_bytes + 64);
   const auto to_line = -reinterpret_cast<std::uintptr_t>(scratch.data()) % 64;
+  const auto& make_state = compute.kernel.options.make_state;
+  const std::shared_ptr<void> state = make_state ? make_state() : nullptr;
   Shape counts = extents;
   for (int axis = 0; axis < counts.rank(); ++axis) {
     counts[axis] = detail::ceil_div(result.shape()[axis], extents[axis]);
@@ -145,6 +148,7 @@ inline Field run_in_tiles(const Value& result, const Field& input, const Shape& 
                         .inputs = {&in.view(), 1},
                         .outputs = {&out.view(), 1},
                         .scratch = {scratch.data() + to_line, scratch_bytes},
+                        .state = state.get(),
                         .streaming = random.bits() & 1});
     EXPECT_TRUE(out.unload(output)) << "tile " << tile << " wrote outside itself";
   });

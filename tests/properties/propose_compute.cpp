@@ -116,7 +116,14 @@ Proposal propose_pool(Generator& g, int x) {
 Proposal propose_resize(Generator& g, int x) {
   const TensorSpec spec = g.spec(x);
   if (volume(spec.shape) == 0) return {};
-  Op op{"resize", {{"mode", is_real(spec.type) && g.random.percent(60) ? "linear" : "nearest"}}};
+  // Other integers are only within 1 of the reference, which the kernels' tests check.
+  const bool bytes = spec.type == DType::u8;
+  const bool filters = (is_real(spec.type) || bytes) && g.random.percent(70);
+  const bool antialias = filters && (bytes || g.random.percent(40));
+  const char* smooth = g.random.pick({"linear", "linear", "cubic", "lanczos"});
+  const char* mode = !filters ? "nearest" : antialias && g.random.percent(25) ? "box" : smooth;
+  Op op{"resize", {{"mode", mode}, {"antialias", antialias}}};
+  if (filters && g.random.percent(20)) op.attributes.emplace_back("exclude_outside", !antialias);
   Integers sizes;
   for (const int axis : g.some_axes(spec.shape.rank(), 3, op.attributes)) {
     const std::int64_t n = spec.shape[axis];

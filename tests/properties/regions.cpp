@@ -45,7 +45,8 @@ std::int64_t cells_needed(const Array& array) {
 
 bool may_be_inexact(const Program& program, const std::vector<Array>& arrays) {
   for (const Application& applied : program.ops) {
-    if (applied.op.name != "reshape") continue;
+    const bool is_loose = Fields(applied.op.attributes).get<bool>("antialias");
+    if (applied.op.name != "reshape" && !is_loose) continue;
     const Flags& valid = arrays[applied.in[0]].valid;
     if (std::count(valid.begin(), valid.end(), 0) > 0) return true;
   }

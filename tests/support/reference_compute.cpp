@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "tests/support/meaning.h"
+#include "tests/support/reference_resize.h"
 
 namespace mullion::test {
 namespace {
@@ -198,45 +199,6 @@ Meaning sliding_meaning(const Fields& fields, const Array& x) {
     extent = (extent + sliding.strides[k] - 1) / sliding.strides[k];
   }
   return {x.type, shape, sliding};
-}
-
-std::uint64_t linear_element(const Array& x, const Shape& shape, const Integers& axes,
-                             const Index& index, Reader& reader) {
-  Total total("sum", x.type.dtype);
-  bool finite = true;
-  for_each_index(Box::filled(static_cast<int>(axes.size()), {0, 2}), [&](const Index& side) {
-    Index from = index;
-    Exact weight = 1;
-    for (int k = 0; k < side.rank(); ++k) {
-      const std::int64_t n = x.shape[axes[k]];
-      const std::int64_t m = shape[axes[k]];
-      const std::int64_t above = (2 * index[axes[k]] + 1) * n + m;  // Over 2m, the position + 1.
-      const Exact fraction = static_cast<Exact>(above % (2 * m)) / (2 * m);
-      from[axes[k]] = std::clamp<std::int64_t>(above / (2 * m) - 1 + side[k], 0, n - 1);
-      weight *= side[k] ? fraction : 1 - fraction;
-    }
-    const std::uint64_t bits = reader.read(0, from);
-    finite = finite && std::isfinite(value_of(bits, x.type.dtype));
-    total.add(bits, weight);
-  });
-  const std::uint64_t bits = total.result(reader);
-  if (!finite) reader.slack = INFINITY;  // A neighbour of weight 0 may or may not show.
-  return bits;
-}
-
-Meaning resize_meaning(const Fields& fields, const Array& x) {
-  const Integers sizes = fields.integers("sizes");
-  const Integers axes = fields.axes(x.shape.rank(), std::ssize(sizes));
-  const bool linear = fields.get<std::string>("mode") == "linear";
-  Shape shape = x.shape;
-  for (std::size_t k = 0; k < axes.size(); ++k) shape[axes[k]] = sizes[k];
-  return {x.type, shape, [=, &x](Index index, Reader& reader) {
-            if (linear) return linear_element(x, shape, axes, index, reader);
-            for (const std::int64_t axis : axes) {
-              index[axis] = (2 * index[axis] + 1) * x.shape[axis] / (2 * shape[axis]);
-            }
-            return reader.read(0, index);
-          }};
 }
 
 Meaning reduce_meaning(const Fields& fields, const Array& x) {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "mullion/interop/onnx/op_table.h"
-#include "mullion/interop/onnx/ops/filter.h"
 #include "mullion/interop/onnx/ops/fractions.h"
 #include "mullion/kernels/detail/op.h"
 
@@ -90,37 +89,23 @@ void take_region(ResizeAxes& axes, const std::vector<Scalar>& roi, bool scaled) 
   }
 }
 
-double rough_position(const std::string& rule, const ResizeAxis& axis, std::int64_t output) {
-  const auto i = static_cast<double>(output);
-  const auto n = static_cast<double>(axis.from);
-  const auto m = static_cast<double>(axis.to);
-  if (rule == "tf_crop_and_resize") {
-    return std::lerp(axis.start * (n - 1), axis.end * (n - 1), m > 1 ? i / (m - 1) : 0.5);
-  }
-  if (rule == "asymmetric") return i / axis.scale;
-  if (rule == "tf_half_pixel_for_nn") return (i + 0.5) / axis.scale;
-  if (rule == "half_pixel_symmetric") return (i - (m - 1) / 2) / axis.scale + (n - 1) / 2;
-  if (rule != "half_pixel" && m == 1) return 0;
-  if (rule == "align_corners") return i * (n - 1) / (m - 1);
-  return (i + 0.5) / axis.scale - 0.5;
-}
-
-// A position that is whole or a half must come out so. It decides what is inside, how it rounds,
-// and which taps have weight 0.
-double source_position(const std::string& rule, const ResizeAxis& axis, std::int64_t output) {
+// In a region of interest. One on the edge of the input must come out so, as that is inside.
+double source_position(const ResizeAxis& axis, std::int64_t output) {
+  const auto last = static_cast<double>(axis.from - 1);
+  const double share =
+      axis.to > 1 ? static_cast<double>(output) / static_cast<double>(axis.to - 1) : 0.5;
   const double reach = std::max({std::abs(axis.start), std::abs(axis.end), 1.0});
-  return without_rounding_error(rough_position(rule, axis, output),
+  return without_rounding_error(std::lerp(axis.start * last, axis.end * last, share),
                                 reach * static_cast<double>(axis.from));
 }
 
 // The outputs whose positions lie inside the input. Positions only rise or only fall.
-Interval outputs_inside(const ResizeRules& rules, const ResizeAxis& axis) {
-  if (!rules.crops()) return {0, axis.to};
+Interval outputs_inside(const ResizeAxis& axis) {
   const auto first_where = [&](const auto& holds) {
     Interval open{0, axis.to};
     while (!open.is_empty()) {
       const std::int64_t middle = open.lo + open.extent() / 2;
-      const bool found = holds(source_position(rules.coordinates, axis, middle));
+      const bool found = holds(source_position(axis, middle));
       open = found ? Interval{open.lo, middle} : Interval{middle + 1, open.hi};
     }
     return open.lo;
@@ -131,44 +116,20 @@ Interval outputs_inside(const ResizeRules& rules, const ResizeAxis& axis) {
           first_where([&](double at) { return rises ? at > last : at < 0; })};
 }
 
-double nearest_position(const std::string& rounding, double position) {
-  if (rounding == "floor") return std::floor(position);
-  if (rounding == "ceil") return std::ceil(position);
-  return rounding == "round_prefer_ceil" ? std::floor(position + 0.5) : std::ceil(position - 0.5);
-}
-
-// Keys' cubic convolution kernel.
-double cubic_weight(double a, double distance) {
-  if (distance >= 2) return 0;
-  if (distance >= 1) return a * (distance - 1) * (distance - 2) * (distance - 2);
-  return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-}
-
-// Its output 0 is output `first` of the axis.
-Filter resize_filter(const ResizeRules& rules, const ResizeAxis& axis, std::int64_t first) {
-  const bool nearest = rules.mode == "nearest";
-  const bool cubic = rules.mode == "cubic";
-  const double squeeze = rules.antialias ? std::min(axis.scale, 1.0) : 1;
-  const auto position = [=](std::int64_t output) {
-    const double at = source_position(rules.coordinates, axis, first + output);
-    return nearest ? nearest_position(rules.rounding, at) : at;
-  };
-  const double reach = static_cast<double>(axis.from) * squeeze + 2;
-  const auto weight = [cubic, squeeze, reach, a = rules.cubic_a](double offset) {
-    const double distance = without_rounding_error(std::abs(offset) * squeeze, reach);
-    return cubic ? cubic_weight(a, distance) : std::max(0.0, 1 - distance);
-  };
-  return {position, weight, (cubic ? 2 : 1) / squeeze, rules.exclude_outside};
-}
-
-Value filtered(Value x, const ResizeAxes& axes, const ResizeRules& rules, double outside) {
-  Padding pads = Padding::filled(x.shape().rank(), {});
+// The op reads the edge outside the input, and takes only regions that rise.
+Value finish_region(const Value& y, const ResizeAxes& axes, double outside) {
+  auto ranges = PerAxis<Range>::filled(y.shape().rank(), {});
+  Padding pads = Padding::filled(y.shape().rank(), {});
+  bool changes = false;
   for (const ResizeAxis& axis : axes) {
-    const Interval inside = outputs_inside(rules, axis);
-    x = filter_axis(x, axis.axis, inside.extent(), resize_filter(rules, axis, inside.lo));
+    const Interval inside = outputs_inside(axis);
+    const bool falls = axis.start > axis.end;
+    ranges[axis.axis] =
+        falls ? Range{-1 - inside.lo, -1 - inside.hi, -1} : Range{inside.lo, inside.hi};
     pads[axis.axis] = {inside.lo, axis.to - inside.lo - inside.extent()};
+    changes = changes || falls || inside.extent() < axis.to;
   }
-  return padded(x, pads, {.border = Border::constant(outside)});
+  return changes ? padded(slice(y, ranges), pads, {.border = Border::constant(outside)}) : y;
 }
 
 Value resampled(const Value& x, const ResizeAxes& axes, const ResizeRules& rules) {
@@ -176,20 +137,33 @@ Value resampled(const Value& x, const ResizeAxes& axes, const ResizeRules& rules
   Attribute::List listed;
   Attribute::List sizes;
   Attribute::List scales;
+  Attribute::List roi;
   for (const ResizeAxis& axis : axes) {
     listed.emplace_back(axis.axis);
     sizes.emplace_back(axis.to);
     // Aligned corners meet whatever scale the extent came from.
     const double whole = static_cast<double>(axis.to) / static_cast<double>(axis.from);
     scales.emplace_back(rules.coordinates == "align_corners" ? whole : axis.scale);
+    roi.emplace_back(std::min(axis.start, axis.end));
   }
-  return apply_built_in("resize", {x},
-                        {{"axes", listed},
-                         {"sizes", sizes},
-                         {"scales", scales},
-                         {"mode", rules.mode},
-                         {"coordinates", rules.coordinates},
-                         {"rounding", rules.rounding}})[0];
+  for (const ResizeAxis& axis : axes) roi.emplace_back(std::max(axis.start, axis.end));
+  Attributes fields = {{"axes", listed},
+                       {"sizes", sizes},
+                       {"scales", scales},
+                       {"mode", rules.mode},
+                       {"rounding", rules.rounding}};
+  if (rules.crops()) {
+    fields.emplace_back("roi", roi);
+  } else {
+    fields.emplace_back("coordinates", rules.coordinates);
+  }
+  const bool shrinks = std::ranges::any_of(axes, [](const auto& axis) { return axis.scale < 1; });
+  const bool widens = rules.antialias && shrinks;
+  if (widens) fields.emplace_back("antialias", true);
+  if (widens || rules.exclude_outside)
+    fields.emplace_back("exclude_outside", rules.exclude_outside);
+  if (rules.mode == "cubic") fields.emplace_back("cubic_a", rules.cubic_a);
+  return apply_built_in("resize", {x}, std::move(fields))[0];
 }
 
 // Integers are interpolated as floats that hold them, and rounded to the nearest.
@@ -210,12 +184,9 @@ Value resized(NodeArgs& args, const Value& x, ResizeAxes axes, const ResizeRules
   std::erase_if(axes, [](const ResizeAxis& axis) {
     return axis.to == axis.from && axis.scale == 1 && axis.start == 0 && axis.end == 1;
   });
-  const bool shrinks = std::ranges::any_of(axes, [](const auto& axis) { return axis.scale < 1; });
-  const bool filters = rules.crops() || rules.mode == "cubic" || (rules.antialias && shrinks);
-  if (axes.empty() || (!filters && rules.mode == "nearest")) return resampled(x, axes, rules);
-  const Value real = interpolable(x);
-  const Value y = filters ? filtered(real, axes, rules, args.real("extrapolation_value", 0))
-                          : resampled(real, axes, rules);
+  if (axes.empty() || (!rules.crops() && rules.mode == "nearest")) return resampled(x, axes, rules);
+  Value y = resampled(interpolable(x), axes, rules);
+  if (rules.crops()) y = finish_region(y, axes, args.real("extrapolation_value", 0));
   return is_integer(dtype) ? cast(y, dtype, {.saturate = true}) : as_type(y, dtype);
 }
 
