@@ -43,11 +43,11 @@ ml::Graph letterbox_and_sharpen(const ml::Type& type, const ml::Shape& shape, st
   ml::Graph graph;
   ml::Value photo = graph.input("photo", type, shape);
   if (shape[2] % 2 == 0) photo = ml::slice(photo, {{0, shape[2] - 1}}).named("opaque");
-  ml::Value real = ml::cast(photo, ml::DType::f32).named("real");
-  if (type.dtype == ml::DType::u16) real = (real / 257).named("scaled");
-  const ml::Value fitted =
-      ml::resize(real, {height, width}, ml::Interpolation::linear, {.axes = {0, 1}})
-          .named("fitted");
+  const ml::Value small = ml::resize(photo, {height, width}, ml::Interpolation::cubic,
+                                     {.axes = {0, 1}, .antialias = true})
+                              .named("small");
+  ml::Value fitted = ml::cast(small, ml::DType::f32).named("fitted");
+  if (type.dtype == ml::DType::u16) fitted = (fitted / 257).named("scaled");
   const ml::Value across = ml::stencil(fitted, {5}, bell, reflect, {.axes = {1}}).named("across");
   const ml::Value blurred = ml::stencil(across, {5}, bell, reflect, {.axes = {0}}).named("blurred");
   const ml::Value boost = ((fitted - blurred).named("detail") * 1.5).named("boost");
