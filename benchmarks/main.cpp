@@ -16,7 +16,7 @@ const std::map<std::string, Suite> suites = {
     {"workloads", run_workloads},   {"schedules", run_schedules}, {"scale", run_scale},
     {"reductions", run_reductions}, {"planning", run_planning},   {"graphs", run_large_graphs},
     {"lambda", run_lambda},         {"sweep", run_sweep},         {"pipelines", run_pipelines},
-    {"cliffs", run_cliffs},
+    {"cliffs", run_cliffs},         {"resize", run_resize},       {"letterbox", run_letterbox},
 #ifdef MULLION_HAS_OPENCV_FILTERS
     {"filters", run_filters},
 #endif

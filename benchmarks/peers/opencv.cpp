@@ -5,6 +5,7 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "benchmarks/peers/letterbox.h"
 #include "benchmarks/peers/peers.h"
 
 namespace mullion::bench {
@@ -268,6 +269,38 @@ Variants opencv_variants(const Workload& workload) {
   };
   cv::setNumThreads(workload.threads());
   return peers.at(workload.name())(workload);
+}
+
+// The photo is resized straight into the square, and no call allocates.
+Variants opencv_letterboxes(const Letterbox& job, Tensor& input) {
+  constexpr int side = Letterbox::side;
+  cv::setNumThreads(job.threads);
+  const Mat photo(static_cast<int>(job.photo.shape()[0]), static_cast<int>(job.photo.shape()[1]),
+                  CV_8UC3, const_cast<void*>(job.photo.view().data()));
+  const Mat square(side, side, CV_8UC3);
+  const Mat bytes(3 * side, side, CV_8U);
+  const Mat planes(3 * side, side, CV_32F, input.view().mutable_data());
+  const auto run = [=](int parts) {
+    Mat inside = square(cv::Rect(job.left(), job.top(), job.width, job.height));
+    cv::resize(photo, inside, inside.size(), 0, 0,
+               job.averages ? cv::INTER_AREA : cv::INTER_LINEAR);
+    cv::copyMakeBorder(inside, square, job.top(), side - job.top() - job.height, job.left(),
+                       side - job.left() - job.width, cv::BORDER_CONSTANT | cv::BORDER_ISOLATED,
+                       cv::Scalar::all(Letterbox::grey));
+    each(parts, [&](int part) {
+      const auto rows = [&](const Mat& all, int c) {
+        return band(all, c * parts + part, side / parts);
+      };
+      Mat channels[] = {rows(bytes, 0), rows(bytes, 1), rows(bytes, 2)};
+      cv::split(rows(square, 0), channels);
+      for (int c = 0; c < 3; ++c) {
+        const double gain = Letterbox::gain[c];
+        channels[c].convertTo(rows(planes, c), CV_32F, gain, -gain * Letterbox::mean[c]);
+      }
+    });
+  };
+  return {{"a band for each thread", [=] { run(job.threads); }},
+          {"bands that fit the cache", [=] { run(20); }}};
 }
 
 }  // namespace mullion::bench

@@ -43,5 +43,7 @@ std::string run_sweep(const Settings& settings);         // Many kinds of graph,
 std::string run_lambda(const Settings& settings);        // A user's kernel, beside tiling by hand.
 // Warps, tables and pools beside OpenCV, where that is installed.
 std::string run_filters(const Settings& settings);
+std::string run_resize(const Settings& settings);     // A large photo, beside Pillow and libvips.
+std::string run_letterbox(const Settings& settings);  // A detector's input, beside OpenCV.
 
 }  // namespace mullion::bench
