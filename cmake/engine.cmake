@@ -16,6 +16,9 @@ target_link_libraries(mullion_windows PUBLIC mullion_core)
 target_link_libraries(mullion_kernels PUBLIC mullion_windows PRIVATE asmjit::asmjit)
 target_link_libraries(mullion_scheduler PUBLIC mullion_kernels PRIVATE TBB::tbb Threads::Threads)
 mullion_use_highway(mullion_kernels)
+# The back ends give the same private names to their own parts.
+set_source_files_properties(kernels/codegen/neon.cpp kernels/codegen/x86.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(mullion INTERFACE)
 add_library(mullion::mullion ALIAS mullion)

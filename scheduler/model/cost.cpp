@@ -9,8 +9,6 @@
 namespace mullion::detail {
 namespace {
 
-double real(std::int64_t value) { return static_cast<double>(value); }
-
 // A cache does not stop helping at once when it is outgrown, so the price rises from level to
 // level: from a full L1 to one that holds a third, and on until L2 holds half.
 double byte_ns(double bytes, const Target& target) {

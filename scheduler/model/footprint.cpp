@@ -11,8 +11,6 @@
 namespace mullion::detail {
 namespace {
 
-double real(std::int64_t value) { return static_cast<double>(value); }
-
 Track constant_track(Interval limit) { return {.limit = limit}; }
 
 // The track of factor * i + [lo, hi], for each i of `track`.

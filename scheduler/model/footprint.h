@@ -9,6 +9,8 @@
 
 namespace mullion::detail {
 
+inline double real(std::int64_t value) { return static_cast<double>(value); }
+
 // On one axis, the indices slope * t + [lo, hi] for each t that the tile has on `tile_axis`, and
 // never any outside `limit`. With no tile axis, all of `limit`.
 struct Track {
