@@ -33,7 +33,7 @@ Variant start_photo_peer(const PhotoPeer& peer, const std::string& mode, const S
   const std::filesystem::path result = photos_folder() / "result.rgb";
   const auto python = std::make_shared<Conversation>(std::vector<std::string>{
       photos_folder() / peer.venv / "bin/python",
-      MULLION_SOURCE_DIR "/benchmarks/photo_peers/resize.py", peer.library, mode,
+      std::string(MULLION_SOURCE_DIR) + "/benchmarks/photo_peers/resize.py", peer.library, mode,
       std::to_string(from[1]), std::to_string(from[0]), std::to_string(ours.shape()[1]),
       std::to_string(ours.shape()[0]), photos_folder() / "photo.rgb", result});
   const std::string version = python->read_line();

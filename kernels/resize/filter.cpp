@@ -125,7 +125,7 @@ Interval AxisFilter::weigh(std::int64_t output, bool snap, double* weights) cons
   for (std::int64_t tap = taps.lo; tap < taps.hi; ++tap) {
     const double distance = (static_cast<double>(tap - origin) - centre + 0.5) * squeeze;
     if (snap) {  // Every filter is 0 at whole distances other than 0.
-      const auto whole = static_cast<int>(std::abs(distance) + 0.5);
+      const double whole = std::floor(std::abs(distance) + 0.5);
       if (whole > 0 && std::abs(std::abs(distance) - whole) <= error) continue;
     }
     const double weight = weight_at(distance);

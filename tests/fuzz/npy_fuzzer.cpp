@@ -5,7 +5,8 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   namespace ml = mullion;
-  const auto tensor = ml::fuzz::accepted(data, size, ml::parse_tensor);
+  const auto tensor = ml::fuzz::accepted(
+      data, size, [](std::string_view bytes) { return ml::parse_tensor(bytes); });
   if (!tensor) return 0;
   ml::Tensor::copy_of(tensor->view());  // Reads every element that the file claims to have.
   ml::Graph graph;

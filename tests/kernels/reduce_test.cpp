@@ -140,7 +140,8 @@ void expect_positions(DType type, const Shape& shape, int axis, Random& random) 
   for (std::int64_t i = 0; i < volume(shape); ++i) {
     const bool nan = is_float(type) && random.below(2 * shape[axis]) == 0;
     const bool rare = random.below(shape[axis]) < 3;
-    const auto number = static_cast<double>(random.between(-spread, spread) / (rare ? 1 : 2));
+    const std::int64_t drawn = random.between(-spread, spread) / (rare ? 1 : 2);
+    const auto number = static_cast<double>(drawn);
     test.elements.push_back(bits_for(type, nan ? NAN : number));
   }
   ElementBits expected;

@@ -234,7 +234,7 @@ TEST(ScalarOps, GiveWayToAnOlderProgramsOwn) {
       a | [] { return 5; }, 5);
   EXPECT_EQ(tanh(a), 7);
   EXPECT_EQ(pow(a, 3), 3);
-  EXPECT_EQ(exp(0.0) + floor(2.5F) + atan2(0, 1), 3);
+  EXPECT_EQ(exp(0.0) + floor(2.5) + atan2(0, 1), 3);
   EXPECT_TRUE(a == a && a != b);
 }
 
