@@ -228,14 +228,15 @@ Operation filtering_operation(const OpArgs& args, const std::vector<FilteredAxis
   }
   volume(shape);
   const auto chain = std::make_shared<FilterChain>(std::move(working), x.type().dtype, x.shape());
-  Operation operation =
-      compute(args, {.reads = {read},
-                     .writes = {{.type = x.type(), .shape = shape}},
-                     .options = {.unsplit_axes = short_pixel_axes(shape, innermost),
-                                 .scratch_bytes = chain->scratch_bytes(),
-                                 .cost = chain->cost(),
-                                 .make_state = [chain] { return chain->make_tables(); }},
-                     .run = [chain](const Call& call) { chain->run(call); }});
+  // Not nested in the kernel's braces, where GCC 12 destroys it twice if a later field throws.
+  const KernelOptions options{.unsplit_axes = short_pixel_axes(shape, innermost),
+                              .scratch_bytes = chain->scratch_bytes(),
+                              .cost = chain->cost(),
+                              .make_state = [chain] { return chain->make_tables(); }};
+  Operation operation = compute(args, {.reads = {read},
+                                       .writes = {{.type = x.type(), .shape = shape}},
+                                       .options = options,
+                                       .run = [chain](const Call& call) { chain->run(call); }});
   auto& declared = std::get<Compute>(operation.body);
   for (const FilteredAxis& axis : axes) declare_taps(declared.reads[0], axis);
   if (innermost > 0) declared.band = {innermost - 1, 2 * most_turned_lines};

@@ -72,10 +72,12 @@ Operation scan_op(OpArgs& args) {
 
   const Compute::Band band = band_of_sequences(x.shape(), scan.axis);
   const double cost = band.axis >= 0 ? 0.2 : 0.012 * size_of(scan.type);
+  // Not nested in the kernel's braces, where GCC 12 destroys it twice if a later field throws.
+  const KernelOptions options{.unsplit_axes = {scan.axis}, .in_place = true, .cost = cost};
   Operation operation =
       compute(args, {.reads = {Read{}},
                      .writes = {{x.type(), x.shape()}},
-                     .options = {.unsplit_axes = {scan.axis}, .in_place = true, .cost = cost},
+                     .options = options,
                      .run = [scan](const Call& call) { scan_whole(scan, call); }});
   auto& whole = std::get<Compute>(operation.body);
   whole.band = band;

@@ -21,7 +21,10 @@ Graph graph_of_every_kind(const Shape& shape) {
   const Value part = dynamic_slice(transpose(blurred, {1, 0}), starts, {4, 4});
   const Value patched = dynamic_update_slice(sums, part, starts);
   const Value small = resize(patched, {9, 9}, Interpolation::linear);
-  graph.output("y", concat({reduce(small, Reduction::sum, {0}), reshape(part, {-1})}, 0));
+  const Value turned =
+      warp(small, {0.8, 0.6, 0.0, -0.6, 0.8, 4.0}, {9, 9}, {.mode = Interpolation::nearest});
+  const Value running = scan(pool(turned, Reduction::max, {9, 9}, Border::edge()), 0);
+  graph.output("y", concat({reduce(running, Reduction::sum, {0}), reshape(part, {-1})}, 0));
   return graph;
 }
 
