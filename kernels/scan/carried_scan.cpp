@@ -92,9 +92,7 @@ void find_starts(const Scan& scan, const Call& call) {
   for_each_index(firsts, [&](const Index& first) {
     const T* from = reinterpret_cast<const T*>(address(ends, first));
     T* to = reinterpret_cast<T*>(address(starts, first));
-    T start;
-    fill_with_start(scan, reinterpret_cast<std::byte*>(&start), 1);
-    Total total = start;
+    auto total = static_cast<Total>(std::copysign(0.0, -scan.decay));  // As in fill_with_start.
     for (std::int64_t k = 0; k < count; ++k) {
       const std::int64_t block = scan.reverse ? count - 1 - k : k;
       to[block * starts.strides()[scan.axis]] = static_cast<T>(total);
