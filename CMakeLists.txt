@@ -6,6 +6,7 @@ option(MULLION_INTEROP "Build mullion::interop: graph, tensor and image files" $
 option(MULLION_ONNX "Import ONNX models, if ONNX and protobuf are found" ON)
 option(MULLION_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(MULLION_STD_THREADS "Run on std::jthread, which the thread sanitizer can see into" OFF)
+option(MULLION_UNITY "Compile the sources of each folder as one unit" ON)
 option(MULLION_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
