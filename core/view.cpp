@@ -120,6 +120,18 @@ AnyView AnyView::scalar(const Index& index) const {
   return tile(index, Shape::filled(index.rank(), 1));
 }
 
+AnyView AnyView::placed_at(const Index& corner) const {
+  if (corner.rank() != rank()) {
+    detail::fail(ErrorCode::invalid_argument, "a view of shape ", shape(), " cannot be placed at ",
+                 corner);
+  }
+  AnyView result = *this;
+  for (int axis = 0; axis < rank(); ++axis) {
+    result.box_[axis] = {corner[axis], detail::checked_add(corner[axis], box_[axis].extent())};
+  }
+  return result;
+}
+
 AnyView AnyView::read_only() const {
   AnyView result = *this;
   result.writable_ = false;

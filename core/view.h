@@ -48,6 +48,9 @@ class AnyView {
   // A view of one element.
   AnyView scalar(const Index& index) const;
 
+  // The same memory, as the part of a larger tensor that starts at `corner`.
+  AnyView placed_at(const Index& corner) const;
+
   AnyView read_only() const;
 
  private:
@@ -121,6 +124,7 @@ class View : public AnyView {
   }
   View row(std::int64_t index) const { return View(AnyView::row(index)); }
   View scalar(const Index& index) const { return View(AnyView::scalar(index)); }
+  View placed_at(const Index& corner) const { return View(AnyView::placed_at(corner)); }
   View<const T> read_only() const { return *this; }
 };
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -55,6 +56,10 @@ class Plan {
   Tensor allocate(const TensorRef& tensor) const;
   // An output that was planned as a view, given the input that it is a view of.
   AnyView view(const TensorRef& output, const AnyView& input) const;
+
+  // The boxes of each input that `PartExecutor` needs to compute these boxes of the outputs. An
+  // output that is not named is not computed. No two boxes of an input overlap.
+  std::map<std::string, std::vector<Box>> required(const std::map<std::string, Box>& outputs) const;
 
   // With this much, all the plan's threads work.
   std::int64_t workspace_bytes() const;

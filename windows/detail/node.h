@@ -85,6 +85,8 @@ Box writers_of(const Access& write, const Box& box, const Shape& domain);
 bool is_identity(const Access& access, const Shape& tensor, const Shape& domain);
 
 struct Carry;
+struct Adaptation;
+struct Iteration;
 
 struct Compute {
   Kernel kernel;  // `reads` and `writes` are left empty.
@@ -110,17 +112,16 @@ struct Compute {
     int axis = -1;
     bool reversed = false;  // On those after it instead.
   } running;
+  // If it has one, the planner may ask for another form of the kernel, with the same results.
+  std::shared_ptr<const Adaptation> adaptation;
+  // If it has one, it stands for many steps of another graph.
+  std::shared_ptr<const Iteration> iteration;
 };
 
 // Also sets the options that follow from it. The kernel has its reads and writes.
 void set_expression(Compute& compute, Expression expression);
 // A term on each line.
 void print_expression(std::ostream& out, const Compute& compute);
-
-inline bool finds_windows(const Compute& compute) {
-  return std::any_of(compute.reads.begin(), compute.reads.end(),
-                     [](const Access& read) { return read.find != nullptr; });
-}
 
 inline Alignment alignment_of(const Compute& compute) {
   return {compute.kernel.options.alignment, compute.kernel.options.aligned_axis};
