@@ -5,6 +5,7 @@
 #include "mullion/kernels/registry.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <mutex>
 #include <shared_mutex>
@@ -16,52 +17,63 @@
 
 namespace mullion {
 namespace detail {
+
+// Each is defined beside its ops. A new family is a line here, and one below.
+OpFamily movement_family();
+OpFamily arithmetic_family();
+OpFamily logic_family();
+OpFamily function_family();
+OpFamily sliding_family();
+OpFamily resize_family();
+OpFamily sample_family();
+OpFamily reduce_family();
+OpFamily scan_family();
+OpFamily scatter_family();
+
+std::span<const BuiltInOp> built_in_ops() {
+  static const OpFamily ops = [] {
+    OpFamily all;
+    for (const auto family : {
+             movement_family,
+             arithmetic_family,
+             logic_family,
+             function_family,
+             sliding_family,
+             resize_family,
+             sample_family,
+             reduce_family,
+             scan_family,
+             scatter_family,
+         }) {
+      std::ranges::move(family(), std::back_inserter(all));
+    }
+    return all;
+  }();
+  return ops;
+}
+
 namespace {
 
 // register_op refuses these names, so this list never changes.
-constexpr BuiltInOp ops_of_release_1_0[] = {
-    {"abs", abs_op},
-    {"add", add_op},
-    {"align", align_op},
-    {"broadcast", broadcast_op},
-    {"cast", cast_op},
-    {"concat", concat_op},
-    {"div", div_op},
-    {"dynamic_slice", dynamic_slice_op},
-    {"dynamic_update_slice", dynamic_update_slice_op},
-    {"frame", frame_op},
-    {"max", max_op},
-    {"min", min_op},
-    {"mul", mul_op},
-    {"neg", neg_op},
-    {"pad", pad_op},
-    {"pool", pool_op},
-    {"reduce", reduce_op},
-    {"reshape", reshape_op},
-    {"resize", resize_op},
-    {"roll", roll_op},
-    {"slice", slice_op},
-    {"split", split_op},
-    {"sqrt", sqrt_op},
-    {"stencil", stencil_op},
-    {"sub", sub_op},
-    {"transpose", transpose_op},
-    {"unpad", unpad_op},
-};
-
-// A new built-in op is a line here.
-constexpr BuiltInOp newer_ops[] = {
-    {"histogram", histogram_op},     {"sample", sample_op}, {"scan", scan_op},
-    {"scatter_add", scatter_add_op}, {"shift", shift_op},   {"stack", stack_op},
-};
+constexpr std::string_view ops_of_release_1_0[] = {
+    "abs",       "add",           "align",
+    "broadcast", "cast",          "concat",
+    "div",       "dynamic_slice", "dynamic_update_slice",
+    "frame",     "max",           "min",
+    "mul",       "neg",           "pad",
+    "pool",      "reduce",        "reshape",
+    "resize",    "roll",          "slice",
+    "split",     "sqrt",          "stencil",
+    "sub",       "transpose",     "unpad"};
 
 constexpr std::string_view built_in_prefix = "mullion.";
 
 struct RegisteredOp {
   std::string name;
   std::function<Operation(OpArgs&)> build;
-  bool built_in = false;
-  bool is_source = false;
+  const BuiltInOp* built_in = nullptr;
+
+  bool is_source() const { return built_in != nullptr && built_in->inputs.empty(); }
 };
 
 // Entries are never changed or removed, so references to them outlive the lock.
@@ -74,8 +86,7 @@ class Registry {
 
   void add(RegisteredOp op) {
     const std::string key = lower_case(op.name);
-    const bool reserved = std::ranges::any_of(
-        ops_of_release_1_0, [&](const BuiltInOp& old) { return old.name == key; });
+    const bool reserved = std::ranges::count(ops_of_release_1_0, key) > 0;
     const std::unique_lock lock(mutex_);
     if (reserved || !users_.try_emplace(key, std::move(op)).second) {
       fail(ErrorCode::invalid_argument, "an op named ", quote(key), " is registered already");
@@ -114,11 +125,7 @@ class Registry {
   using Ops = std::map<std::string, RegisteredOp>;  // By the name in lower case.
 
   Registry() {
-    using Table = std::span<const BuiltInOp>;
-    for (const Table table : {Table(ops_of_release_1_0), Table(newer_ops), scalar_family()}) {
-      for (const BuiltInOp& op : table)
-        built_in_[op.name] = {op.name, op.build, true, op.is_source};
-    }
+    for (const BuiltInOp& op : built_in_ops()) built_in_[op.name] = {op.name, op.build, &op};
   }
 
   static const RegisteredOp* find_in(const Ops& ops, std::string_view name) {
@@ -164,12 +171,14 @@ std::vector<Value> add_in_f32(const RegisteredOp& op, std::vector<Value> inputs,
 std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value>& inputs,
                                  Attributes attributes, const std::vector<std::string>& names,
                                  Graph* graph) {
-  if (inputs.empty() && (!op.is_source || graph == nullptr)) {
+  if (inputs.empty() && (!op.is_source() || graph == nullptr)) {
     fail(ErrorCode::invalid_argument,
-         op.is_source ? "has no input to tell its graph by; call its typed function"
-                      : "needs at least 1 input, but has 0");
+         op.is_source() ? "has no input to tell its graph by; call its typed function"
+                        : "needs at least 1 input, but has 0");
   }
-  OpArgs args = op_args(inputs, attributes, names.size());
+  const Attributes fields =
+      op.built_in != nullptr ? completed_fields(*op.built_in, attributes) : attributes;
+  OpArgs args = op_args(inputs, fields, names.size());
   Operation operation = op.build(args);
   if (operation.in_f32) return add_in_f32(op, inputs, attributes, names);
   const std::size_t outputs = operation.outputs.size();
@@ -181,7 +190,7 @@ std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value
   return GraphAccess::add({.op = op.name,
                            .attributes = std::move(attributes),
                            .body = std::move(operation.body),
-                           .built_in = op.built_in},
+                           .built_in = op.built_in != nullptr},
                           inputs, std::move(operation.outputs), graph);
 }
 

@@ -2,10 +2,12 @@
 // messages without its own name: the registry puts `split "q": ` in front.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "mullion/kernels/registry.h"
@@ -20,11 +22,52 @@ struct Operation {
   bool in_f32 = false;
 };
 
+// The forms that a field's value takes.
+enum class FieldKind : std::uint8_t {
+  flag,
+  integer,
+  number,
+  operand,  // A number in place of the last input.
+  word,
+  dtype,
+  integers,
+  numbers,
+  bounds,   // A list of integers, in which null is an open end.
+  margins,  // A list of [before, after] pairs.
+  modes,    // One border mode, or a list of them.
+  weights,  // Nested lists of numbers.
+  graph,
+};
+
+// `{"pads", margins}` must be given, `{"axes", integers, nullptr}` may be left out, and the op sees
+// `{"mode", modes, "constant"}` with that default if it is.
+struct OpField {
+  const char* name;
+  FieldKind kind;
+  std::variant<std::monostate, std::nullptr_t, bool, int, const char*> fallback = {};
+
+  bool is_required() const { return fallback.index() == 0; }
+  Attribute default_value() const;  // Null if there is none.
+};
+
+// The one description of an op. The registry checks fields against it and fills in their defaults,
+// and Python makes its functions, docstrings and type stubs from it.
 struct BuiltInOp {
   const char* name;  // In lower case.
   Operation (*build)(OpArgs&);
-  bool is_source = false;  // It has no inputs.
+  // Their names, as in "x weights bias?" or "x coordinates...". One with `?` may be left out, and
+  // one with `...` stands for any number. `build` checks the count.
+  std::string_view inputs;
+  std::vector<OpField> fields;  // In the order of Python's arguments: the required ones first.
+  const char* doc;              // A few sentences for users, with the choices of each word.
+  bool gives_list = false;      // The number of its outputs varies.
 };
+// Each family has a function that returns its table, and registry.cpp lists those.
+using OpFamily = std::vector<BuiltInOp>;
+
+std::span<const BuiltInOp> built_in_ops();
+// Refuses a field that `op` does not have, and adds the defaults of those that are left out.
+Attributes completed_fields(const BuiltInOp& op, Attributes given);
 
 // Whether register_op gave this name, in any letter case.
 bool is_users_op(std::string_view name);
@@ -55,9 +98,6 @@ inline bool is_half(const Value& x) {
 
 // `"x" (f32[8, 512])`
 std::string describe(const Value& value);
-
-// Refuses any other field at once, so that a misspelt one is not reported as a missing one.
-void expect_fields(OpArgs& args, std::initializer_list<std::string_view> fields);
 
 // Refuses the fields that the op has not asked for.
 void expect_no_other_fields(const OpArgs& args);
@@ -102,44 +142,5 @@ std::uint64_t read_element(OpArgs& args, std::string_view field, const Type& typ
 DType parse_dtype(std::string_view word);
 // Refuses bool and quantised tensors, with the advice to cast.
 void expect_arithmetic(const Value& x);
-
-// Movement.
-Operation pad_op(OpArgs& args);
-Operation unpad_op(OpArgs& args);
-Operation align_op(OpArgs& args);
-Operation slice_op(OpArgs& args);
-Operation split_op(OpArgs& args);
-Operation concat_op(OpArgs& args);
-Operation stack_op(OpArgs& args);
-Operation roll_op(OpArgs& args);
-Operation frame_op(OpArgs& args);
-Operation transpose_op(OpArgs& args);
-Operation reshape_op(OpArgs& args);
-Operation broadcast_op(OpArgs& args);
-Operation dynamic_slice_op(OpArgs& args);
-Operation dynamic_update_slice_op(OpArgs& args);
-
-// Compute.
-Operation cast_op(OpArgs& args);
-Operation add_op(OpArgs& args);
-Operation sub_op(OpArgs& args);
-Operation mul_op(OpArgs& args);
-Operation div_op(OpArgs& args);
-Operation min_op(OpArgs& args);
-Operation max_op(OpArgs& args);
-Operation neg_op(OpArgs& args);
-Operation abs_op(OpArgs& args);
-Operation sqrt_op(OpArgs& args);
-Operation stencil_op(OpArgs& args);
-Operation pool_op(OpArgs& args);
-Operation shift_op(OpArgs& args);
-Operation sample_op(OpArgs& args);
-Operation resize_op(OpArgs& args);
-Operation reduce_op(OpArgs& args);
-Operation scan_op(OpArgs& args);
-Operation scatter_add_op(OpArgs& args);
-Operation histogram_op(OpArgs& args);
-// Comparisons, logic, whole numbers, functions and iota.
-std::span<const BuiltInOp> scalar_family();
 
 }  // namespace mullion::detail

@@ -1,6 +1,7 @@
 // Reading an op's fields by name.
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
@@ -79,8 +80,29 @@ const Attribute::List& as_list(const Attribute& attribute, std::string_view fiel
   return attribute_as<Attribute::List>(attribute, field, "a list");
 }
 
-void expect_fields(OpArgs& args, std::initializer_list<std::string_view> fields) {
-  expect_only(OpArgsAccess::attributes(args), {fields.begin(), fields.size()});
+Attribute OpField::default_value() const {
+  if (const auto* flag = std::get_if<bool>(&fallback)) return *flag;
+  if (const auto* number = std::get_if<int>(&fallback)) return *number;
+  if (const auto* word = std::get_if<const char*>(&fallback)) return *word;
+  return {};
+}
+
+Attributes completed_fields(const BuiltInOp& op, Attributes given) {
+  std::vector<std::string_view> known;
+  known.reserve(op.fields.size());
+  for (const OpField& field : op.fields) known.emplace_back(field.name);
+  expect_only(given, known);
+  for (const OpField& field : op.fields) {
+    Attribute fallback = field.default_value();
+    if (std::holds_alternative<std::monostate>(fallback.value)) continue;
+    const auto found = std::ranges::find(given, field.name, &Attributes::value_type::first);
+    if (found == given.end()) {
+      given.emplace_back(field.name, std::move(fallback));
+    } else if (std::holds_alternative<std::monostate>(found->second.value)) {
+      found->second = std::move(fallback);
+    }
+  }
+  return given;
 }
 
 void expect_no_other_fields(const OpArgs& args) {

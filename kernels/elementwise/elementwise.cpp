@@ -64,8 +64,11 @@ Operation Elementwise::stored_result(Expr stored, const Type& type) {
                               shape);
 }
 
+std::vector<OpField> operand_fields() {
+  return {{"scalar", FieldKind::operand, nullptr}, {"reverse", FieldKind::flag, false}};
+}
+
 bool expect_operands(OpArgs& args, std::size_t count) {
-  expect_fields(args, {"scalar", "reverse"});
   const bool scalar = args.has("scalar");
   if (args.inputs().size() + (scalar ? 1 : 0) == count) return scalar;
   fail(ErrorCode::invalid_argument,
@@ -81,7 +84,6 @@ void expect_one_type(const Value& a, const Value& b) {
 }
 
 Operation unary_operation(OpArgs& args, Expr (*function)(Expr), Takes takes) {
-  expect_fields(args, {});
   args.expect_inputs(1);
   const DType type = operand_type(args, takes);
   Elementwise op(args);

@@ -44,7 +44,7 @@ class Elementwise {
 // Checks that there are `count` inputs, or one less and the field "scalar", and says which.
 bool expect_operands(OpArgs& args, std::size_t count);
 // Whether the last two operands change places.
-inline bool is_reversed(OpArgs& args) { return args.has("reverse") && args.flag("reverse"); }
+inline bool is_reversed(OpArgs& args) { return args.flag("reverse"); }
 void expect_one_type(const Value& a, const Value& b);
 
 // The types that an op takes. `bits` are integers and bool, and none takes quantised tensors.
@@ -54,5 +54,18 @@ enum class Takes : std::uint8_t { numbers, floats, integers, bits, anything };
 Operation unary_operation(OpArgs& args, Expr (*function)(Expr), Takes takes = Takes::numbers);
 Operation binary_operation(OpArgs& args, Expr (*function)(Expr, Expr),
                            Takes takes = Takes::numbers);
+
+// Their lines in a family's table.
+template <Expr (*function)(Expr), Takes takes>
+BuiltInOp unary_op(const char* name, const char* doc) {
+  return {name, [](OpArgs& args) { return unary_operation(args, function, takes); }, "x", {}, doc};
+}
+
+std::vector<OpField> operand_fields();  // "scalar" and "reverse".
+template <Expr (*function)(Expr, Expr), Takes takes>
+BuiltInOp binary_op(const char* name, const char* doc) {
+  return {name, [](OpArgs& args) { return binary_operation(args, function, takes); }, "a b",
+          operand_fields(), doc};
+}
 
 }  // namespace mullion::detail

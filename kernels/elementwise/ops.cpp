@@ -19,29 +19,36 @@ Value with_scalar_first(std::string_view op, Scalar scalar, const Value& x) {
   return apply_op(op, {x}, {{"scalar", scalar}, {"reverse", true}})[0];
 }
 
-}  // namespace
-
 Operation cast_op(OpArgs& args) {
-  expect_fields(args, {"to", "saturate"});
   args.expect_inputs(1);
   const Type from = args.input(0).type();
   const DType to = parse_dtype(args.word("to"));
-  const bool saturate = args.has("saturate") && args.flag("saturate");
+  const bool saturate = args.flag("saturate");
   Elementwise op(args);
   return op.stored_result(cast_element(op.stored(0), from, to, saturate), to);
 }
 
-Operation add_op(OpArgs& args) { return binary_operation(args, operator+); }
-Operation sub_op(OpArgs& args) { return binary_operation(args, operator-); }
-Operation mul_op(OpArgs& args) { return binary_operation(args, operator*); }
-Operation div_op(OpArgs& args) { return binary_operation(args, operator/, Takes::floats); }
-Operation min_op(OpArgs& args) { return binary_operation(args, minimum); }
-Operation max_op(OpArgs& args) { return binary_operation(args, maximum); }
-Operation neg_op(OpArgs& args) { return unary_operation(args, operator-); }
-Operation abs_op(OpArgs& args) { return unary_operation(args, magnitude); }
-Operation sqrt_op(OpArgs& args) {
-  return unary_operation(
-      args, [](Expr x) { return apply(Opcode::sqrt, x); }, Takes::floats);
+Expr square_root_of(Expr x) { return apply(Opcode::sqrt, x); }
+
+}  // namespace
+
+OpFamily arithmetic_family() {
+  constexpr Takes numbers = Takes::numbers;
+  return {{"cast",
+           cast_op,
+           "x",
+           {{"to", FieldKind::dtype}, {"saturate", FieldKind::flag, false}},
+           "Converts to another type. Float to integer truncates and clamps, and NaN gives 0. "
+           "Integer to integer wraps. `saturate` rounds half to even and clamps instead."},
+          binary_op<(operator+), numbers>("add", "a + b. Integers wrap."),
+          binary_op<(operator-), numbers>("sub", "a - b. Integers wrap."),
+          binary_op<(operator*), numbers>("mul", "a * b. Integers wrap."),
+          binary_op<(operator/), Takes::floats>("div", "a / b, on floats."),
+          binary_op<minimum, numbers>("min", "The lesser of each pair. NaN propagates."),
+          binary_op<maximum, numbers>("max", "The greater of each pair. NaN propagates."),
+          unary_op<(operator-), numbers>("neg", "-x. Integers wrap."),
+          unary_op<magnitude, numbers>("abs", "The magnitude. Integers wrap."),
+          unary_op<square_root_of, Takes::floats>("sqrt", "The square root, on floats.")};
 }
 
 }  // namespace detail

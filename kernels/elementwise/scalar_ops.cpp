@@ -10,16 +10,6 @@
 namespace mullion::detail {
 namespace {
 
-template <Expr (*function)(Expr), Takes takes = Takes::floats>
-Operation unary_op(OpArgs& args) {
-  return unary_operation(args, function, takes);
-}
-
-template <Expr (*function)(Expr, Expr), Takes takes>
-Operation binary_op(OpArgs& args) {
-  return binary_operation(args, function, takes);
-}
-
 template <Opcode opcode>
 Expr rounded_by(Expr x) {
   return apply(opcode, x);
@@ -71,7 +61,6 @@ Operation select_op(OpArgs& args) {
 }
 
 Operation iota_op(OpArgs& args) {
-  expect_fields(args, {"shape", "axis", "dtype"});
   args.expect_inputs(0);
   const Shape shape = read_shape(args, "shape");
   const std::int64_t given = args.integer("axis");
@@ -89,37 +78,51 @@ Operation iota_op(OpArgs& args) {
 
 }  // namespace
 
-std::span<const BuiltInOp> scalar_family() {
+OpFamily logic_family() {
   using enum Takes;
-  static constexpr BuiltInOp ops[] = {{"eq", binary_op<compared<Opcode::eq>, anything>},
-                                      {"ne", binary_op<differs, anything>},
-                                      {"lt", binary_op<compared<Opcode::lt>, anything>},
-                                      {"le", binary_op<compared<Opcode::le>, anything>},
-                                      {"gt", binary_op<compared<Opcode::lt, true>, anything>},
-                                      {"ge", binary_op<compared<Opcode::le, true>, anything>},
-                                      {"select", select_op},
-                                      {"and", binary_op<(operator&), bits>},
-                                      {"or", binary_op<(operator|), bits>},
-                                      {"xor", binary_op<(operator^), bits>},
-                                      {"not", unary_op<(operator~), bits>},
-                                      {"shl", binary_op<shifted_by<Opcode::shl>, integers>},
-                                      {"shr", binary_op<shifted_by<Opcode::shr>, integers>},
-                                      {"floor_div", binary_op<(operator/), integers>},
-                                      {"mod", binary_op<modulo, integers>},
-                                      {"floor", unary_op<rounded_by<Opcode::floor>>},
-                                      {"ceil", unary_op<rounded_by<Opcode::ceil>>},
-                                      {"round", unary_op<rounded_by<Opcode::round>>},
-                                      {"exp", unary_op<exp>},
-                                      {"log", unary_op<log>},
-                                      {"tanh", unary_op<tanh>},
-                                      {"sigmoid", unary_op<sigmoid>},
-                                      {"erf", unary_op<erf>},
-                                      {"sin", unary_op<sin>},
-                                      {"cos", unary_op<cos>},
-                                      {"pow", binary_op<pow, floats>},
-                                      {"atan2", binary_op<atan2, floats>},
-                                      {.name = "iota", .build = iota_op, .is_source = true}};
-  return ops;
+  return {
+      binary_op<compared<Opcode::eq>, anything>("eq", "a == b, as bool. NaN equals nothing."),
+      binary_op<differs, anything>("ne", "a != b, as bool. NaN differs from everything."),
+      binary_op<compared<Opcode::lt>, anything>("lt", "a < b, as bool."),
+      binary_op<compared<Opcode::le>, anything>("le", "a <= b, as bool."),
+      binary_op<compared<Opcode::lt, true>, anything>("gt", "a > b, as bool."),
+      binary_op<compared<Opcode::le, true>, anything>("ge", "a >= b, as bool."),
+      {"select", select_op, "condition a b", operand_fields(),
+       "`a` where the bool condition holds, and else `b`."},
+      binary_op<(operator&), bits>("and", "a & b, on bool and integers."),
+      binary_op<(operator|), bits>("or", "a | b, on bool and integers."),
+      binary_op<(operator^), bits>("xor", "a ^ b, on bool and integers."),
+      unary_op<(operator~), bits>("not", "~x, on bool and integers."),
+      binary_op<shifted_by<Opcode::shl>, integers>(
+          "shl", "a << b. The count is clamped to 0 up to the type's bits."),
+      binary_op<shifted_by<Opcode::shr>, integers>(
+          "shr", "a >> b, which keeps the sign. The count is clamped to 0 up to the type's bits."),
+      binary_op<(operator/), integers>("floor_div",
+                                       "The quotient of integers, rounded down. By zero it is 0."),
+      binary_op<modulo, integers>(
+          "mod", "The remainder of integers, with the divisor's sign. By zero it is 0.")};
+}
+
+OpFamily function_family() {
+  using enum Takes;
+  return {
+      unary_op<rounded_by<Opcode::floor>, floats>("floor", "Rounds floats down."),
+      unary_op<rounded_by<Opcode::ceil>, floats>("ceil", "Rounds floats up."),
+      unary_op<rounded_by<Opcode::round>, floats>("round", "Rounds floats, with halves to even."),
+      unary_op<exp, floats>("exp", "The exponential of floats, within 4 ulp."),
+      unary_op<log, floats>("log", "The natural logarithm of floats, within 4 ulp."),
+      unary_op<tanh, floats>("tanh", "The hyperbolic tangent of floats, within 4 ulp."),
+      unary_op<sigmoid, floats>("sigmoid", "1 / (1 + exp(-x)) of floats, within 4 ulp."),
+      unary_op<erf, floats>("erf", "The error function of floats, within 4 ulp."),
+      unary_op<sin, floats>("sin", "The sine of floats, within 4 ulp."),
+      unary_op<cos, floats>("cos", "The cosine of floats, within 4 ulp."),
+      binary_op<pow, floats>("pow", "a to the power of b, on floats, within 4 ulp."),
+      binary_op<atan2, floats>("atan2", "The angle of the point (b, a), on floats, within 4 ulp."),
+      {"iota",
+       iota_op,
+       "",
+       {{"shape", FieldKind::integers}, {"axis", FieldKind::integer}, {"dtype", FieldKind::dtype}},
+       "Each element's index on one axis, cast to the type."}};
 }
 
 }  // namespace mullion::detail

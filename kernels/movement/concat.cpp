@@ -22,7 +22,6 @@ void expect_joinable(const Value& first, const Value& part, int axis) {
 }  // namespace
 
 Operation concat_op(OpArgs& args) {
-  expect_fields(args, {"axis"});
   const Value& first = args.input(0);
   const int axis = checked_axis(args.integer("axis"), first);
   IndexMap map{.domain = first.shape()};
@@ -41,7 +40,6 @@ Operation concat_op(OpArgs& args) {
 }
 
 Operation stack_op(OpArgs& args) {
-  expect_fields(args, {"axis"});
   const Value& first = args.input(0);
   const Shape shape = first.shape();
   const int rank = shape.rank() + 1;
@@ -72,7 +70,7 @@ Operation stack_op(OpArgs& args) {
 }
 
 Operation roll_op(OpArgs& args) {
-  const Value& x = only_input(args, {"shifts", "axes"});
+  const Value& x = only_input(args);
   const std::vector<std::int64_t> shifts = args.integers("shifts");
   const std::vector<int> axes = read_axes(args, x, shifts.size());
   IndexMap map = identity_map(x.shape());

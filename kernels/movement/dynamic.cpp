@@ -24,7 +24,6 @@ int oversized_axis(const Shape& part, const Value& x) {
 }  // namespace
 
 Operation dynamic_slice_op(OpArgs& args) {
-  expect_fields(args, {"sizes"});
   args.expect_inputs(2);
   const Value& x = args.input(0);
   const Shape sizes = read_shape(args, "sizes");
@@ -38,7 +37,6 @@ Operation dynamic_slice_op(OpArgs& args) {
 }
 
 Operation dynamic_update_slice_op(OpArgs& args) {
-  expect_fields(args, {});
   args.expect_inputs(3);
   const Value& x = args.input(0);
   const Value& update = args.input(1);

@@ -4,8 +4,7 @@
 
 namespace mullion::detail {
 
-const Value& only_input(OpArgs& args, std::initializer_list<std::string_view> fields) {
-  expect_fields(args, fields);
+const Value& only_input(const OpArgs& args) {
   args.expect_inputs(1);
   return args.input(0);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <string_view>
 
 #include "mullion/core/detail/text.h"
@@ -10,8 +9,8 @@
 
 namespace mullion::detail {
 
-// Checks the op's field names, and that it has one input, which it returns.
-const Value& only_input(OpArgs& args, std::initializer_list<std::string_view> fields);
+// Checks that the op has one input, which it returns.
+const Value& only_input(const OpArgs& args);
 
 // An integer field that must be `least` or more.
 std::int64_t read_at_least(OpArgs& args, std::string_view field, std::int64_t least);
@@ -24,5 +23,20 @@ void select(IndexMap& map, int axis, std::int64_t first, std::int64_t count, std
 // An op with one output of x's type, whose shape is by default the map's domain.
 Operation moved(const Value& x, IndexMap map);
 Operation moved(const Value& x, IndexMap map, const Shape& shape);
+
+Operation pad_op(OpArgs& args);
+Operation unpad_op(OpArgs& args);
+Operation align_op(OpArgs& args);
+Operation slice_op(OpArgs& args);
+Operation split_op(OpArgs& args);
+Operation concat_op(OpArgs& args);
+Operation stack_op(OpArgs& args);
+Operation roll_op(OpArgs& args);
+Operation frame_op(OpArgs& args);
+Operation transpose_op(OpArgs& args);
+Operation reshape_op(OpArgs& args);
+Operation broadcast_op(OpArgs& args);
+Operation dynamic_slice_op(OpArgs& args);
+Operation dynamic_update_slice_op(OpArgs& args);
 
 }  // namespace mullion::detail

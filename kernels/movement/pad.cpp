@@ -101,12 +101,11 @@ std::int64_t read_align_multiple(OpArgs& args, const Value& x) {
 }  // namespace
 
 Operation pad_op(OpArgs& args) {
-  const Value& x = only_input(args, {"pads", "axes", "mode", "value", "interior"});
+  const Value& x = only_input(args);
   const std::vector<Margin> pads = read_margins(args, "pads");
   const std::vector<int> axes = read_axes(args, x, pads.size());
   const std::vector<std::int64_t> interior = read_per_axis(args, "interior", pads.size(), 0);
-  const std::vector<Mode> modes = args.has("mode") ? read_modes(args, "mode", pads.size())
-                                                   : std::vector(pads.size(), Mode::constant);
+  const std::vector<Mode> modes = read_modes(args, "mode", pads.size());
   PadBuilder builder(x);
   for (std::size_t k = 0; k < pads.size(); ++k) {
     builder.set(axes[k], pads[k], modes[k], interior[k]);
@@ -115,7 +114,7 @@ Operation pad_op(OpArgs& args) {
 }
 
 Operation unpad_op(OpArgs& args) {
-  const Value& x = only_input(args, {"pads", "axes"});
+  const Value& x = only_input(args);
   const std::vector<Margin> pads = read_margins(args, "pads");
   const std::vector<int> axes = read_axes(args, x, pads.size());
   PadBuilder builder(x, -1);
@@ -130,10 +129,10 @@ Operation unpad_op(OpArgs& args) {
 }
 
 Operation align_op(OpArgs& args) {
-  const Value& x = only_input(args, {"bytes", "multiple", "axis", "before", "value"});
+  const Value& x = only_input(args);
   const std::int64_t multiple = read_align_multiple(args, x);
-  const int axis = checked_axis(args.has("axis") ? args.integer("axis") : -1, x);
-  const std::int64_t before = args.has("before") ? read_at_least(args, "before", 0) : 0;
+  const int axis = checked_axis(args.integer("axis"), x);
+  const std::int64_t before = read_at_least(args, "before", 0);
   PadBuilder builder(x);
   builder.set(axis, {before, floor_mod(-checked_add(before, x.shape()[axis]), multiple)});
   return builder.finish(read_element(args, "value", x.type()));

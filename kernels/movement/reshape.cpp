@@ -36,7 +36,7 @@ Shape completed_shape(const Shape& asked, const Value& x) {
 }  // namespace
 
 Operation transpose_op(OpArgs& args) {
-  const Value& x = only_input(args, {"perm"});
+  const Value& x = only_input(args);
   const Shape from = x.shape();
   const std::vector<std::int64_t> given = args.integers("perm");
   if (std::ssize(given) != from.rank()) {
@@ -54,13 +54,13 @@ Operation transpose_op(OpArgs& args) {
 }
 
 Operation reshape_op(OpArgs& args) {
-  const Value& x = only_input(args, {"shape"});
+  const Value& x = only_input(args);
   const Shape shape = completed_shape(read_shape(args, "shape", -1), x);
   return moved(x, reshape_map(x.shape(), shape), shape);
 }
 
 Operation broadcast_op(OpArgs& args) {
-  const Value& x = only_input(args, {"shape"});
+  const Value& x = only_input(args);
   const Shape from = x.shape();
   const Shape shape = read_shape(args, "shape");
   const int added = shape.rank() - from.rank();

@@ -73,7 +73,7 @@ std::vector<std::int64_t> given_parts(OpArgs& args, const Value& x, int axis) {
 }  // namespace
 
 Operation slice_op(OpArgs& args) {
-  const Value& x = only_input(args, {"starts", "ends", "steps", "axes"});
+  const Value& x = only_input(args);
   const Attribute::List& starts = as_list(args.get("starts"), "starts");
   const Attribute::List& ends = as_list(args.get("ends"), "ends");
   expect_entries("ends", ends.size(), starts.size());
@@ -91,7 +91,7 @@ Operation slice_op(OpArgs& args) {
 }
 
 Operation split_op(OpArgs& args) {
-  const Value& x = only_input(args, {"axis", "count", "sizes"});
+  const Value& x = only_input(args);
   const int axis = checked_axis(args.integer("axis"), x);
   if (args.has("count") == args.has("sizes")) {
     fail(ErrorCode::invalid_argument, R"(needs exactly one of the fields "count" and "sizes")");
@@ -111,10 +111,10 @@ Operation split_op(OpArgs& args) {
 }
 
 Operation frame_op(OpArgs& args) {
-  const Value& x = only_input(args, {"axis", "size", "step"});
+  const Value& x = only_input(args);
   const int axis = checked_axis(args.integer("axis"), x);
   const std::int64_t size = read_at_least(args, "size", 1);
-  const std::int64_t step = args.has("step") ? read_at_least(args, "step", 1) : 1;
+  const std::int64_t step = read_at_least(args, "step", 1);
   const Shape shape = x.shape();
   if (size > shape[axis]) {
     fail(ErrorCode::invalid_argument, "a frame of size ", size, " does not fit the ", shape[axis],

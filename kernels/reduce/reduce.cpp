@@ -52,7 +52,6 @@ Operation zeros_operation(const OpArgs& args, const Type& type, const Shape& sha
 }
 
 Operation reduce_op(OpArgs& args) {
-  expect_fields(args, {"kind", "axes", "keep_dims"});
   args.expect_inputs(1);
   const Value& x = args.input(0);
   constexpr Reduction kinds[] = {Reduction::sum, Reduction::mean, Reduction::max,
@@ -69,9 +68,19 @@ Operation reduce_op(OpArgs& args) {
 
   auto reduced = PerAxis<bool>::filled(x.shape().rank(), false);
   for (const int axis : listed) reduced[axis] = true;
-  const ReducedAxes axes(x.shape(), reduced, args.has("keep_dims") && args.flag("keep_dims"));
+  const ReducedAxes axes(x.shape(), reduced, args.flag("keep_dims"));
   if (axes.length == 0) return zeros_operation(args, position ? DType::i64 : x.type(), axes.result);
   return (position ? position_operation : fold_operation)(args, axes, kinds[choice]);
+}
+
+OpFamily reduce_family() {
+  using enum FieldKind;
+  return {{"reduce",
+           reduce_op,
+           "x",
+           {{"kind", word}, {"axes", integers}, {"keep_dims", flag, false}},
+           "The 'sum', 'max', 'min' or, for floats, 'mean' over exactly these axes. 'argmax' and "
+           "'argmin' take one axis, and give the first such index as i64."}};
 }
 
 Value apply_position(std::string_view kind, const Value& x, int axis, bool keep_dims) {

@@ -26,7 +26,7 @@ ResizeRule read_resize_rule(OpArgs& args) {
     rule.rounding = static_cast<Rounding>(read_choice(
         args, "rounding", {"round_prefer_ceil", "round_prefer_floor", "floor", "ceil"}));
   }
-  rule.antialias = args.has("antialias") && args.flag("antialias");
+  rule.antialias = args.flag("antialias");
   rule.exclude_outside =
       args.has("exclude_outside") ? args.flag("exclude_outside") : rule.antialias;
   rule.cubic_a = rule.antialias ? -0.5 : -0.75;
@@ -139,8 +139,6 @@ Operation nearest_operation(const OpArgs& args, const ResizeRule& rule, const Re
 }  // namespace
 
 Operation resize_op(OpArgs& args) {
-  expect_fields(args, {"sizes", "mode", "axes", "coordinates", "rounding", "scales", "antialias",
-                       "cubic_a", "exclude_outside", "roi"});
   args.expect_inputs(1);
   const Value& x = args.input(0);
   const ResizeRule rule = read_resize_rule(args);
@@ -156,6 +154,26 @@ Operation resize_op(OpArgs& args) {
   filtered.reserve(axes.size());
   for (const auto& [axis, resized] : axes) filtered.push_back({axis, AxisFilter(rule, resized)});
   return filtering_operation(args, filtered);
+}
+
+OpFamily resize_family() {
+  using enum FieldKind;
+  return {{"resize",
+           resize_op,
+           "x",
+           {{"sizes", integers},
+            {"mode", word},
+            {"axes", integers, nullptr},
+            {"antialias", flag, false},
+            {"coordinates", word, nullptr},
+            {"rounding", word, nullptr},
+            {"scales", numbers, nullptr},
+            {"cubic_a", number, nullptr},
+            {"exclude_outside", flag, nullptr},
+            {"roi", numbers, nullptr}},
+           "Resamples to `sizes`, with mode 'nearest', 'linear', 'cubic', 'lanczos' or 'box'. "
+           "`antialias` widens the filter by the reduction, and on u8 then gives Pillow's bytes. "
+           "The other fields are ONNX's."}};
 }
 
 }  // namespace mullion::detail

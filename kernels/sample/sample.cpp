@@ -211,8 +211,7 @@ Sampling read_sampling(OpArgs& args) {
          args.inputs().size(), " input");
   }
   const Value& x = args.input(0);
-  Sampling sampling{x.type(), x.shape(),
-                    checked_axis(args.has("axis") ? args.integer("axis") : 0, x),
+  Sampling sampling{x.type(), x.shape(), checked_axis(args.integer("axis"), x),
                     static_cast<int>(args.inputs().size()) - 1};
   if (sampling.first + sampling.count > sampling.shape.rank()) {
     fail(ErrorCode::invalid_argument, "has ", sampling.count, " coordinates, but ", describe(x),
@@ -220,14 +219,13 @@ Sampling read_sampling(OpArgs& args) {
          " on");
   }
   for (const Value& coordinate : args.inputs().subspan(1)) expect_arithmetic(coordinate);
-  sampling.linear = args.has("mode") && read_choice(args, "mode", {"nearest", "linear"}) == 1;
+  sampling.linear = read_choice(args, "mode", {"nearest", "linear"}) == 1;
   if (sampling.linear) expect_arithmetic(x);
   if (sampling.linear && is_integer(x.type().dtype) && size_of(x.type().dtype) == 8) {
     fail(ErrorCode::invalid_argument, "mode \"linear\" cannot blend the 64-bit integers of ",
          describe(x), " exactly; cast it first");
   }
-  sampling.modes = args.has("border") ? read_modes(args, "border", sampling.count)
-                                      : std::vector(sampling.count, Mode::edge);
+  sampling.modes = read_modes(args, "border", sampling.count);
   if (std::count(sampling.modes.begin(), sampling.modes.end(), Mode::undefined) > 0) {
     fail(ErrorCode::invalid_argument,
          "the border cannot be \"undefined\", since validity cannot depend on the coordinates' "
@@ -240,7 +238,6 @@ Sampling read_sampling(OpArgs& args) {
 }  // namespace
 
 Operation sample_op(OpArgs& args) {
-  expect_fields(args, {"axis", "mode", "border", "value"});
   Sampling sampling = read_sampling(args);
   const Shape spread = broadcast_shape(args.inputs().subspan(1));
   sampling.spread = spread.rank();
@@ -273,6 +270,20 @@ Operation sample_op(OpArgs& args) {
   }
   return expression_operation(args, SampleWriter(sampling, args.inputs()).write(), std::move(reads),
                               sampling.type, output);
+}
+
+OpFamily sample_family() {
+  using enum FieldKind;
+  return {{"sample",
+           sample_op,
+           "x coordinates...",
+           {{"axis", integer, 0},
+            {"mode", word, "nearest"},
+            {"border", modes, "edge"},
+            {"value", number, nullptr}},
+           "Reads `x` at one coordinate for each axis from `axis` on, where element i lies at i. "
+           "The coordinates are broadcast together, and their shape takes the place of those axes. "
+           "`mode` is 'nearest' or 'linear'."}};
 }
 
 }  // namespace mullion::detail

@@ -12,7 +12,6 @@ namespace mullion::detail {
 namespace {
 
 double read_decay(OpArgs& args, const Value& x) {
-  if (!args.has("decay")) return 1;
   const Scalar given = args.number("decay");
   const DType type = x.type().dtype;
   const double decay =
@@ -58,14 +57,13 @@ Compute::Band band_of_sequences(const Shape& shape, int axis) {
 }  // namespace
 
 Operation scan_op(OpArgs& args) {
-  expect_fields(args, {"axis", "decay", "reverse"});
   args.expect_inputs(1);
   const Value& x = args.input(0);
   expect_arithmetic(x);
   if (is_half(x)) return {.in_f32 = true};
   Scan scan{.type = x.type().dtype,
             .axis = checked_axis(args.integer("axis"), x),
-            .reverse = args.has("reverse") && args.flag("reverse"),
+            .reverse = args.flag("reverse"),
             .decay = read_decay(args, x)};
   scan.recurrence = find_recurrence(scan.type, scan.decay);
   scan.row_recurrence = find_row_recurrence(scan.type, scan.decay);
@@ -91,6 +89,16 @@ Value apply_scan(const Value& x, int axis, const ScanOptions& options) {
   if (options.decay != 1) attributes.emplace_back("decay", options.decay);
   if (options.reverse) attributes.emplace_back("reverse", true);
   return apply_built_in("scan", {x}, std::move(attributes))[0];
+}
+
+OpFamily scan_family() {
+  using enum FieldKind;
+  return {{"scan",
+           scan_op,
+           "x",
+           {{"axis", integer}, {"decay", number, 1}, {"reverse", flag, false}},
+           "y[i] = x[i] + decay * y[i - 1] along an axis, or from its far end. For integers "
+           "`decay` is 1."}};
 }
 
 }  // namespace mullion::detail

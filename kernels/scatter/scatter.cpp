@@ -124,7 +124,6 @@ class ScatterBuilder {
 }  // namespace
 
 Operation scatter_add_op(OpArgs& args) {
-  expect_fields(args, {"shape"});
   const Shape shape = read_shape(args, "shape");
   if (std::ssize(args.inputs()) != 1 + shape.rank()) {
     fail(ErrorCode::invalid_argument, "needs the values, and an index for each axis of ", shape,
@@ -137,7 +136,6 @@ Operation scatter_add_op(OpArgs& args) {
 }
 
 Operation histogram_op(OpArgs& args) {
-  expect_fields(args, {"bins"});
   args.expect_inputs(1);
   const std::int64_t bins = args.integer("bins");
   if (bins < 1) fail(ErrorCode::invalid_argument, "needs at least 1 bin, but has ", bins);
@@ -146,6 +144,21 @@ Operation histogram_op(OpArgs& args) {
          "; give it a range, or cast it");
   }
   return ScatterBuilder(args, DType::i64, {bins}, true).build();
+}
+
+OpFamily scatter_family() {
+  using enum FieldKind;
+  return {{"scatter_add",
+           scatter_add_op,
+           "values indices...",
+           {{"shape", integers}},
+           "Adds each value into zeros, at its indices: an integer tensor for each axis of "
+           "`shape`. All are broadcast together. A value with an index outside is dropped."},
+          {"histogram",
+           histogram_op,
+           "x",
+           {{"bins", integer}},
+           "How often each integer from 0 to bins - 1 occurs, as i64."}};
 }
 
 }  // namespace mullion::detail

@@ -99,7 +99,6 @@ Operation sliding_operation(const OpArgs& args, const Geometry& geometry,
 }
 
 Operation shift_op(OpArgs& args) {
-  expect_fields(args, {"offsets", "border", "axes", "value"});
   args.expect_inputs(1);
   const Value& x = args.input(0);
   const std::vector<std::int64_t> offsets = args.integers("offsets");

@@ -44,4 +44,8 @@ PerAxis<int> tapped_axes(const Slides& slides);
 Slides peel_axis(Slides& slides, int axis);
 Pass sliding_pass(const Slides& slides, int row_axis, double cost, PassFunction run);
 
+Operation stencil_op(OpArgs& args);
+Operation pool_op(OpArgs& args);
+Operation shift_op(OpArgs& args);
+
 }  // namespace mullion::detail

@@ -11,8 +11,6 @@ constexpr double most_written_pool_taps = 49;
 }  // namespace
 
 Operation pool_op(OpArgs& args) {
-  expect_fields(args,
-                {"kind", "size", "border", "axes", "anchor", "strides", "dilations", "value"});
   args.expect_inputs(1);
   const Value& x = args.input(0);
   expect_arithmetic(x);

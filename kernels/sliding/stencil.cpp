@@ -59,7 +59,6 @@ std::vector<Pass> stencil_passes(DType dtype, const Shape& shape, Slides slides,
 }  // namespace
 
 Operation stencil_op(OpArgs& args) {
-  expect_fields(args, {"weights", "border", "axes", "anchor", "strides", "dilations", "value"});
   args.expect_inputs(1);
   const Value& x = args.input(0);
   expect_arithmetic(x);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <thread>
 
+#include "mullion/kernels/detail/op.h"
 #include "mullion/kernels/ops.h"
 #include "tests/kernels/refusals.h"
 
@@ -54,6 +55,23 @@ TEST_F(OpRegistry, RefusesAFieldByName) {
   EXPECT_REFUSED(pad_with("value", "zero"), R"("value" needs a number)");
   EXPECT_REFUSED(pad_with("value", 1e300), "f32 cannot hold");
   EXPECT_REFUSED(apply_op("pad", {x}), R"("pads" is missing)");
+}
+
+TEST_F(OpRegistry, ANullFieldTakesItsDefault) {
+  const Attributes fields = {{"multiple", 3}, {"axis", {}}, {"before", {}}};
+  EXPECT_EQ(apply_op("align", {x}, fields).at(0).shape(), Shape{6});
+}
+
+TEST_F(OpRegistry, EveryOpIsDescribedOnceAndTakesOnlyItsFields) {
+  const auto ops = detail::built_in_ops();
+  for (const detail::BuiltInOp& op : ops) {
+    const std::string name = op.name;
+    SCOPED_TRACE(name);
+    EXPECT_EQ(std::ranges::count(ops, name, &detail::BuiltInOp::name), 1);
+    EXPECT_TRUE(std::string_view(op.doc).ends_with('.'));
+    EXPECT_TRUE(std::ranges::is_partitioned(op.fields, &detail::OpField::is_required));
+    EXPECT_REFUSED(detail::apply_built_in(name, {x}, {{"zzz", 1}}), R"(unknown field "zzz")");
+  }
 }
 
 TEST_F(OpRegistry, ARefusedOpLeavesTheGraphUnchanged) {
