@@ -97,13 +97,11 @@ Schedule choose_schedule(const std::string& word, const Graph& graph) {
 
 #ifdef MULLION_HAS_ONNX
 // In the form that the model declares, if the file has several: a grey image may have rank 2 or 3.
-Tensor load_model_input(const detail::importer::ModelPort& input, const fs::path& file,
+Tensor load_model_input(const detail::importer::Model& model,
+                        const detail::importer::ModelPort& input, const fs::path& file,
                         bool upright) {
   detail::Wanted wanted{input.dtype};
-  if (input.extents) {
-    wanted.extents.emplace();
-    for (const auto& extent : *input.extents) wanted.extents->push_back(extent.size);
-  }
+  if (input.extents) wanted.extents = detail::importer::required_extents(model, input);
   return with_input(input.name, [&] { return detail::load_wanted(file, wanted, {upright}); });
 }
 
@@ -120,7 +118,7 @@ void import_model(const Arguments& args, Job& job) {
   for (const detail::importer::ModelPort& input : model.inputs) {
     const auto file = job.inputs.find(input.name);
     if (file == job.inputs.end() || !input.unsupported.empty()) continue;
-    job.loaded[input.name] = load_model_input(input, file->second, args.upright);
+    job.loaded[input.name] = load_model_input(model, input, file->second, args.upright);
   }
   // The import refuses the others, by name.
   for (const auto& [name, file] : job.inputs) options.values[name] = job.loaded[name].view();

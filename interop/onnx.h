@@ -20,7 +20,8 @@ struct OnnxOptions {
   // symbolic extents. An input whose values fix a shape or a field (pads, starts, axes, scales), or
   // that has a default in the model, becomes a constant with these values. Others stay inputs.
   std::map<std::string, AnyView, std::less<>> values = {};
-  // Shapes of inputs, by name, for symbolic extents.
+  // Shapes of inputs, by name, for symbolic extents. Here and through `values`, a convolutional
+  // network may also be given another batch, height or width than it was exported with.
   std::map<std::string, Shape, std::less<>> shapes = {};
 };
 

@@ -1,40 +1,33 @@
-// Lowers a model's nodes in order. A node that fixes a shape is lowered like any other, but into a
-// graph of its own, which is run at once.
+// Lowers a model's nodes in order. A node that fixes a shape, or that reads only constants, is
+// lowered like any other, but into a graph of its own, which is run at once.
 #include "mullion/interop/onnx/import.h"
 
+#include <algorithm>
+
 #include "mullion/interop/io/file_bytes.h"
+#include "mullion/interop/onnx/constant_folder.h"
 #include "mullion/interop/onnx/inputs.h"
-#include "mullion/scheduler/executor.h"
+#include "mullion/interop/onnx/rescaler.h"
 #include "mullion/windows/detail/graph_data.h"
 
 namespace mullion {
 namespace detail::importer {
 namespace {
 
-// Computes those results that are values of `graph`, which has no inputs.
-void evaluate_results(Graph& graph, Results& results, Allowance& allowance) {
-  for (const Value& value : graph.values()) {
-    allowance.spend(volume(value.shape()), size_of(value.type().dtype));
-  }
-  std::vector<Binding> outputs;
-  for (ModelValue& result : results) {
-    if (result.known) continue;
-    graph.output(result.value);
-    Tensor tensor(result.dtype(), result.shape());
-    outputs.emplace_back(tensor.view());
-    result = std::move(tensor);
-  }
-  if (outputs.empty()) return;
-  Executor(plan(graph, {.schedule = {Strategy::stepwise}, .threads = 1})).run({}, outputs);
-}
-
 class Importer {
  public:
-  Importer(const Model& model, const OnnxOptions& options)
-      : model_(model), survey_(survey_model(model)), target_(survey_.defined) {
+  // `exported` are the model's tensors at the size that it declares, if `options` give another.
+  Importer(const Model& model, const OnnxOptions& options, const ModelValues* exported = nullptr)
+      : model_(model),
+        survey_(survey_model(model, options)),
+        target_(survey_.defined),
+        folder_(model, survey_.defined) {
     expect_supported(model, survey_);
     values_ = bind_inputs(model, survey_, options, target_.graph());
+    if (exported != nullptr) rescaler_.emplace(model, *exported, values_);
   }
+
+  const ModelValues& values() const { return values_; }
 
   Graph run() {
     for (const SurveyedNode& step : survey_.nodes) {
@@ -43,7 +36,8 @@ class Importer {
       try {
         add_node(step);
       } catch (const Error& error) {
-        fail(error.code(), describe_node(*step.node), ": ", error.what());
+        fail(error.code(), describe_node(*step.node), ": ", error.what(),
+             rescaler_ ? "; " + rescaler_->remark() : "");
       }
     }
     for (const ModelPort& output : model_.outputs) add_output(output);
@@ -63,26 +57,34 @@ class Importer {
            truth_of(branch->condition, find(branch->condition)) == branch->taken_if;
   }
 
-  Results lower(const SurveyedNode& step, Target& target) {
-    std::vector<const ModelValue*> inputs;
-    for (const std::string& name : step.node->inputs) inputs.push_back(find(name));
+  NodeCall call_of(const SurveyedNode& step) {
     if (step.op != nullptr && model_.opset < 1) {
       fail(ErrorCode::bad_file, "the model does not say which opset it follows");
     }
-    NodeArgs args(*step.node, model_.opset, std::move(inputs), target, allowance_);
-    return step.op != nullptr ? step.op->lower(args) : lower_users_op(args);
+    NodeCall call{*step.node};
+    for (const std::string& name : step.node->inputs) call.inputs.push_back(find(name));
+    if (rescaler_ && step.op != nullptr) rescaler_->adapt(call);
+    return call;
   }
 
-  Results fold(const SurveyedNode& step) {
-    Target scratch(survey_.defined);
-    Results results = lower(step, scratch);
-    evaluate_results(scratch.graph(), results, allowance_);
-    return results;
+  Results lower(const SurveyedNode& step) {
+    const NodeCall call = call_of(step);
+    const auto build = [&](Target& target) {
+      NodeArgs args(call.node, model_.opset, call.inputs, target, folder_);
+      return step.op != nullptr ? step.op->lower(args) : lower_users_op(args);
+    };
+    if (step.at_import) return folder_.fold(build);
+    const bool constant = step.op != nullptr && step.op->stage != Stage::run &&
+                          std::ranges::all_of(call.inputs, [](const ModelValue* input) {
+                            return input == nullptr || input->known;
+                          });
+    std::optional<Results> folded = constant ? folder_.fold_if_cheap(build) : std::nullopt;
+    return folded ? std::move(*folded) : build(target_);
   }
 
   void add_node(const SurveyedNode& step) {
     const auto first_new = std::ssize(GraphAccess::lists(target_.graph()).tensors);
-    const Results results = step.at_import ? fold(step) : lower(step, target_);
+    Results results = lower(step);
     const std::vector<std::string>& names = step.node->outputs;
     for (std::size_t k = 0; k < names.size(); ++k) {
       if (names[k].empty()) continue;
@@ -92,8 +94,15 @@ class Importer {
       if (GraphAccess::id(value) >= first_new && GraphAccess::info(value).producer >= 0) {
         value.named(names[k]);
       }
+      results[k].name = names[k];
+      // What a layer takes in from one reader, no other reader must see.
+      if (results[k].layer && survey_.reads[names[k]] > 1) {
+        results[k].value = target_.value_of(results[k]);
+        results[k].layer = nullptr;
+      }
       values_[names[k]] = results[k];
     }
+    if (rescaler_) rescaler_->learn(*step.node);
   }
 
   void add_output(const ModelPort& output) {
@@ -104,15 +113,24 @@ class Importer {
       fail(ErrorCode::bad_file, "output ", quote(output.name), " is declared as ", *output.dtype,
            ", but is ", describe(result.dtype(), result.shape()));
     }
-    target_.graph().output(output.name, target_.value_of(output.name, result));
+    target_.graph().output(output.name, target_.value_of(result));
   }
 
   const Model& model_;
   Survey survey_;
   Target target_;
+  ConstantFolder folder_;
   ModelValues values_;
-  Allowance allowance_{std::int64_t{64} << 20, "the work that is done at import"};
+  std::optional<Rescaler> rescaler_;
 };
+
+Graph import_graph(const Model& model, const OnnxOptions& options) {
+  const std::optional<OnnxOptions> declared = as_exported(model, options);
+  if (!declared) return Importer(model, options).run();
+  Importer exported(model, *declared);
+  exported.run();
+  return Importer(model, options, &exported.values()).run();
+}
 
 }  // namespace
 
@@ -122,7 +140,7 @@ Model load_model(const std::filesystem::path& path) {
 
 Graph lower_model(const std::filesystem::path& path, const Model& model,
                   const OnnxOptions& options) {
-  return with_path(path, [&] { return Importer(model, options).run(); });
+  return with_path(path, [&] { return import_graph(model, options); });
 }
 
 }  // namespace detail::importer
@@ -133,7 +151,7 @@ Graph load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
 
 Graph parse_onnx(std::string_view bytes, const OnnxOptions& options) {
   const auto model = detail::importer::read_model(bytes, std::nullopt);
-  return detail::importer::Importer(model, options).run();
+  return detail::importer::import_graph(model, options);
 }
 
 }  // namespace mullion

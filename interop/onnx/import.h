@@ -2,7 +2,10 @@
 // give their values. Errors name the file.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <vector>
 
 #include "mullion/interop/onnx.h"
 #include "mullion/interop/onnx/model.h"
@@ -10,6 +13,10 @@
 namespace mullion::detail::importer {
 
 Model load_model(const std::filesystem::path& path);
+// The extents that the values of an input with a declared shape must have. A network's batch,
+// height and width are free, even if it declares them.
+std::vector<std::optional<std::int64_t>> required_extents(const Model& model,
+                                                          const ModelPort& input);
 Graph lower_model(const std::filesystem::path& path, const Model& model,
                   const OnnxOptions& options);
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "mullion/core/detail/choices.h"
+#include "mullion/interop/onnx/import.h"
 
 namespace mullion::detail::importer {
 namespace {
@@ -50,7 +51,7 @@ class InputShapes {
     }
     for (const ModelPort& input : model.inputs) {
       const auto shape = given_.find(input.name);
-      if (shape != given_.end() && input.extents) learn(input, shape->second);
+      if (shape != given_.end() && input.extents) learn(model, input, shape->second);
     }
   }
 
@@ -80,11 +81,12 @@ class InputShapes {
          "; give its shape (--shape) or its values (--input)");
   }
 
-  void learn(const ModelPort& input, const Shape& shape) {
+  void learn(const Model& model, const ModelPort& input, const Shape& shape) {
+    const auto required = required_extents(model, input);
     const std::vector<ModelExtent>& extents = *input.extents;
     bool fits = std::ssize(extents) == shape.rank();
     for (int axis = 0; fits && axis < shape.rank(); ++axis) {
-      fits = extents[axis].size.value_or(shape[axis]) == shape[axis];
+      fits = required[axis].value_or(shape[axis]) == shape[axis];
       if (!extents[axis].symbol.empty()) settle(extents[axis].symbol, {shape[axis], input.name});
     }
     if (fits) return;
@@ -116,6 +118,37 @@ AnyView as_declared(const ModelPort& input, const AnyView& view) {
 
 }  // namespace
 
+std::vector<std::optional<std::int64_t>> required_extents(const Model& model,
+                                                          const ModelPort& input) {
+  constexpr std::int64_t most_channels = 4;  // Of an image, whichever axis they are on.
+  const bool resizable = input.extents->size() >= 3 && model.convolves && !input.has_default;
+  std::vector<std::optional<std::int64_t>> required;
+  for (const ModelExtent& extent : *input.extents) {
+    const bool free = resizable && (required.empty() || extent.size > most_channels);
+    required.push_back(free ? std::nullopt : extent.size);
+  }
+  return required;
+}
+
+std::optional<OnnxOptions> as_exported(const Model& model, const OnnxOptions& options) {
+  const InputShapes shapes(model, options);
+  OnnxOptions exported = options;
+  bool differs = false;
+  for (const ModelPort& input : model.inputs) {
+    const bool given = options.shapes.contains(input.name) || options.values.contains(input.name);
+    if (!given || !input.extents) continue;
+    Shape shape = shapes.of(input);
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      shape[axis] = (*input.extents)[axis].size.value_or(shape[axis]);
+    }
+    if (shape == shapes.of(input)) continue;
+    exported.shapes[input.name] = shape;
+    exported.values.erase(input.name);
+    differs = true;
+  }
+  return differs ? std::optional(std::move(exported)) : std::nullopt;
+}
+
 ModelValues bind_inputs(const Model& model, const Survey& survey, const OnnxOptions& options,
                         Graph& graph) {
   expect_inputs_named(model, options.values);
@@ -126,10 +159,9 @@ ModelValues bind_inputs(const Model& model, const Survey& survey, const OnnxOpti
   std::string missing;
   for (const ModelPort& input : model.inputs) {
     const auto given = options.values.find(input.name);
-    const bool has_default = values.contains(input.name);
-    if (has_default && given == options.values.end()) continue;
+    if (input.has_default && given == options.values.end()) continue;
     if (!input.dtype) fail(ErrorCode::bad_file, "input ", quote(input.name), " has no type");
-    if (!has_default && !survey.fixed.contains(input.name)) {
+    if (!input.has_default && !survey.fixed.contains(input.name)) {
       values[input.name] = graph.input(input.name, *input.dtype, shapes.of(input));
     } else if (given != options.values.end()) {
       values[input.name] = Tensor::copy_of(as_declared(input, given->second));
@@ -141,6 +173,7 @@ ModelValues bind_inputs(const Model& model, const Survey& survey, const OnnxOpti
     fail(ErrorCode::invalid_argument, "the values of ", missing,
          " fix a shape or a field, and so are needed at import; give them (--input)");
   }
+  for (auto& [name, value] : values) value.name = name;
   return values;
 }
 

@@ -2,33 +2,57 @@
 
 #include <algorithm>
 
+#include "mullion/interop/onnx/constant_folder.h"
+#include "mullion/interop/onnx/layer.h"
 #include "mullion/kernels/detail/op.h"
 
 namespace mullion::detail::importer {
 
-Value Target::value_of(const std::string& name, const ModelValue& tensor) {
+DType ModelValue::dtype() const {
+  return layer ? DType::f32 : (known ? known->type() : value.type()).dtype;
+}
+
+Shape ModelValue::shape() const {
+  if (layer) return layer->shape;
+  return known ? known->shape() : value.shape();
+}
+
+Value Target::value_of(const ModelValue& tensor) {
+  if (tensor.layer) {
+    const Value result = close_layer(*tensor.layer, *this);
+    return tensor.name.empty() ? result : result.named(std::string(tensor.name));
+  }
   if (!tensor.known) return tensor.value;
   const auto [entry, is_new] = constants_.try_emplace(tensor.known);
-  if (is_new) entry->second = graph_.constant(name, tensor.known->view());
+  if (is_new) {
+    const std::string name = tensor.name.empty() ? fresh_name("folded_") : std::string(tensor.name);
+    entry->second = graph_.constant(name, tensor.known->view());
+  }
   return entry->second;
 }
 
 Value Target::scalar(DType dtype, Scalar number) {
+  return graph_.constant(fresh_name("scalar_"), tensor_of(dtype, {}, {&number, 1}).view());
+}
+
+std::string Target::fresh_name(std::string_view stem) {
   std::string name;
   do {
-    name = "scalar_" + std::to_string(++scalars_);
+    name = text(stem, ++made_up_);
   } while (reserved_.contains(name));
-  return graph_.constant(name, tensor_of(dtype, {}, {&number, 1}).view());
+  return name;
 }
 
 NodeArgs::NodeArgs(const ModelNode& node, std::int64_t opset, std::vector<const ModelValue*> inputs,
-                   Target& target, Allowance& allowance)
+                   Target& target, ConstantFolder& folder)
     : node_(node),
       opset_(opset),
       inputs_(std::move(inputs)),
       attributes_(op_args({}, node.attributes, node.outputs.size())),
       target_(target),
-      allowance_(allowance) {}
+      folder_(folder) {}
+
+Allowance& NodeArgs::allowance() { return folder_.allowance(); }
 
 const std::string& NodeArgs::name(std::size_t k) const {
   input(k);
@@ -48,7 +72,7 @@ std::vector<Value> NodeArgs::values() {
 
 std::vector<Scalar> NodeArgs::numbers(std::size_t k) {
   const std::int64_t count = volume(input(k).shape());
-  allowance_.spend(count, sizeof(Scalar));
+  allowance().spend(count, sizeof(Scalar));
   std::vector<Scalar> all(count);
   for (std::int64_t i = 0; i < count; ++i) all[i] = element_at(*input(k).known, i);
   return all;
@@ -111,6 +135,23 @@ Value NodeArgs::filled(DType dtype, const Shape& shape, Scalar number) {
   return shape.rank() == 0 ? one : broadcast(one, shape);
 }
 
+Value NodeArgs::indices_along(const Shape& shape, int axis) {
+  return apply_iota(target_.graph(), extended({shape[axis]}, shape.rank() - axis), 0, DType::i32);
+}
+
+ModelValue NodeArgs::derived(const std::vector<ModelValue>& operands, const Formula& formula) {
+  const auto build = [&](Target& target) -> Results {
+    std::vector<Value> values;
+    values.reserve(operands.size());
+    for (const ModelValue& operand : operands) values.push_back(target.value_of(operand));
+    return {formula(values)};
+  };
+  const bool known =
+      std::ranges::all_of(operands, [](const auto& x) { return x.known != nullptr; });
+  const std::optional<Results> folded = known ? folder_.fold_if_cheap(build) : std::nullopt;
+  return folded ? (*folded)[0] : build(target_)[0];
+}
+
 bool truth_of(const std::string& name, const ModelValue* condition) {
   if (condition == nullptr || !condition->known || condition->dtype() != DType::boolean ||
       volume(condition->shape()) != 1) {
@@ -145,6 +186,11 @@ Shape shape_from(std::span<const std::int64_t> extents) {
   for (const std::int64_t extent : shape) {
     if (extent < 0) refuse_node("shape ", shape, " has a negative extent");
   }
+  return shape;
+}
+
+Shape extended(Shape shape, int rank) {
+  while (shape.rank() < rank) shape.push_back(1);
   return shape;
 }
 

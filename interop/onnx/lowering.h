@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,53 +25,67 @@ namespace mullion::detail::importer {
 using Integers = std::vector<std::int64_t>;
 using NameSet = std::unordered_set<std::string_view>;
 
-// A tensor of the model. It is known at import, or else a value of the graph.
+struct Layer;
+
+// A tensor of the model. It is known at import, or a value of the graph, or the result of a
+// convolution that has not been added to the graph yet (layer.h).
 struct ModelValue {
   std::shared_ptr<const Tensor> known;
   Value value;
+  std::shared_ptr<Layer> layer;
+  std::string_view name;  // The model's, if it has one.
 
   ModelValue() = default;
   ModelValue(Value computed) : value(std::move(computed)) {}
   ModelValue(std::shared_ptr<const Tensor> tensor) : known(std::move(tensor)) {}
   ModelValue(Tensor tensor) : known(std::make_shared<const Tensor>(std::move(tensor))) {}
+  ModelValue(std::shared_ptr<Layer> open) : layer(std::move(open)) {}
 
-  DType dtype() const { return (known ? known->type() : value.type()).dtype; }
-  Shape shape() const { return known ? known->shape() : value.shape(); }
+  DType dtype() const;
+  Shape shape() const;
 };
 using Results = std::vector<ModelValue>;
 
-// A graph under construction. A known tensor enters it only when an op reads it.
+// A graph under construction. A known tensor or a layer enters it only when an op reads it.
 class Target {
  public:
   // Names that it makes up are not among `reserved`.
   explicit Target(const NameSet& reserved) : reserved_(reserved) {}
 
   Graph& graph() { return graph_; }
-  Value value_of(const std::string& name, const ModelValue& tensor);
+  Value value_of(const ModelValue& tensor);
   Value scalar(DType dtype, Scalar number);
 
  private:
+  std::string fresh_name(std::string_view stem);
+
   Graph graph_;
   const NameSet& reserved_;
   std::unordered_map<std::shared_ptr<const Tensor>, Value> constants_;
-  std::int64_t scalars_ = 0;
+  std::int64_t made_up_ = 0;
 };
+
+class ConstantFolder;
+using Formula = std::function<Value(const std::vector<Value>&)>;
 
 class NodeArgs {
  public:
   // `inputs` has a null for each that is left out.
   NodeArgs(const ModelNode& node, std::int64_t opset, std::vector<const ModelValue*> inputs,
-           Target& target, Allowance& allowance);
+           Target& target, ConstantFolder& folder);
 
   const ModelNode& node() const { return node_; }
   std::int64_t opset() const { return opset_; }
-  Allowance& allowance() { return allowance_; }
+  Allowance& allowance();
 
   std::size_t input_count() const { return inputs_.size(); }
   bool has(std::size_t k) const { return k < inputs_.size() && inputs_[k] != nullptr; }
+  // Whether the node names output k.
+  bool gives(std::size_t k) const { return k < node_.outputs.size() && !node_.outputs[k].empty(); }
   // These throw if the input is left out.
   const ModelValue& input(std::size_t k) const;
-  Value value(std::size_t k) { return target_.value_of(name(k), input(k)); }
+  Value value(std::size_t k) { return value_of(input(k)); }
+  Value value_of(const ModelValue& tensor) { return target_.value_of(tensor); }
   std::vector<Value> values();
   // These are for inputs that the table of ops lists as fixed.
   std::vector<Scalar> numbers(std::size_t k);
@@ -89,6 +104,10 @@ class NodeArgs {
 
   // A tensor of one number, which takes no memory.
   Value filled(DType dtype, const Shape& shape, Scalar number);
+  // The indices along one axis, in a shape that broadcasts over the others.
+  Value indices_along(const Shape& shape, int axis);
+  // A formula over these operands. It is computed now if they are known and it is cheap.
+  ModelValue derived(const std::vector<ModelValue>& operands, const Formula& formula);
 
  private:
   const std::string& name(std::size_t k) const;
@@ -98,7 +117,7 @@ class NodeArgs {
   std::vector<const ModelValue*> inputs_;
   OpArgs attributes_;
   Target& target_;
-  Allowance& allowance_;
+  ConstantFolder& folder_;
 };
 
 template <class... Parts>
@@ -116,6 +135,8 @@ Axes axes_among(const std::optional<Integers>& axes, int rank, std::size_t fallb
 void expect_count(std::string_view what, std::size_t found, std::size_t needed);
 // Refuses negative extents.
 Shape shape_from(std::span<const std::int64_t> extents);
+// A shape with ones behind it, up to this rank.
+Shape extended(Shape shape, int rank);
 
 // These add no op that would change nothing.
 Value as_type(const Value& x, DType dtype);

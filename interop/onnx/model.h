@@ -34,6 +34,7 @@ struct ModelPort {
   std::optional<DType> dtype;
   std::optional<std::vector<ModelExtent>> extents;  // Nothing if even the rank is left open.
   std::string unsupported;
+  bool has_default = false;  // An initializer has its name.
 };
 
 // One side of an If. Its nodes lie among the model's, and count only if it is taken.
@@ -60,6 +61,7 @@ struct Model {
   std::vector<ModelPort> outputs;
   std::vector<ModelConstant> initializers;
   std::vector<ModelNode> nodes;
+  bool convolves = false;  // A node is a convolution.
 };
 
 // Without the path of the model's file, external data is refused.

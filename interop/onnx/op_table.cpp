@@ -27,9 +27,9 @@ bool release_1_0_lowers(std::string_view type, bool at_import) {
 
 const OnnxOp* find_onnx_op(std::string_view type, bool at_import) {
   if (is_users_op(type) && !release_1_0_lowers(type, at_import)) return nullptr;
-  for (const auto family :
-       {arithmetic_ops, constant_ops, function_ops, logic_ops, pool_ops, reshaping_ops, resize_ops,
-        selecting_ops, sequence_ops, shape_arithmetic_ops}) {
+  for (const auto family : {arithmetic_ops, constant_ops, function_ops, linear_ops, logic_ops,
+                            normalising_ops, pool_ops, reshaping_ops, resize_ops, sampling_ops,
+                            selecting_ops, sequence_ops, shape_arithmetic_ops}) {
     for (const OnnxOp& op : family()) {
       if (op.type == type && op.stage != (at_import ? Stage::run : Stage::import)) return &op;
     }

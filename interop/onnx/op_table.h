@@ -29,15 +29,19 @@ struct OnnxOp {
   std::size_t fixed_from = all;   // The values of inputs from this one on must be known at import.
   std::size_t unread_from = all;  // Of inputs from this one on, only the type and shape matter.
   Stage stage = Stage::any;
+  bool takes_unfixed = false;  // Its fixed inputs may also be ones that cannot be known at import.
 };
 
 std::span<const OnnxOp> arithmetic_ops();
 std::span<const OnnxOp> constant_ops();
 std::span<const OnnxOp> function_ops();
+std::span<const OnnxOp> linear_ops();
 std::span<const OnnxOp> logic_ops();
+std::span<const OnnxOp> normalising_ops();
 std::span<const OnnxOp> pool_ops();
 std::span<const OnnxOp> reshaping_ops();
 std::span<const OnnxOp> resize_ops();
+std::span<const OnnxOp> sampling_ops();
 std::span<const OnnxOp> selecting_ops();
 std::span<const OnnxOp> sequence_ops();
 std::span<const OnnxOp> shape_arithmetic_ops();

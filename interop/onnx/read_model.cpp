@@ -140,6 +140,12 @@ void for_each_defined(const onnx::GraphProto& graph, const Visit& visit) {
   }
 }
 
+void mark_defaults(Model& model) {
+  std::unordered_set<std::string_view> stored;
+  for (const ModelConstant& constant : model.initializers) stored.insert(constant.name);
+  for (ModelPort& input : model.inputs) input.has_default = stored.contains(input.name);
+}
+
 class ModelReader {
  public:
   ModelReader(std::string_view bytes, const std::optional<std::filesystem::path>& path)
@@ -163,6 +169,10 @@ class ModelReader {
       for_each_defined(graph, [&](const std::string& name) { names_.reserve(name); });
     }
     add_graph(model, graph, nullptr);
+    mark_defaults(model);
+    model.convolves = std::ranges::any_of(model.nodes, [](const ModelNode& node) {
+      return node.op == "Conv" || node.op == "ConvTranspose";
+    });
     return model;
   }
 

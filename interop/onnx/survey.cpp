@@ -10,6 +10,7 @@ namespace mullion::detail::importer {
 namespace {
 
 constexpr std::size_t max_model_nodes = 1'000'000;
+constexpr std::int64_t max_field_elements = 16'384;
 
 void define_name(NameSet& names, const std::string& name) {
   if (!names.insert(name).second) fail(ErrorCode::bad_file, quote(name), " is defined twice");
@@ -60,9 +61,18 @@ std::vector<int> node_order(const Model& model, const NameSet& defined) {
   return std::move(ordering.order);
 }
 
-// The tensors that could be computed at import, from stored tensors and shapes alone.
-NameSet foldable_names(const Model& model, const std::vector<int>& order) {
-  NameSet names = {""};  // An input that is left out.
+// The inputs whose values are given, and are few enough to be a field rather than data.
+NameSet given_fields(const OnnxOptions& options) {
+  NameSet names;
+  for (const auto& [name, view] : options.values) {
+    if (volume(view.shape()) <= max_field_elements) names.insert(name);
+  }
+  return names;
+}
+
+// The tensors that could be computed at import, from stored tensors, shapes and `names`.
+NameSet foldable_names(const Model& model, const std::vector<int>& order, NameSet names) {
+  names.insert("");  // An input that is left out.
   for (const ModelConstant& constant : model.initializers) names.insert(constant.name);
   for (const int index : order) {
     const ModelNode& node = model.nodes[index];
@@ -77,22 +87,30 @@ NameSet foldable_names(const Model& model, const std::vector<int>& order) {
   return names;
 }
 
+struct Foldable {
+  NameSet always;
+  NameSet as_given;  // With the values that the caller gave for inputs.
+};
+
 // All of the node's readers have been visited.
-void visit_backwards(Survey& survey, const ModelNode& node, const NameSet& foldable) {
+void visit_backwards(Survey& survey, const ModelNode& node, const Foldable& foldable) {
   const auto has_output_in = [&](const NameSet& names) {
     return std::ranges::any_of(node.outputs,
                                [&](const auto& name) { return names.contains(name); });
   };
   if (!has_output_in(survey.used)) return;
-  const bool at_import = has_output_in(survey.fixed) ||
-                         (has_output_in(foldable) && find_onnx_op(node.op, false) == nullptr);
+  const bool at_import = has_output_in(survey.fixed) || (has_output_in(foldable.always) &&
+                                                         find_onnx_op(node.op, false) == nullptr);
   const OnnxOp* op = find_onnx_op(node.op, at_import);
   survey.nodes.push_back({&node, op, at_import});
   for (std::size_t k = 0; k < node.inputs.size(); ++k) {
     if (node.inputs[k].empty()) continue;
     survey.used.insert(node.inputs[k]);
     if (op != nullptr && k >= op->unread_from) continue;
-    if (at_import || (op != nullptr && k >= op->fixed_from)) survey.fixed.insert(node.inputs[k]);
+    ++survey.reads[node.inputs[k]];
+    const bool is_field = op != nullptr && k >= op->fixed_from &&
+                          (!op->takes_unfixed || foldable.as_given.contains(node.inputs[k]));
+    if (at_import || is_field) survey.fixed.insert(node.inputs[k]);
   }
 }
 
@@ -102,7 +120,7 @@ std::string describe_node(const ModelNode& node) {
   return describe_op(node.op, node.outputs.empty() ? "" : node.outputs[0]);
 }
 
-Survey survey_model(const Model& model) {
+Survey survey_model(const Model& model, const OnnxOptions& options) {
   if (model.nodes.size() > max_model_nodes) {
     fail(ErrorCode::limit, model.nodes.size(), " nodes are past the limit of ", max_model_nodes);
   }
@@ -113,9 +131,11 @@ Survey survey_model(const Model& model) {
       fail(ErrorCode::bad_file, "nothing defines the output ", quote(output.name));
     }
     survey.used.insert(output.name);
+    ++survey.reads[output.name];
   }
   const std::vector<int> order = node_order(model, survey.defined);
-  const NameSet foldable = foldable_names(model, order);
+  const Foldable foldable{foldable_names(model, order, {}),
+                          foldable_names(model, order, given_fields(options))};
   for (auto k = order.rbegin(); k != order.rend(); ++k) {
     visit_backwards(survey, model.nodes[*k], foldable);
   }

@@ -347,14 +347,14 @@ TEST(OnnxUsersOps, AreFoundByTypeAndDomain) {
 TEST(OnnxRefusals, OneMessageNamesAllThatIsUnsupported) {
   OnnxModel model;
   model.input("x", counting({2})).input("words", 8, {"2"});
-  model.node("Conv", {"x"}, {"a"})
-      .node("Conv", {"a"}, {"b"})
+  model.node("LSTM", {"x"}, {"a"})
+      .node("LSTM", {"a"}, {"b"})
       .node("Relu", {"b"}, {"c"}, {}, "com.x");
   model.node("Pad", {"c"}, {"d"}, {word("mode", "mirror"), integer("novel", 1)});
   model.node("Cast", {"d"}, {"e"}, {integer("to", 17)});
   model.node("MaxPool", {"e"}, {"y"}, {integer("ceil_mode", 2)}).output("y");
   EXPECT_TRUE(refuses(model, ErrorCode::unsupported,
-                      {"\"Conv\", at \"a\" and 1 more", "com.x.Relu", "\"mirror\"", "\"novel\"",
+                      {"\"LSTM\", at \"a\" and 1 more", "com.x.Relu", "\"mirror\"", "\"novel\"",
                        "FLOAT8E4M3FN", "ceil_mode", "STRING, at \"words\""}));
 }
 
@@ -362,7 +362,7 @@ TEST(OnnxRefusals, WhatNoOutputNeedsIsIgnored) {
   OnnxModel model;
   model.constant("k", floats({1, 2}))
       .constant("words", field(2, 8))
-      .node("Conv", {"words"}, {"dead"});
+      .node("LSTM", {"words"}, {"dead"});
   EXPECT_EQ(run_model(model.output("k"))[0], floats({1, 2}));
 }
 

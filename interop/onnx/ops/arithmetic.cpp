@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/interop/onnx/layer.h"
 #include "mullion/interop/onnx/ops/operands.h"
 #include "mullion/kernels/detail/op.h"
 #include "mullion/windows/apply.h"
@@ -33,8 +34,29 @@ Results lower_variadic(NodeArgs& args) {
   return {combine_all(args.node().op, args.value(0), args)};
 }
 
+// The layer that is one input, with the other taken into its weights, if that is a constant with
+// one number for each channel.
+std::optional<ModelValue> into_layer(NodeArgs& args) {
+  const std::size_t k = args.input(0).layer ? 1 : 0;
+  const ModelValue& layer = args.input(1 - k);
+  const ModelValue& constant = args.input(k);
+  const std::string& op = args.node().op;
+  if (!layer.layer || !constant.known || constant.dtype() != DType::f32) return std::nullopt;
+  if (k == 0 && (op == "Sub" || op == "Div" || args.attributes().has("axis"))) return std::nullopt;
+  if (!is_per_channel(operand_shape(args, k), layer.shape())) return std::nullopt;
+  if (op == "Mul") return scaled_layer(args, *layer.layer, constant);
+  if (op == "Add") return shifted_layer(args, *layer.layer, constant);
+  if (op == "Sub") {
+    return shifted_layer(args, *layer.layer,
+                         args.derived({constant}, [](auto& x) { return -x[0]; }));
+  }
+  return scaled_layer(args, *layer.layer,
+                      args.derived({constant}, [](auto& x) { return 1 / x[0]; }));
+}
+
 Results lower_binary(NodeArgs& args) {
   expect_count("its list of inputs", args.input_count(), 2);
+  if (const std::optional<ModelValue> layer = into_layer(args)) return {*layer};
   return lower_variadic(args);
 }
 
@@ -123,14 +145,43 @@ Value reduce_node(NodeArgs& args, Reduction kind, const Axes& axes, bool keep_di
   return as_type(integer_quotient(total, length), dtype);
 }
 
+Axes reduced_axes(NodeArgs& args) {
+  const int rank = args.input(0).shape().rank();
+  const Axes axes = axes_among(args.list("axes", 1), rank, 0);
+  const bool all = axes.empty() && args.integer("noop_with_empty_axes", 0) == 0;
+  return all ? axes_among(std::nullopt, rank, rank) : axes;
+}
+
 template <Reduction kind>
 Results lower_reduce(NodeArgs& args) {
-  const int rank = args.input(0).shape().rank();
-  Axes axes = axes_among(args.list("axes", 1), rank, 0);
-  if (axes.empty() && args.integer("noop_with_empty_axes", 0) == 0) {
-    axes = axes_among(std::nullopt, rank, rank);
+  return {reduce_node(args, kind, reduced_axes(args), args.integer("keepdims", 1) == 1)};
+}
+
+Value total_of(const Value& x, const Axes& axes) {
+  return reduce(x, Reduction::sum, axes, {.keep_dims = true});
+}
+Value l1_of(const Value& x, const Axes& axes) { return vector_norm(x, 1, axes); }
+Value l2_of(const Value& x, const Axes& axes) { return vector_norm(x, 2, axes); }
+Value sum_square_of(const Value& x, const Axes& axes) { return total_of(x * x, axes); }
+Value log_sum_of(const Value& x, const Axes& axes) { return log(total_of(x, axes)); }
+Value log_sum_exp_of(const Value& x, const Axes& axes) {
+  if (volume(x.shape()) == 0) return log_sum_of(x, axes);
+  const double limit = largest_finite(x.type().dtype);
+  const Value peak = clamp(reduce(x, Reduction::max, axes, {.keep_dims = true}), -limit, limit);
+  return log_sum_of(exp(x - peak), axes) + peak;
+}
+
+// The formula keeps the axes.
+template <Value (*formula)(const Value& x, const Axes& axes)>
+Results lower_reduce_formula(NodeArgs& args) {
+  const Axes axes = reduced_axes(args);
+  const Value kept = formula(computable(args.value(0)), axes);
+  const bool keep_dims = args.integer("keepdims", 1) == 1;
+  Shape shape;
+  for (int axis = 0; axis < kept.shape().rank(); ++axis) {
+    if (keep_dims || std::ranges::count(axes, axis) == 0) shape.push_back(kept.shape()[axis]);
   }
-  return {reduce_node(args, kind, axes, args.integer("keepdims", 1) == 1)};
+  return {as_type(as_shape(kept, shape), number_type(args))};
 }
 
 template <Reduction kind>
@@ -168,10 +219,15 @@ std::span<const OnnxOp> arithmetic_ops() {
       {"Mod", lower_mod, "fmod=0|1", 2},
       {"Mul", lower_binary, legacy_binary, 2},
       {"Neg", lower_unary, legacy_unary},
+      {"ReduceL1", lower_reduce_formula<l1_of>, reduction, 2, 1},
+      {"ReduceL2", lower_reduce_formula<l2_of>, reduction, 2, 1},
+      {"ReduceLogSum", lower_reduce_formula<log_sum_of>, reduction, 2, 1},
+      {"ReduceLogSumExp", lower_reduce_formula<log_sum_exp_of>, reduction, 2, 1},
       {"ReduceMax", lower_reduce<Reduction::max>, reduction, 2, 1},
       {"ReduceMean", lower_reduce<Reduction::mean>, reduction, 2, 1},
       {"ReduceMin", lower_reduce<Reduction::min>, reduction, 2, 1},
       {"ReduceSum", lower_reduce<Reduction::sum>, reduction, 2, 1},
+      {"ReduceSumSquare", lower_reduce_formula<sum_square_of>, reduction, 2, 1},
       {"Relu", lower_relu, legacy_unary},
       {"Round", lower_unary},
       {"Sigmoid", lower_unary, legacy_unary},

@@ -43,9 +43,7 @@ Value leaky_relu_of(const Value& x, NodeArgs& args) {
 // Before opset 7, a vector of slopes has one for each channel.
 Value prelu_of(const Value& x, NodeArgs& args) {
   Shape shape = args.input(1).shape();
-  if (args.opset() < 7 && shape.rank() == 1) {
-    while (shape.rank() < x.shape().rank() - 1) shape.push_back(1);
-  }
+  if (args.opset() < 7 && shape.rank() == 1) shape = extended(shape, x.shape().rank() - 1);
   return select(x < 0, x * as_shape(computable(args.value(1)), shape), x);
 }
 
@@ -55,6 +53,17 @@ Value thresholded_relu_of(const Value& x, NodeArgs& args) {
 
 Value elu_of(const Value& x, NodeArgs& args) {
   return select(x < 0, exp_less_one(x) * args.real("alpha", 1), x);
+}
+
+Value celu_of(const Value& x, NodeArgs& args) {
+  const double alpha = args.real("alpha", 1);
+  return select(x < 0, exp_less_one(x / alpha) * alpha, x);
+}
+
+Value shrink_of(const Value& x, NodeArgs& args) {
+  const double bias = args.real("bias", 0);
+  const double lambda = args.real("lambd", 0.5);
+  return select(x < -lambda, x + bias, select(x > lambda, x - bias, 0));
 }
 
 Value selu_of(const Value& x, NodeArgs& args) {
@@ -129,6 +138,7 @@ std::span<const OnnxOp> function_ops() {
       {"Acos", lower_formula<acos_of>},
       {"Asin", lower_formula<asin_of>},
       {"Atan", lower_formula<atan_of>},
+      {"Celu", lower_formula<celu_of>, "alpha"},
       {"Elu", lower_formula<elu_of>, "alpha consumed_inputs"},
       {"Gelu", lower_formula<gelu_of>, "approximate=none|tanh"},
       {"HardSigmoid", lower_formula<hard_sigmoid_of>, "alpha beta consumed_inputs"},
@@ -140,6 +150,7 @@ std::span<const OnnxOp> function_ops() {
       {"PRelu", lower_formula<prelu_of>, legacy_unary, 2},
       {"Reciprocal", lower_formula<reciprocal_of>, legacy_unary},
       {"Selu", lower_formula<selu_of>, "alpha gamma consumed_inputs"},
+      {"Shrink", lower_formula<shrink_of>, "bias lambd"},
       {"Sign", lower_formula<sign_of>},
       {"Softmax", lower_formula<softmax_of<false>>, "axis"},
       {"Softplus", lower_formula<softplus_of>},

@@ -1,21 +1,16 @@
 #include "mullion/interop/onnx/ops/operands.h"
 
 namespace mullion::detail::importer {
-namespace {
 
 // Before opset 7, the second input may name the axis at which it starts.
-Value operand_at(NodeArgs& args, std::size_t k) {
-  Value operand = args.value(k);
-  if (args.integer("broadcast", 0) == 0 || !args.attributes().has("axis")) return operand;
+Shape operand_shape(NodeArgs& args, std::size_t k) {
+  const Shape shape = args.input(k).shape();
+  if (args.integer("broadcast", 0) == 0 || !args.attributes().has("axis")) return shape;
   const int rank = args.input(0).shape().rank();
   const int axis = axis_among(args.integer("axis", 0), rank);
-  Shape shape = operand.shape();
   if (axis + shape.rank() > rank) refuse_node("shape ", shape, " does not fit from axis ", axis);
-  while (axis + shape.rank() < rank) shape.push_back(1);
-  return as_shape(operand, shape);
+  return extended(shape, rank - axis);
 }
-
-}  // namespace
 
 DType common_type(NodeArgs& args, std::size_t first) {
   const DType dtype = args.input(first).dtype();
@@ -39,11 +34,18 @@ std::optional<Scalar> plain_number(const ModelValue& input, const Shape& other) 
 
 TensorOrNumber operand_beside(const Value& x, NodeArgs& args, std::size_t k) {
   if (const std::optional<Scalar> number = plain_number(args.input(k), x.shape())) return *number;
-  return as_type(operand_at(args, k), x.type().dtype);
+  return as_type(as_shape(args.value(k), operand_shape(args, k)), x.type().dtype);
 }
 
 Value combine_with(std::string_view op, const Value& x, NodeArgs& args, std::size_t k) {
   return apply_binary(op, x, operand_beside(x, args, k));
+}
+
+Value vector_norm(const Value& x, std::int64_t p, const Axes& axes) {
+  const auto sum = [&](const Value& terms) {
+    return reduce(terms, Reduction::sum, axes, {.keep_dims = true});
+  };
+  return p == 1 ? sum(abs(x)) : sqrt(sum(x * x));
 }
 
 Value integer_quotient(const Value& a, const TensorOrNumber& b) {

@@ -9,6 +9,17 @@ namespace {
 
 Results lower_identity(NodeArgs& args) { return {args.input(0)}; }
 
+// Outside training it drops nothing. Before opset 10 its mask has the input's type.
+Results lower_dropout(NodeArgs& args) {
+  const bool trains = args.has(2) && args.number(2).to_double() != 0;
+  if (trains && (!args.has(1) || args.number(1).to_double() != 0)) {
+    fail(ErrorCode::unsupported, "training is not supported; export the model for inference");
+  }
+  const ModelValue& x = args.input(0);
+  if (!args.gives(1)) return {x};
+  return {x, args.filled(args.opset() < 10 ? x.dtype() : DType::boolean, x.shape(), 1)};
+}
+
 Results lower_if(NodeArgs& args) {
   return {args.input(truth_of(args.node().inputs[2], &args.input(2)) ? 0 : 1)};
 }
@@ -116,6 +127,7 @@ Results lower_space_to_depth(NodeArgs& args) {
 std::span<const OnnxOp> reshaping_ops() {
   static constexpr OnnxOp ops[] = {
       {"DepthToSpace", lower_depth_to_space, "blocksize mode=DCR|CRD"},
+      {"Dropout", lower_dropout, "ratio seed is_test consumed_inputs", 3, 1},
       {"Flatten", lower_flatten, "axis"},
       {"Identity", lower_identity},
       {"If", lower_if, "", 3, 2},

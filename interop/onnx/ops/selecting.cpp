@@ -115,42 +115,6 @@ Results lower_tile(NodeArgs& args) {
   return {padded(x, pads, {.axes = axes, .border = Border::wrap()})};
 }
 
-// The indices, from 0, as few ranges as going from left to right makes them.
-std::vector<Range> gathered_ranges(Integers indices, std::int64_t extent) {
-  for (std::int64_t& index : indices) {
-    if (index < -extent || index >= extent) {
-      refuse_node("index ", index, " is outside an axis of ", extent, " elements");
-    }
-    if (index < 0) index += extent;
-  }
-  std::vector<Range> ranges;
-  for (std::size_t first = 0, last = 0; first < indices.size(); first = ++last) {
-    const std::int64_t gap = first + 1 < indices.size() ? indices[first + 1] - indices[first] : 0;
-    const std::int64_t step = gap == 0 ? 1 : gap;
-    while (last + 1 < indices.size() && indices[last + 1] - indices[last] == step) ++last;
-    const std::int64_t end = indices[last] + (step > 0 ? 1 : -1);
-    ranges.push_back({indices[first], end < 0 ? std::nullopt : std::optional(end), step});
-  }
-  if (ranges.empty()) ranges.push_back({0, 0});
-  return ranges;
-}
-
-Results lower_gather(NodeArgs& args) {
-  constexpr std::int64_t bytes_of_a_slice = 4096;  // In a graph and in its plan, roughly.
-  const Value x = args.value(0);
-  const Shape from = x.shape();
-  const int axis = axis_among(args.integer("axis", 0), from.rank());
-  const std::vector<Range> ranges = gathered_ranges(args.integers(1), from[axis]);
-  args.allowance().spend(std::ssize(ranges) - 1, bytes_of_a_slice);
-  std::vector<Value> parts;
-  parts.reserve(ranges.size());
-  for (const Range& range : ranges) parts.push_back(slice(x, {range}, {axis}));
-  Shape shape(std::span(from.begin(), axis));
-  for (const std::int64_t extent : args.input(1).shape()) shape.push_back(extent);
-  for (int after = axis + 1; after < from.rank(); ++after) shape.push_back(from[after]);
-  return {as_shape(parts.size() == 1 ? parts[0] : concat(parts, axis), shape)};
-}
-
 }  // namespace
 
 std::span<const OnnxOp> selecting_ops() {
@@ -158,7 +122,6 @@ std::span<const OnnxOp> selecting_ops() {
       {"CenterCropPad", lower_center_crop_pad, "axes", 2, 1},
       {"Concat", lower_concat, "axis", OnnxOp::all},
       {"Expand", lower_expand, "", 2, 1},
-      {"Gather", lower_gather, "axis", 2, 1},
       {"Pad", lower_pad, "mode=constant|reflect|edge|wrap paddings pads value", 4, 1},
       {"Slice", lower_slice, "starts ends axes", 5, 1},
       {"Split", lower_split, "axis split num_outputs", 2, 1},
