@@ -53,7 +53,7 @@ TEST(Alias, AChainOfMovesWritesEachByteOnce) {
 TEST(Alias, PiecesOfShortRowsMayDriftApartInTheirSource) {
   Graph graph;
   graph.output("y", frame(roll(graph.input<float>("x", {7, 3, 70}), {5, -6}, {0, 2}), 5, 2, 0));
-  const Floats x = sample({7, 3, 70});
+  const Floats x = some_floats({7, 3, 70});
   const Floats y = outputs_of(plan(graph, aliased))[0];
   for (int k = 0; k < std::ssize(y); ++k) {
     const int row = (k / 1050 * 2 + k % 5 + 2) % 7;
@@ -268,7 +268,7 @@ TEST(AliasGuard, AnInputThatWasNotDonatedIsNotOverwritten) {
   const Plan planned = plan(graph, aliased);
   FloatRun run(planned);
   Executor(planned).run(run.bound_inputs, run.bound_outputs);
-  EXPECT_EQ(run.inputs[0], sample({9}));
+  EXPECT_EQ(run.inputs[0], some_floats({9}));
 }
 
 TEST(AliasGuard, AnOpThatReadsNeighboursOrAViewOfItsOperandIsNotInPlace) {
@@ -295,7 +295,7 @@ TEST(AliasGuard, AnOverrunNeverLandsInTheNextSlot) {
   const Value x = graph.input<float>("x", {3, 5});
   const Value overrunning = add_one_by_rows(x, {.step = {8}});
   graph.output("y", concat({overrunning, add_one_by_rows(x * 2, {.step = {8}})}, 1));
-  const Floats in = sample({3, 5});
+  const Floats in = some_floats({3, 5});
   const Floats y = outputs_of(plan(graph, aliased))[0];
   for (int k = 0; k < 15; ++k) {
     EXPECT_EQ(y[k / 5 * 10 + k % 5], in[k] + 1);
@@ -307,7 +307,7 @@ TEST(AliasGuard, ABorderIsNeverWrittenAroundAViewOfAnotherTensor) {
   Graph graph;
   const Value a = graph.input<float>("x", {3, 12}) + 1;
   graph.output("y", sum_of_three(slice(a, {{4, 8}}), Border::constant(100)) + slice(a, {{5, 9}}));
-  const Floats in = sample({3, 12});
+  const Floats in = some_floats({3, 12});
   for (const Strategy strategy : {Strategy::aliased, Strategy::fused}) {
     const Floats y = outputs_of(plan(graph, dense(strategy)))[0];
     EXPECT_EQ(y[3], (in[6] + 1) + (in[7] + 1) + 100 + (in[8] + 1));

@@ -139,7 +139,7 @@ Graph variation_graph(const Shape& shape, const Shape& block = {}) {
 
 TEST(CarriedKernel, GivesWhatOneLoopGives) {
   const Shape shape = {45, 701, 3};
-  const Floats x = sample(shape);
+  const Floats x = some_floats(shape);
   std::vector<Floats> expected(2, Floats(3));
   for (std::size_t i = 0; i < x.size(); ++i) {
     const float step = i / 3 % 701 == 700 ? 0 : std::abs(x[i + 3] - x[i]) / 2;

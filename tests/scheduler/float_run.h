@@ -17,7 +17,7 @@ inline PlanOptions dense(Strategy strategy, const Shape& tile = {}) {
 }
 
 // Small whole numbers with no short period, so that sums of them are exact.
-inline Floats sample(const Shape& shape, int salt = 0) {
+inline Floats some_floats(const Shape& shape, int salt = 0) {
   Floats values(volume(shape));
   for (std::size_t k = 0; k < values.size(); ++k) {
     values[k] = static_cast<float>((k * k + 7 * k + 31 * salt) % 251 + 1);
@@ -25,12 +25,12 @@ inline Floats sample(const Shape& shape, int salt = 0) {
   return values;
 }
 
-// The k-th input is `sample(shape, k)`.
+// The k-th input is `some_floats(shape, k)`.
 struct FloatRun {
   explicit FloatRun(const Plan& plan) {
     for (const std::string& name : plan.inputs()) {
       const Shape shape = plan.tensor(name).shape;
-      inputs.push_back(sample(shape, static_cast<int>(inputs.size())));
+      inputs.push_back(some_floats(shape, static_cast<int>(inputs.size())));
       bound_inputs.emplace_back(View<float>(inputs.back().data(), shape));
     }
     for (const std::string& name : plan.outputs()) {

@@ -93,7 +93,7 @@ TEST(Fusion, AKernelMayReadOneTensorWithTwoBorders) {
                                    }
                                  }));
   expect_one_step_for_any_tile(graph);
-  EXPECT_EQ(outputs_of(plan(graph, dense(Strategy::fused)))[0][0], 500 - (sample({1})[0] + 1));
+  EXPECT_EQ(outputs_of(plan(graph, dense(Strategy::fused)))[0][0], 500 - (some_floats({1})[0] + 1));
 }
 
 TEST(Fusion, HalosAreRecomputedOrKept) {
@@ -246,7 +246,7 @@ TEST(Fusion, AnExecutorFollowsItsBindingsFromRunToRun) {
   const Floats expected = outputs_of(planned)[0];
   Executor executor(planned);
   for (const std::int64_t pitch : {20, 20, 27, 27, 20}) {
-    Floats x = sample({12, 20});
+    Floats x = some_floats({12, 20});
     Floats spread(12 * pitch);
     const View<float> input(spread.data(), {12, 20}, {pitch, 1});
     copy(input, View<float>(x.data(), {12, 20}));

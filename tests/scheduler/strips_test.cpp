@@ -78,7 +78,7 @@ struct StripCase {
 
 // Weight k is k + 1, and the anchor is the middle of the window.
 Floats weighted_sums(const StripCase& test, const Shape& result, Mode mode) {
-  const Floats input = sample(test.shape);
+  const Floats input = some_floats(test.shape);
   Floats sums;
   detail::for_each_index(box_of(result), [&](const Index& index) {
     float sum = 0;
