@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mullion/kernels/carried_ops.h"
+#include "mullion/kernels/dense_ops.h"
 #include "mullion/kernels/parameters.h"
 #include "mullion/kernels/scalar_ops.h"
 #include "mullion/windows/access_window.h"

@@ -29,6 +29,7 @@ OpFamily sample_family();
 OpFamily reduce_family();
 OpFamily scan_family();
 OpFamily scatter_family();
+OpFamily dense_family();
 
 std::span<const BuiltInOp> built_in_ops() {
   static const OpFamily ops = [] {
@@ -44,6 +45,7 @@ std::span<const BuiltInOp> built_in_ops() {
              reduce_family,
              scan_family,
              scatter_family,
+             dense_family,
          }) {
       std::ranges::move(family(), std::back_inserter(all));
     }

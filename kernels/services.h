@@ -1,15 +1,17 @@
-// All that the scheduler may ask of this layer: to copy, and to turn an expression into a kernel.
-// None of it is an op. This header is not installed.
+// All that the scheduler may ask of this layer: to copy, to turn an expression into a kernel, and
+// to make an op again for another layout. None of it is an op. This header is not installed.
 #pragma once
 
 #include <cstdint>
 #include <iosfwd>
+#include <optional>
 
 #include "mullion/core/target.h"
 #include "mullion/kernels/copy/copy.h"
 #include "mullion/kernels/copy/copy_job.h"
 #include "mullion/kernels/roof/copies.h"
 #include "mullion/windows/detail/node.h"
+#include "mullion/windows/graph.h"
 
 namespace mullion::detail {
 
@@ -44,5 +46,9 @@ bool implement(Compute& compute, const Box& window, const LoopOptions& options,
 // The expression, how it is unrolled, and the assembly if there is any.
 void print_loops(std::ostream& out, const Compute& compute, const Box& window,
                  const LoopOptions& options);
+
+// Adds the node's op to the graph of `x`, which is its one input with the channels last. Nothing if
+// it is not a built-in op that is told its axes.
+std::optional<Value> apply_with_channels_last(const Node& node, const Value& x);
 
 }  // namespace mullion::detail

@@ -17,6 +17,8 @@ struct Pass {
 constexpr Pass passes[] = {
     {"read options", read_options},
     {"propagate", propagate},
+    {"lower ops", lower_ops},
+    {"fold constants", fold_constants},
     {"compose moves", compose_moves},
     {"separate outputs", separate_outputs},
     {"split carried ops", split_carried},
@@ -25,6 +27,7 @@ constexpr Pass passes[] = {
     {"shape loops", shape_loops},
     {"unwrap borders", unwrap_borders},
     {"find windows", find_windows},
+    {"attach epilogues", attach_epilogues},
     {"share borders", share_borders},
     {"end groups at reductions", end_groups_at_reductions},
     {"form groups", form_groups},

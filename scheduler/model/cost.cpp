@@ -104,7 +104,8 @@ bool replays(const Footprint& footprint) {
 // What one tile does.
 struct Tally {
   double ns = 0;
-  double resident = 0;  // Bytes, like the next four.
+  double resident = 0;  // Bytes, like the next five.
+  double streamed = 0;
   double accessed = 0;
   double stored = 0;
   double reserved = 0;
@@ -127,6 +128,10 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
     return;
   }
   double bytes = used * elements * load.element_size;
+  if (load.kind == Load::Kind::streamed) {
+    tally.streamed += bytes;
+    return;
+  }
   tally.touched += bytes;
   if (!replays(load.footprint)) tally.ns += costs.record;
   if (load.kind == Load::Kind::scratch) {
@@ -196,7 +201,7 @@ Price price(std::span<const Load> loads, const Box& window, const Shape& tile, i
   double once = 0;
   for (const Load& load : loads) {
     add_load(load, window, tile, slide_axis, costs, tally);
-    if (load.kind != Load::Kind::compute) once += bytes_of(load);
+    if (load.kind == Load::Kind::scratch || load.kind == Load::Kind::stored) once += bytes_of(load);
   }
   const double tiles = tile_count(window, tile);
   const bool fetching = choose_fetching(tally, tiles, target);
@@ -206,6 +211,7 @@ Price price(std::span<const Load> loads, const Box& window, const Shape& tile, i
   const double stored_ns = (tally.resident > real(target.caches.l2) ? held_ns : costs.l2_byte) +
                            (fetching ? costs.l1_byte : 0);
   const double ns = tally.ns + tally.accessed * held_ns + tally.stored * stored_ns +
+                    tally.streamed * byte_ns(tally.resident + tally.streamed, target) +
                     tally.stretches * (warm ? costs.row : costs.cold_start);
   // Scratch has room for whole halos, even if they are kept. What outgrows L2 is like a tensor that
   // each thread writes to memory and reads back.
@@ -218,7 +224,8 @@ double least_ns(std::span<const Load> loads, const Target& target) {
   double ns = 0;
   for (const Load& load : loads) {
     if (load.kind == Load::Kind::compute) ns += load.ns * bytes_of(load) / load.element_size;
-    if (load.kind == Load::Kind::stored) ns += target.costs.l2_byte * bytes_of(load);
+    if (load.kind == Load::Kind::stored || load.kind == Load::Kind::streamed)
+      ns += target.costs.l2_byte * bytes_of(load);
   }
   return ns;
 }

@@ -19,9 +19,10 @@ namespace mullion::detail {
 // One part of the work of a tile.
 struct Load {
   enum class Kind : std::uint8_t {
-    compute,  // A stage's indices.
-    scratch,  // A tensor that stays in the group.
-    stored,   // A read or write of a stored tensor.
+    compute,   // A stage's indices.
+    scratch,   // A tensor that stays in the group.
+    stored,    // A read or write of a stored tensor.
+    streamed,  // A read that passes through the cache, such as that of weights.
   };
 
   Kind kind = Kind::compute;

@@ -5,6 +5,7 @@
 #include "mullion/scheduler/model/staging.h"
 #include "mullion/scheduler/model/strips.h"
 #include "mullion/scheduler/passes/passes.h"
+#include "mullion/windows/detail/adaptation.h"
 
 namespace mullion::detail {
 namespace {
@@ -68,6 +69,12 @@ class LoadLister {
     if (!need) return;
     const Compute* compute = kernel_of(node);
     Footprint read = compute != nullptr ? touched(compute->reads[input], s.indices) : *need;
+    if (compute != nullptr && is_streamed(*compute, input)) {
+      loads_.push_back({.kind = Load::Kind::streamed,
+                        .footprint = read,
+                        .element_size = program_.element_size(value.tensor)});
+      return;
+    }
     if (compute == nullptr) {  // A roll's pieces lie far apart, but it reads nothing between them.
       for (Track& track : read) track.hi = track.lo;
     }

@@ -8,6 +8,7 @@
 #include "mullion/scheduler/model/strips.h"
 #include "mullion/scheduler/passes/traced_extents.h"
 #include "mullion/windows/detail/access.h"
+#include "mullion/windows/detail/adaptation.h"
 #include "mullion/windows/detail/pad_map.h"
 
 namespace mullion::detail {
@@ -25,15 +26,19 @@ std::int64_t spreading_pitch(std::int64_t lines) {
   return lines;
 }
 
-ScratchBuffer scratch_buffer(const Shape& extents, int element_size, Alignment rows) {
+// The channels of a pixel are no row, however many they are.
+ScratchBuffer scratch_buffer(const Program& program, int tensor, const Shape& extents,
+                             Alignment rows) {
+  const int element_size = program.element_size(tensor);
+  const int last_row_axis = extents.rank() - (program.tensors[tensor].channels_last ? 2 : 1);
   const std::int64_t alignment = rows.bytes;
   ScratchBuffer buffer{0, element_size, std::max(alignment, cache_line), extents, extents};
   bool padded = false;
   for (int axis = extents.rank() - 1; axis >= 0; --axis) {
     buffer.strides[axis] = buffer.bytes / element_size;
     buffer.bytes = checked_mul(buffer.bytes, extents[axis]);
-    const bool ends_row =
-        alignment == 0 ? buffer.bytes >= least_padded_row : axis <= rows.row_start(extents.rank());
+    const bool ends_row = alignment == 0 ? buffer.bytes >= least_padded_row && axis <= last_row_axis
+                                         : axis <= rows.row_start(extents.rank());
     if (padded || !ends_row) continue;
     buffer.bytes = round_down(checked_add(buffer.bytes, buffer.alignment - 1), buffer.alignment);
     if (alignment == 0)
@@ -68,9 +73,10 @@ void plan_fetches(const Program& program, const GroupModel& model, TiledStep& st
     const Node& node = program.node(stage.node);
     for (int k = 0; k < std::ssize(stage.inputs); ++k) {
       if (step.values[stage.inputs[k]].producer >= 0) continue;
+      const Compute* compute = kernel_of(node);
+      if (compute != nullptr && is_streamed(*compute, k)) continue;
       const auto need = need_of(program, node, k, stage.indices);
       if (need) widen(boxes[stage.inputs[k]], *need);
-      const Compute* compute = kernel_of(node);
       if (compute != nullptr && compute->reads[k].find &&
           stage.indices == tile_footprint(step.window)) {
         found[stage.inputs[k]] = &compute->reads[k];
@@ -146,7 +152,7 @@ class TiledEmitter {
                            const Compute* user) {
       const auto reserved = std::find(offsets_.begin(), offsets_.end(), &buffer.offset);
       if (reserved == offsets_.end() || extents.rank() == 0) return;
-      buffer = scratch_buffer(extents, program_.element_size(tiled_.values[value].tensor),
+      buffer = scratch_buffer(program_, tiled_.values[value].tensor, extents,
                               user != nullptr ? alignment_of(*user) : Alignment{});
       blocks_[reserved - offsets_.begin()].bytes = buffer.bytes;
     };
@@ -242,8 +248,8 @@ class TiledEmitter {
     if (value.producer < 0 && operand.border && takes_strips(compute)) {
       tiled_.stages[index].parts = 1 + 2 * compute.domain.rank();
     }
-    operand.staging = scratch_buffer(extents_of(footprint, tiled_.tile),
-                                     program_.element_size(value.tensor), alignment_of(compute));
+    operand.staging = scratch_buffer(program_, value.tensor, extents_of(footprint, tiled_.tile),
+                                     alignment_of(compute));
     reserve(operand.staging.offset, operand.staging.bytes, index, index);
   }
 
@@ -267,9 +273,8 @@ class TiledEmitter {
     const Compute* compute = kernel_of(*stage.node);
     if (always_in_place(index, compute)) return;
     const GroupModel::Value& from = model_.values[index];
-    value.scratch =
-        scratch_buffer(extents_of(*from.box, tiled_.tile), program_.element_size(value.tensor),
-                       compute != nullptr ? alignment_of(*compute) : Alignment{});
+    value.scratch = scratch_buffer(program_, value.tensor, extents_of(*from.box, tiled_.tile),
+                                   compute != nullptr ? alignment_of(*compute) : Alignment{});
     reserve(value.scratch.offset, value.scratch.bytes, stage.slides ? 0 : from.first_use,
             stage.slides ? static_cast<int>(model_.stages.size()) : from.last_use);
   }

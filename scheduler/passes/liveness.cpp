@@ -91,7 +91,7 @@ void rank_nodes(Program& program) {
 
 bool is_transparent(const Program& program, const Node& node) {
   const int output = node.outputs[0];
-  if (program.original(output) != output && !program.tensors[output].stands_in) return true;
+  if (!program.can_be_listed(output)) return true;
   if (map_of(node) == nullptr) return false;
   const Box& window = window_of(program, node);
   return index_ns(program, node) == 0 || is_border(node, window);

@@ -48,13 +48,13 @@ void price_kernel(const Program& program, Compute& compute, const Box& window) {
   compute.band = {price.row_axis, price.band};
 }
 
+}  // namespace
+
 bool generates(const Program& program, const Box& window) {
   const Codegen codegen = program.options.codegen;
   return codegen == Codegen::on ||
          (codegen == Codegen::automatic && volume(shape_of(window)) >= least_generated_indices);
 }
-
-}  // namespace
 
 void shape_kernel(const Program& program, Node& node, const Box& window) {
   auto& compute = std::get<Compute>(node.body);

@@ -12,6 +12,10 @@ namespace mullion::detail {
 void read_options(Program& program);
 // Validity, demand and padding of the graph as the user built it.
 void propagate(Program& program);
+// Replaces the ops that have an adaptation, and lets their readers keep the channels last.
+void lower_ops(Program& program);
+// Runs the ops that read only constants, once.
+void fold_constants(Program& program);
 // Gives each move one output, and composes chains of them into one.
 void compose_moves(Program& program);
 // Adds the copies that give outputs memory of their own.
@@ -31,6 +35,8 @@ void shape_loops(Program& program);
 void unwrap_borders(Program& program);
 // Narrows the windows of loads at computed coordinates, by interval analysis.
 void find_windows(Program& program);
+// Lets a kernel that can do so run the expression that reads its result.
+void attach_epilogues(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);
 // Stores the reductions of what is computed with an output, so that both can share their tiles.

@@ -14,7 +14,7 @@ int Program::add_twin(int tensor) {
   twin.type = info.type;
   twin.shape = info.shape;
   graph.tensors.push_back(std::move(twin));
-  tensors.push_back({.original = tensor});
+  tensors.push_back({.original = original(tensor), .channels_last = tensors[tensor].channels_last});
   return static_cast<int>(tensors.size()) - 1;
 }
 

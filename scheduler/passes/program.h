@@ -29,7 +29,9 @@ struct TensorState {
   int original = -1;     // The user's tensor that a twin stands for.
   bool carried = false;  // It is the result of a carried reduction, or a twin with partial ones.
   bool stored = false;
-  bool stands_in = false;    // A twin that has taken the original's place altogether.
+  bool stands_in = false;     // A twin that has taken the original's place altogether.
+  bool has_own_name = false;  // A twin that lowering has made.
+  bool channels_last = false;
   bool takes_place = false;  // It is written over an operand.
   int group = -1;            // Of its producer.
   int placement = -1;
@@ -112,6 +114,10 @@ struct Program {
   int original(int tensor) const {
     return tensors[tensor].original < 0 ? tensor : tensors[tensor].original;
   }
+  // Whether a name in a schedule leads to it.
+  bool can_be_listed(int tensor) const {
+    return original(tensor) == tensor || tensors[tensor].stands_in || tensors[tensor].has_own_name;
+  }
   int element_size(int tensor) const { return size_of(graph.tensors[tensor].type.dtype); }
   std::int64_t demanded_bytes(int tensor) const {
     return demand[tensor] ? volume(*demand[tensor]) * element_size(tensor) : 0;
@@ -189,6 +195,9 @@ bool fill_slots(Program& program, int node);
 // only the leading part of what is asked of it, as it does on the axis along which tiles slide.
 enum class Halos : std::uint8_t { recomputed, kept };
 GroupModel model_of(const Program& program, const Group& group, Halos halos = Halos::recomputed);
+// Notes the entries of the schedule that are for tensors which lowering has made, and refuses any
+// that are left.
+void read_remaining_groups(Program& program);
 // The hand-set choices for a group; all left open if there are none.
 const GroupSchedule& choice_for(const Program& program, const Group& group);
 

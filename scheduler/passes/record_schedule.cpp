@@ -12,7 +12,7 @@ GroupSchedule* entry_for(Program& program, const Group& group, int tensor) {
   const GroupSchedule& choice = choice_for(program, group);
   if (!choice.tensor.empty()) return &entries[&choice - given.data()];
   // The name of a carried reduction stands for the group that makes its partial results.
-  const bool is_twin = program.original(tensor) != tensor && !program.tensors[tensor].stands_in;
+  const bool is_twin = !program.can_be_listed(tensor);
   if (program.tensors[tensor].carried ? !is_twin : is_twin) return nullptr;
   return &entries.emplace_back(GroupSchedule{program.graph.tensors[tensor].name});
 }
