@@ -26,6 +26,7 @@ Operation moved(const Value& x, IndexMap map, const Shape& shape);
 
 Operation pad_op(OpArgs& args);
 Operation unpad_op(OpArgs& args);
+Operation crop_or_pad_op(OpArgs& args);
 Operation align_op(OpArgs& args);
 Operation slice_op(OpArgs& args);
 Operation split_op(OpArgs& args);

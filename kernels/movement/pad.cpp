@@ -1,4 +1,4 @@
-// pad, unpad and align.
+// pad, unpad, crop_or_pad and align.
 #include <algorithm>
 #include <limits>
 
@@ -124,6 +124,19 @@ Operation unpad_op(OpArgs& args) {
       return -std::max(width, -std::numeric_limits<std::int64_t>::max());
     };
     builder.set(axes[k], {undo(pads[k].before), undo(pads[k].after)});
+  }
+  return builder.finish(read_element(args, "value", x.type()));
+}
+
+Operation crop_or_pad_op(OpArgs& args) {
+  const Value& x = only_input(args);
+  const Shape sizes = read_shape(args, "sizes");
+  const std::vector<int> axes = read_axes(args, x, sizes.rank());
+  const std::vector<Mode> modes = read_modes(args, "mode", axes.size());
+  PadBuilder builder(x);
+  for (int k = 0; k < sizes.rank(); ++k) {
+    const std::int64_t growth = sizes[k] - x.shape()[axes[k]];
+    builder.set(axes[k], {growth / 2, growth - growth / 2}, modes[k]);
   }
   return builder.finish(read_element(args, "value", x.type()));
 }

@@ -3,6 +3,7 @@
 
 #include "mullion/kernels/detail/op.h"
 #include "mullion/kernels/ops.h"
+#include "mullion/kernels/sizing.h"
 
 namespace mullion {
 namespace {
@@ -31,6 +32,13 @@ Value pad(const Value& x, const Padding& pads, const PadOptions& options) {
 
 Value unpad(const Value& x, const Padding& pads, const Axes& axes) {
   return apply_move("unpad", x, {{"pads", margins_attribute(pads)}}, axes);
+}
+
+Value detail::apply_crop_or_pad(const Value& x, const Shape& sizes, const Border& border,
+                                const Axes& axes) {
+  Attributes fields = {{"sizes", list_attribute(sizes)}};
+  add_border(fields, "mode", border);
+  return apply_move("crop_or_pad", x, std::move(fields), axes);
 }
 
 Value align(const Value& x, const AlignOptions& options) {

@@ -99,6 +99,19 @@ std::int64_t rounding_bias(Rounding rounding, std::int64_t divisor) {
 
 }  // namespace
 
+std::int64_t scaled_extent(std::int64_t extent, double scale) {
+  if (!(scale > 0) || std::isinf(scale)) {
+    fail(ErrorCode::invalid_argument, "\"scales\" holds ", Scalar(scale),
+         ", but each must be finite and above 0");
+  }
+  const Ratio ratio = ratio_of_scale(scale);
+  const Wide size = Wide{extent} * ratio.outputs / ratio.inputs;
+  if (size > std::numeric_limits<std::int64_t>::max()) {
+    fail(ErrorCode::limit, extent, " elements at the scale ", scale, " overflow 63 bits");
+  }
+  return static_cast<std::int64_t>(size);
+}
+
 Positions positions_of(Coordinates rule, const ResizedAxis& axis) {
   const auto [from, to, scale, region] = axis;
   if (scale && !(*scale > 0 && std::abs(*scale * from - to) <= 1 + 1e-6 * to)) {

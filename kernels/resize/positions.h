@@ -26,6 +26,9 @@ struct Positions {
   std::int64_t divisor = 1;
 };
 
+// floor(scale * extent), with the scale as the simple fraction that it stands for.
+std::int64_t scaled_extent(std::int64_t extent, double scale);
+
 // A region takes the rule's place. Refuses what overflows, and a scale that `to` belies.
 Positions positions_of(Coordinates rule, const ResizedAxis& axis);
 

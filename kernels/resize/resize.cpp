@@ -1,6 +1,7 @@
 // The resize op: its fields, the type that it computes in, and the order of its axes.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -43,7 +44,20 @@ ResizeRule read_resize_rule(OpArgs& args) {
 
 using ResizedAxes = std::vector<std::pair<int, ResizedAxis>>;
 
-ResizedAxes read_resized_axes(OpArgs& args) {
+ResizedAxes read_scaled_axes(OpArgs& args) {
+  const Value& x = args.input(0);
+  const std::vector<Scalar> scales = args.numbers("scales");
+  ResizedAxes axes;
+  for (const int axis : read_axes(args, x, scales.size())) {
+    const std::int64_t from = x.shape()[axis];
+    const double scale = scales[axes.size()].to_double();
+    const std::int64_t to = std::max<std::int64_t>(scaled_extent(from, scale), from > 0 ? 1 : 0);
+    axes.emplace_back(axis, ResizedAxis{from, to, scale});
+  }
+  return axes;
+}
+
+ResizedAxes read_sized_axes(OpArgs& args) {
   const Value& x = args.input(0);
   const std::vector<std::int64_t> sizes = args.integers("sizes");
   ResizedAxes axes;
@@ -55,13 +69,45 @@ ResizedAxes read_resized_axes(OpArgs& args) {
     }
     axes.emplace_back(axis, ResizedAxis{x.shape()[axis], size});
   }
-  if (args.has("scales")) {
-    const std::vector<Scalar> scales = args.numbers("scales");
-    if (scales.size() != axes.size()) {
-      fail(ErrorCode::invalid_argument, "\"scales\" has ", scales.size(),
-           " entries, but \"sizes\" has ", axes.size());
+  if (!args.has("scales")) return axes;
+  const std::vector<Scalar> scales = args.numbers("scales");
+  if (scales.size() != axes.size()) {
+    fail(ErrorCode::invalid_argument, "\"scales\" has ", scales.size(),
+         " entries, but \"sizes\" has ", axes.size());
+  }
+  for (std::size_t k = 0; k < axes.size(); ++k) axes[k].second.scale = scales[k].to_double();
+  return axes;
+}
+
+// Gives every axis the scale of the one that grows least, or to cover the sizes, most. Fitting
+// 300 x 400 inside 100 x 100 takes the scale 1/4 of the second axis, and gives 75 x 100.
+void keep_proportions(ResizedAxes& axes, bool cover) {
+  if (axes.empty()) return;
+  ResizedAxis ruling = axes[0].second;
+  for (const auto& [axis, resized] : axes) {
+    if (resized.to == 0) fail(ErrorCode::invalid_argument, R"("fit" needs "sizes" of 1 or more)");
+    if ((Wide{resized.to} * ruling.from > Wide{ruling.to} * resized.from) == cover)
+      ruling = resized;
+  }
+  for (auto& [axis, resized] : axes) {
+    const Wide nearest = (Wide{resized.from} * ruling.to + ruling.from / 2) / ruling.from;
+    if (nearest > std::numeric_limits<std::int64_t>::max()) {
+      fail(ErrorCode::limit, "to cover \"sizes\", axis ", axis, " would overflow 63 bits");
     }
-    for (std::size_t k = 0; k < axes.size(); ++k) axes[k].second.scale = scales[k].to_double();
+    resized.to = std::max<std::int64_t>(static_cast<std::int64_t>(nearest), 1);
+  }
+}
+
+ResizedAxes read_resized_axes(OpArgs& args) {
+  if (!args.has("sizes") && !args.has("scales")) {
+    fail(ErrorCode::invalid_argument, R"(needs the field "sizes" or "scales")");
+  }
+  ResizedAxes axes = args.has("sizes") ? read_sized_axes(args) : read_scaled_axes(args);
+  if (args.has("fit")) {
+    if (args.has("scales")) {
+      fail(ErrorCode::invalid_argument, R"("fit" chooses the scale, so it takes no "scales")");
+    }
+    keep_proportions(axes, read_choice(args, "fit", {"inside", "cover"}) == 1);
   }
   if (args.has("roi")) {
     if (args.has("coordinates")) {
@@ -161,8 +207,8 @@ OpFamily resize_family() {
   return {{"resize",
            resize_op,
            "x",
-           {{"sizes", integers},
-            {"mode", word},
+           {{"sizes", integers, nullptr},
+            {"mode", word, nullptr},  // It is needed, but comes after a field that is not.
             {"axes", integers, nullptr},
             {"antialias", flag, false},
             {"coordinates", word, nullptr},
@@ -170,8 +216,10 @@ OpFamily resize_family() {
             {"scales", numbers, nullptr},
             {"cubic_a", number, nullptr},
             {"exclude_outside", flag, nullptr},
-            {"roi", numbers, nullptr}},
-           "Resamples to `sizes`, with mode 'nearest', 'linear', 'cubic', 'lanczos' or 'box'. "
+            {"roi", numbers, nullptr},
+            {"fit", word, nullptr}},
+           "Resamples to `sizes` or by `scales`, with mode 'nearest', 'linear', 'cubic', 'lanczos' "
+           "or 'box'. `fit` keeps the proportions, to lie 'inside' the sizes or to 'cover' them. "
            "`antialias` widens the filter by the reduction, and on u8 then gives Pillow's bytes. "
            "The other fields are ONNX's."}};
 }

@@ -10,6 +10,7 @@
 #include "mullion/core/detail/text.h"
 #include "mullion/kernels/detail/op.h"
 #include "mullion/kernels/ops.h"
+#include "mullion/kernels/sizing.h"
 
 namespace mullion {
 namespace {
@@ -78,10 +79,13 @@ Value pool(const Value& x, Reduction kind, const Shape& size, const Border& bord
   return apply_sliding("pool", x, std::move(fields), border, options);
 }
 
-Value resize(const Value& x, const Shape& sizes, Interpolation mode, const ResizeOptions& options) {
-  Attributes fields = {
-      {"sizes", number_list(sizes)},
-      {"mode", enumerator_name(mode, {"nearest", "linear", "cubic", "lanczos", "box"})}};
+Value detail::apply_resize(const Value& x, const Shape& sizes, std::string_view fit,
+                           Interpolation mode, const ResizeOptions& options) {
+  Attributes fields;
+  if (sizes.rank() > 0 || options.scales.empty()) fields.emplace_back("sizes", number_list(sizes));
+  fields.emplace_back("mode",
+                      enumerator_name(mode, {"nearest", "linear", "cubic", "lanczos", "box"}));
+  if (!fit.empty()) fields.emplace_back("fit", std::string(fit));
   add_if_given(fields, "axes", options.axes);
   add_if_given(fields, "scales", options.scales);
   if (options.coordinates != Coordinates::half_pixel) {
@@ -99,6 +103,10 @@ Value resize(const Value& x, const Shape& sizes, Interpolation mode, const Resiz
   if (options.cubic_a) fields.emplace_back("cubic_a", *options.cubic_a);
   if (options.exclude_outside) fields.emplace_back("exclude_outside", *options.exclude_outside);
   return apply_op("resize", {x}, std::move(fields))[0];
+}
+
+Value resize(const Value& x, const Shape& sizes, Interpolation mode, const ResizeOptions& options) {
+  return detail::apply_resize(x, sizes, {}, mode, options);
 }
 
 }  // namespace mullion
