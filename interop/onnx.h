@@ -7,8 +7,10 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "mullion/core/view.h"
 #include "mullion/windows/graph.h"
@@ -30,5 +32,20 @@ struct OnnxOptions {
 Graph load_onnx(const std::filesystem::path& path, const OnnxOptions& options = {});
 // The same for a model in memory, which cannot have external data.
 Graph parse_onnx(std::string_view bytes, const OnnxOptions& options = {});
+
+// Adds a model to the graph of `inputs`, and gives its outputs, so that it is planned with the ops
+// around it. `inputs` are the model's, in its order, but for those that have a default or are among
+// `options.values`, which become constants. Its tensors' names start with the file's, as in
+// "net/conv1". If it throws, the graph is unchanged.
+std::vector<Value> apply_onnx(const std::filesystem::path& path, const std::vector<Value>& inputs,
+                              const OnnxOptions& options = {});
+
+struct OnnxInput {
+  std::string name;
+  std::optional<DType> dtype = {};  // Nothing if Mullion has no such type.
+  std::optional<Shape> shape = {};  // A symbolic extent is -1. Nothing if even the rank is open.
+};
+// What a model declares of its inputs, but for those that have a default.
+std::vector<OnnxInput> onnx_inputs(const std::filesystem::path& path);
 
 }  // namespace mullion

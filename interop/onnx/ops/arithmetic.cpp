@@ -181,7 +181,7 @@ Results lower_reduce_formula(NodeArgs& args) {
   for (int axis = 0; axis < kept.shape().rank(); ++axis) {
     if (keep_dims || std::ranges::count(axes, axis) == 0) shape.push_back(kept.shape()[axis]);
   }
-  return {as_type(as_shape(kept, shape), number_type(args))};
+  return {as_type(as_shape(kept, shape), args.input(0).dtype())};
 }
 
 template <Reduction kind>
