@@ -20,6 +20,9 @@ const std::map<std::string, Suite> suites = {
 #ifdef MULLION_HAS_OPENCV_FILTERS
     {"filters", run_filters},
 #endif
+#ifdef MULLION_HAS_ONNX
+    {"networks", run_networks},
+#endif
 };
 
 void add_filters(CLI::App& filters, Settings& settings) {
@@ -55,12 +58,17 @@ int run_command(int argc, char** argv) {
       ->check(CLI::Range(1, 1000));
   app.add_option("--tune", settings.tune_seconds, "Seconds for each search")
       ->check(CLI::PositiveNumber);
+  app.add_option("--models", settings.models, "The folder of .onnx files for `networks`")
+      ->check(CLI::ExistingDirectory);
+  app.add_option("--size", settings.sizes, "NAME=HEIGHTxWIDTH, for models whose names hold NAME")
+      ->delimiter(',');
   app.add_flag("-v,--verbose", settings.verbose, "Say which variant of each peer is fastest");
   CLI::App& filters = *app.add_option_group("Filters", "Lists, with commas");
   add_filters(filters, settings);
   CLI11_PARSE(app, argc, argv);
 
   settings.publish = filters.count_all() == 0;
+  if (settings.models.empty()) std::erase(all, "networks");
   for (const std::string& name : everything ? all : chosen) run_suite(name, settings);
   return 0;
 }

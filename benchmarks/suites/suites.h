@@ -15,6 +15,8 @@ struct Settings {
   std::vector<std::string>
       cases;  // Parts of names, for suites with cases of their own. Empty is all.
   std::vector<int> threads = {1, 2};
+  std::string models = {};              // A folder of ONNX files.
+  std::vector<std::string> sizes = {};  // For those: NAME=HEIGHTxWIDTH.
   RaceOptions race = {};
   double tune_seconds = 1.5;
   int random_graphs = 200;
@@ -43,6 +45,8 @@ std::string run_sweep(const Settings& settings);         // Many kinds of graph,
 std::string run_lambda(const Settings& settings);        // A user's kernel, beside tiling by hand.
 // Warps, tables and pools beside OpenCV, where that is installed.
 std::string run_filters(const Settings& settings);
+// Trained networks beside ONNX Runtime and OpenVINO, where ONNX is installed.
+std::string run_networks(const Settings& settings);
 std::string run_resize(const Settings& settings);     // A large photo, beside Pillow and libvips.
 std::string run_letterbox(const Settings& settings);  // A detector's input, beside OpenCV.
 
