@@ -88,6 +88,7 @@ class Importer {
     const std::vector<std::string>& names = step.node->outputs;
     for (std::size_t k = 0; k < names.size(); ++k) {
       if (names[k].empty()) continue;
+      if (k >= results.size() && !survey_.used.contains(names[k])) continue;
       if (k >= results.size()) refuse_node("it has no output ", k, " to be ", quote(names[k]));
       // A node that changes nothing passes on its input, which keeps its name.
       const Value& value = results[k].value;

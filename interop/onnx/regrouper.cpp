@@ -1,6 +1,8 @@
 #include "mullion/interop/onnx/regrouper.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 namespace mullion::detail::importer {
 namespace {
@@ -9,6 +11,11 @@ std::int64_t product_of(std::span<const std::int64_t> extents) { return volume(S
 
 Integers extents_in(const Shape& shape, int first, int end) {
   return {shape.begin() + first, shape.begin() + end};
+}
+
+int changed_count(const Integers& before, const Integers& after) {
+  return std::inner_product(before.begin(), before.end(), after.begin(), 0, std::plus(),
+                            std::not_equal_to());
 }
 
 // The axes of a run's result that hold more than the unchanged axes at each end of its input.
@@ -65,16 +72,17 @@ Integers Regrouper::regroup_run(const Integers& old_input, const Integers& input
   const auto undone = merged_.find(output);
   if (undone != merged_.end() && product_of(undone->second) == product_of(input))
     return undone->second;
-  const bool was_merged = std::ranges::any_of(merged_, [&](const auto& run) {
-    return product_of(run.first) == product_of(old_input) &&
+  const bool is_area = std::ranges::any_of(merged_, [&](const auto& run) {
+    return changed_count(run.first, run.second) > 1 &&
+           product_of(run.first) == product_of(old_input) &&
            product_of(run.second) == product_of(input);
   });
   if (input.size() > 1) merged_[old_input] = input;
 
-  // An axis that is cut into blocks gets more of them, unless it is itself several axes.
+  // An axis that is cut into blocks gets more of them, unless it stands for a whole image.
   const Interval axes = changing_axes(old_input, input, output);
   const bool has_open = axes.lo <= open && open < axes.hi;
-  const bool blocks = std::ranges::count(old_input, product_of(old_input)) == 1 && !was_merged;
+  const bool blocks = std::ranges::count(old_input, product_of(old_input)) == 1 && !is_area;
   if (axes.extent() > 1 && !has_open && !blocks) {
     refuse_node("it made ", Shape(old_input), " into ", Shape(output),
                 ", which does not say what becomes of ", Shape(input));

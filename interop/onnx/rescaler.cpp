@@ -127,6 +127,10 @@ void Rescaler::adapt(NodeCall& call) {
   if (change.input.rank() != change.old_input.rank()) return;
   const std::string& op = call.node.op;
   if (op == "Resize" && !field_of(call, "", 3).empty()) adapt_sizes(call, 3, change);
+  if (op == "Expand" && change.input.rank() > 3 &&
+      std::ssize(field_of(call, "", 1)) == change.input.rank()) {
+    adapt_sizes(call, 1, change);
+  }
   if (change.input == change.old_input) return;
   if (op == "Reshape") adapt_reshape(call, change);
   if (op == "Slice" && is_baked(call, 2)) adapt_slice(call, change.old_input, change.input);

@@ -147,6 +147,8 @@ TEST(OnnxFolding, HasComparisonsAndArithmetic) {
   EXPECT_EQ(folded("Mod", {ints({-7, 7}), ints({3, -3})}), (Values{2, -2}));
   EXPECT_EQ(folded("Mod", {ints({-7, 7}), ints({3, -3})}, {integer("fmod", 1)}), (Values{-1, 1}));
   EXPECT_EQ(folded("Range", {ints({9}), ints({2}), ints({-3})}), (Values{9, 6, 3}));
+  EXPECT_EQ(folded("Range", {floats({0.5}), floats({2}), floats({0.75})}), (Values{0.5, 1.25}));
+  EXPECT_EQ(folded("NonZero", {floats({2, 2}, {0, 7, 7, 7})}), (Values{0, 1, 1, 1, 0, 1}));
   EXPECT_EQ(folded("ReduceProd", {ints({2, 3, 4})}), Values{24});
   EXPECT_EQ(folded("Div", {ints({7, -7}), ints({2})}), (Values{3, -3}));
   EXPECT_TRUE(refuses({"ReduceProd", {counting({2})}}, {"ReduceProd", "not known at import"},

@@ -46,19 +46,6 @@ ModelValue channel_affine(NodeArgs& args, const ModelValue& factors, const Model
   return as_type(scaled + from_channels_on(args, offsets, x), input.dtype());
 }
 
-// Its inputs are x, scale, bias, mean and variance. Without "spatial" they also vary over an image.
-Results lower_batch_normalization(NodeArgs& args) {
-  if (args.integer("spatial", 1) == 1) expect_one_per_channel(args, 5);
-  const DType dtype = args.input(0).dtype() == DType::f64 ? DType::f64 : DType::f32;
-  const ModelValue factors = args.derived({args.input(1), args.input(4)}, [&](auto& v) {
-    return as_type(v[0], dtype) / sqrt(as_type(v[1], dtype) + args.real("epsilon", 1e-5));
-  });
-  const ModelValue offsets = args.derived({args.input(2), args.input(3), factors}, [&](auto& v) {
-    return as_type(v[0], dtype) - as_type(v[1], dtype) * v[2];
-  });
-  return {channel_affine(args, factors, offsets)};
-}
-
 // An experimental op of opset 1, with which converted detectors begin.
 Results lower_image_scaler(NodeArgs& args) {
   const std::vector<Scalar> bias = args.attributes().numbers("bias");
@@ -75,31 +62,65 @@ Value mean_over(const Value& x, const Axes& axes) {
 // The variance is that of x - mean, which does not cancel as a difference of two means would.
 struct Statistics {
   Value mean;
-  Value inverse_deviation;
+  Value variance;
 };
 
-Value inverse_root_mean_square(NodeArgs& args, const Value& x, const Axes& axes) {
-  return 1 / sqrt(mean_over(x * x, axes) + args.real("epsilon", 1e-5));
+Statistics statistics_of(const Value& x, const Axes& axes) {
+  const Value mean = mean_over(x, axes);
+  const Value centred = x - mean;
+  return {mean, mean_over(centred * centred, axes)};
 }
 
-Statistics statistics_of(NodeArgs& args, const Value& x, const Axes& axes) {
-  const Value mean = mean_over(x, axes);
-  return {mean, inverse_root_mean_square(args, x - mean, axes)};
+Value inverse_deviation(NodeArgs& args, const Value& variance) {
+  return 1 / sqrt(variance + args.real("epsilon", 1e-5));
 }
 
 // The statistics have one entry for each channel of each item.
 Value normalised_channels(NodeArgs& args, const Statistics& statistics, const ModelValue& scale,
                           const ModelValue& bias) {
   const Value x = computable(args.value(0));
-  const Value factors = statistics.inverse_deviation * from_channels_on(args, scale, x);
+  const Value factors =
+      inverse_deviation(args, statistics.variance) * from_channels_on(args, scale, x);
   const Value scaled = (x - statistics.mean) * factors;
   return as_type(scaled + from_channels_on(args, bias, x), args.input(0).dtype());
+}
+
+// As in training, which is how standardised weights are exported. It also gives the running mean
+// and variance.
+Results normalised_by_batch(NodeArgs& args) {
+  const Value x = computable(args.value(0));
+  Axes axes = axes_from(2, channel_shape(args).rank());
+  axes.push_back(0);
+  const Statistics statistics = statistics_of(x, axes);
+  const auto running = [&](std::size_t k, const Value& found) {
+    const double momentum = args.real("momentum", 0.9);
+    const Value before = as_type(args.value(k), x.type().dtype);
+    return as_type(before * momentum + reshape(found, before.shape()) * (1 - momentum),
+                   args.input(k).dtype());
+  };
+  return {normalised_channels(args, statistics, args.input(1), args.input(2)),
+          running(3, statistics.mean), running(4, statistics.variance)};
+}
+
+// Its inputs are x, scale, bias, mean and variance. Without "spatial" they also vary over an image.
+Results lower_batch_normalization(NodeArgs& args) {
+  if (args.integer("spatial", 1) == 1) expect_one_per_channel(args, 5);
+  const bool of_batch = args.opset() < 14 ? args.gives(1) : args.integer("training_mode", 0) == 1;
+  if (of_batch) return normalised_by_batch(args);
+  const DType dtype = args.input(0).dtype() == DType::f64 ? DType::f64 : DType::f32;
+  const ModelValue factors = args.derived({args.input(1), args.input(4)}, [&](auto& v) {
+    return as_type(v[0], dtype) / sqrt(as_type(v[1], dtype) + args.real("epsilon", 1e-5));
+  });
+  const ModelValue offsets = args.derived({args.input(2), args.input(3), factors}, [&](auto& v) {
+    return as_type(v[0], dtype) - as_type(v[1], dtype) * v[2];
+  });
+  return {channel_affine(args, factors, offsets)};
 }
 
 Results lower_instance_normalization(NodeArgs& args) {
   expect_one_per_channel(args, 3);
   const Value x = computable(args.value(0));
-  const Statistics statistics = statistics_of(args, x, axes_from(2, x.shape().rank()));
+  const Statistics statistics = statistics_of(x, axes_from(2, x.shape().rank()));
   return {normalised_channels(args, statistics, args.input(1), args.input(2))};
 }
 
@@ -125,8 +146,7 @@ Results lower_group_normalization(NodeArgs& args) {
   };
   const Value mean = group_mean(x);
   const Value centred = x - mean;
-  const Value variance = group_mean(centred * centred);
-  const Statistics statistics{mean, 1 / sqrt(variance + args.real("epsilon", 1e-5))};
+  const Statistics statistics{mean, group_mean(centred * centred)};
   return {normalised_channels(args, statistics, per_channel(1), per_channel(2))};
 }
 
@@ -146,15 +166,17 @@ Value scaled_and_shifted(NodeArgs& args, const Value& normalised) {
 
 Results lower_layer_normalization(NodeArgs& args) {
   const Value x = computable(args.value(0));
-  const Statistics statistics = statistics_of(args, x, normalised_axes(args));
-  const Value normalised = (x - statistics.mean) * statistics.inverse_deviation;
+  const Statistics statistics = statistics_of(x, normalised_axes(args));
+  const Value factors = inverse_deviation(args, statistics.variance);
+  const Value normalised = (x - statistics.mean) * factors;
   return {scaled_and_shifted(args, normalised), as_type(statistics.mean, DType::f32),
-          as_type(statistics.inverse_deviation, DType::f32)};
+          as_type(factors, DType::f32)};
 }
 
 Results lower_rms_normalization(NodeArgs& args) {
   const Value x = computable(args.value(0));
-  return {scaled_and_shifted(args, x * inverse_root_mean_square(args, x, normalised_axes(args)))};
+  const Value mean_square = mean_over(x * x, normalised_axes(args));
+  return {scaled_and_shifted(args, x * inverse_deviation(args, mean_square))};
 }
 
 Results lower_lp_normalization(NodeArgs& args) {
@@ -180,7 +202,7 @@ Results lower_lrn(NodeArgs& args) {
 std::span<const OnnxOp> normalising_ops() {
   static constexpr OnnxOp ops[] = {
       {"BatchNormalization", lower_batch_normalization,
-       "epsilon momentum spatial=0|1 training_mode=0 is_test consumed_inputs", 5},
+       "epsilon momentum spatial=0|1 training_mode=0|1 is_test consumed_inputs", 5},
       {"GroupNormalization", lower_group_normalization, "epsilon num_groups stash_type", 3},
       {"ImageScaler", lower_image_scaler, "bias scale"},
       {"InstanceNormalization", lower_instance_normalization, "epsilon consumed_inputs", 3},

@@ -69,6 +69,13 @@ TEST(OnnxNormalisation, UsesStoredStatistics) {
   EXPECT_TRUE(close_to(run_node(node), floats({1, 2, 2}, {10, 12, 24, 26})));
 }
 
+TEST(OnnxNormalisation, MayTakeThoseOfTheBatch) {
+  const OneNode node{"BatchNormalization",
+                     {floats({2, 1}, {1, 3}), floats({2}), floats({10}), floats({4}), floats({5})},
+                     {real("epsilon", 3), real("momentum", 0.5), integer("training_mode", 1)}};
+  EXPECT_EQ(node.outputs(3), (std::vector{floats({2, 1}, {9, 11}), floats({3}), floats({3})}));
+}
+
 TEST(OnnxNormalisation, FindsStatisticsOverItsOwnAxes) {
   const Data x = floats({1, 2, 2}, {-1, 1, 5, 7});  // Its mean is 3, and its variance 10.
   const Data scale = floats({2, 4});

@@ -94,8 +94,9 @@ TEST(OnnxOtherSize, ResizesPoolsAndCropsFollow) {
     const std::string small = net.conv("x", {2, 3, 3, 3}, {integers("strides", {2, 2})});
     const Ints whole = {static_cast<std::int64_t>(h / 2), static_cast<std::int64_t>(w / 2)};
     const std::string mean = net.op("AveragePool", {small}, {integers("kernel_shape", whole)});
+    const std::string spread = net.op("Expand", {mean, net.stored(ints({1, 2, h / 2, w / 2}))});
     const std::string y =
-        resized(net.op("Add", {small, resized(mean, h / 2, w / 2)}), 3 * h, 3 * w);
+        resized(net.op("Sum", {small, spread, resized(mean, h / 2, w / 2)}), 3 * h, 3 * w);
     return net.op("Slice", {y, net.stored(ints({1, 0})), net.stored(ints({-1, 3 * w})),
                             net.stored(ints({2, 3}))});
   });
