@@ -13,7 +13,7 @@
 
 namespace mullion::detail::importer {
 
-struct Layer {
+struct OpenLayer {
   std::string_view op;  // "conv" or "conv_transpose".
   Attributes fields;
   Value input;
@@ -27,15 +27,15 @@ struct Layer {
 };
 
 // Checks the layer as its op does, and finds its shape.
-ModelValue open_layer(Layer layer);
+ModelValue open_layer(OpenLayer layer);
 // Adds it to the graph, unless it is there.
-Value close_layer(Layer& layer, Target& target);
+Value close_layer(OpenLayer& layer, Target& target);
 
 // Whether a tensor of shape `operand`, broadcast to `shape`, can vary only along the channels.
 bool is_per_channel(const Shape& operand, const Shape& shape);
 // These take one number, or one for each channel. They give nothing unless all numbers are known
 // and stay finite.
-std::optional<ModelValue> scaled_layer(NodeArgs& args, Layer layer, const ModelValue& factors);
-std::optional<ModelValue> shifted_layer(NodeArgs& args, Layer layer, const ModelValue& offsets);
+std::optional<ModelValue> scaled_layer(NodeArgs& args, OpenLayer layer, const ModelValue& factors);
+std::optional<ModelValue> shifted_layer(NodeArgs& args, OpenLayer layer, const ModelValue& offsets);
 
 }  // namespace mullion::detail::importer

@@ -25,21 +25,21 @@ namespace mullion::detail::importer {
 using Integers = std::vector<std::int64_t>;
 using NameSet = std::unordered_set<std::string_view>;
 
-struct Layer;
+struct OpenLayer;
 
 // A tensor of the model. It is known at import, or a value of the graph, or the result of a
 // convolution that has not been added to the graph yet (layer.h).
 struct ModelValue {
   std::shared_ptr<const Tensor> known;
   Value value;
-  std::shared_ptr<Layer> layer;
+  std::shared_ptr<OpenLayer> layer;
   std::string_view name;  // The model's, if it has one.
 
   ModelValue() = default;
   ModelValue(Value computed) : value(std::move(computed)) {}
   ModelValue(std::shared_ptr<const Tensor> tensor) : known(std::move(tensor)) {}
   ModelValue(Tensor tensor) : known(std::make_shared<const Tensor>(std::move(tensor))) {}
-  ModelValue(std::shared_ptr<Layer> open) : layer(std::move(open)) {}
+  ModelValue(std::shared_ptr<OpenLayer> open) : layer(std::move(open)) {}
 
   DType dtype() const;
   Shape shape() const;

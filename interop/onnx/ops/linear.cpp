@@ -15,7 +15,7 @@ ModelValue widened(NodeArgs& args, std::size_t k) {
   return args.derived({args.input(k)}, [](auto& x) { return computable(x[0]); });
 }
 
-Layer layer_of(NodeArgs& args, std::string_view op, const SlidingAxes& axes) {
+OpenLayer layer_of(NodeArgs& args, std::string_view op, const SlidingAxes& axes) {
   number_type(args);
   Attribute::List pads;
   Attribute::List strides;
@@ -35,7 +35,7 @@ Layer layer_of(NodeArgs& args, std::string_view op, const SlidingAxes& axes) {
           .bias = args.has(2) ? std::optional(widened(args, 2)) : std::nullopt};
 }
 
-Results layer_results(NodeArgs& args, Layer layer) {
+Results layer_results(NodeArgs& args, OpenLayer layer) {
   const ModelValue open = open_layer(std::move(layer));
   const DType dtype = args.input(0).dtype();
   return {dtype == DType::f32 ? open : ModelValue(cast(args.value_of(open), dtype))};
@@ -43,7 +43,7 @@ Results layer_results(NodeArgs& args, Layer layer) {
 
 Results lower_conv(NodeArgs& args) {
   const Shape weights = args.input(1).shape();
-  Layer layer = layer_of(args, "conv", read_sliding_axes(args, weights));
+  OpenLayer layer = layer_of(args, "conv", read_sliding_axes(args, weights));
   layer.weight_blocks = {1, 1, weights[0], volume(weights) / weights[0]};
   return layer_results(args, std::move(layer));
 }
@@ -78,7 +78,7 @@ Results lower_conv_transpose(NodeArgs& args) {
         halved(std::max<std::int64_t>(surplus, 0), args.word("auto_pad", "") == "SAME_UPPER");
     behind[k] -= std::min<std::int64_t>(surplus, 0);
   }
-  Layer layer = layer_of(args, "conv_transpose", axes);
+  OpenLayer layer = layer_of(args, "conv_transpose", axes);
   layer.fields.emplace_back("output_padding", list_attribute(behind));
   const std::int64_t groups = std::max<std::int64_t>(args.integer("group", 1), 1);
   layer.weight_blocks = {groups, weights[0] / groups, weights[1],
