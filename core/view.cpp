@@ -1,6 +1,7 @@
 #include "mullion/core/view.h"
 
 #include <cstring>
+#include <utility>
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/overlap.h"
@@ -35,6 +36,23 @@ void copy_strided(std::byte* to, std::int64_t to_stride, const std::byte* from,
   }
   for (std::int64_t i = 0; i < count; ++i) {
     std::memcpy(to + i * to_stride * size, from + i * from_stride * size, size);
+  }
+}
+
+// The same elements, with the last axes as one as far as both views allow: [4, 5, 3] with the
+// strides [20, 3, 1] is copied as [4, 1, 15].
+void join_last_axes(Shape& shape, Index& to_strides, Index& from_strides) {
+  const int last = shape.rank() - 1;
+  for (int axis = last - 1; axis >= 0; --axis) {
+    if (shape[last] == 1) {
+      to_strides[last] = to_strides[axis];
+      from_strides[last] = from_strides[axis];
+    }
+    if (to_strides[axis] != shape[last] * to_strides[last] ||
+        from_strides[axis] != shape[last] * from_strides[last]) {
+      return;
+    }
+    shape[last] *= std::exchange(shape[axis], 1);
   }
 }
 
@@ -159,7 +177,7 @@ void AnyView::require_inside(const Index& index) const {
 }
 
 void copy(const AnyView& to, const AnyView& from) {
-  const Shape shape = from.shape();
+  Shape shape = from.shape();
   if (to.dtype() != from.dtype() || to.shape() != shape) {
     detail::fail(ErrorCode::invalid_argument, "cannot copy ", detail::describe(from.type(), shape),
                  " to ", detail::describe(to.type(), to.shape()));
@@ -179,15 +197,18 @@ void copy(const AnyView& to, const AnyView& from) {
                         : size == 4 ? copy_strided<4>
                                     : copy_strided<8>;
   if (shape.rank() == 0) return copy_row(target, 1, source, 1, 1);
+  Index to_strides = to.strides();
+  Index from_strides = from.strides();
+  join_last_axes(shape, to_strides, from_strides);
   detail::for_each_row(box_of(shape), [&](const Index& row) {
     std::int64_t to_offset = 0;
     std::int64_t from_offset = 0;
     for (int axis = 0; axis < row.rank(); ++axis) {
-      to_offset += row[axis] * to.strides()[axis];
-      from_offset += row[axis] * from.strides()[axis];
+      to_offset += row[axis] * to_strides[axis];
+      from_offset += row[axis] * from_strides[axis];
     }
-    copy_row(target + to_offset * size, to.strides().back(), source + from_offset * size,
-             from.strides().back(), shape.back());
+    copy_row(target + to_offset * size, to_strides.back(), source + from_offset * size,
+             from_strides.back(), shape.back());
   });
 }
 
