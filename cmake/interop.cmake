@@ -3,6 +3,7 @@
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(JPEG REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
 
 set(MULLION_HAS_ONNX OFF)
 if(MULLION_ONNX)
@@ -33,7 +34,7 @@ if(NOT MULLION_HAS_ONNX)
 endif()
 mullion_add_layer(interop ${sources})
 target_link_libraries(mullion_interop PUBLIC mullion
-  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PNG::PNG JPEG::JPEG)
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PNG::PNG JPEG::JPEG TIFF::TIFF)
 if(MULLION_HAS_ONNX)
   target_link_libraries(mullion_interop PRIVATE ${MULLION_ONNX_LIBRARIES})
   target_compile_definitions(mullion_interop PUBLIC MULLION_HAS_ONNX)

@@ -46,7 +46,7 @@ mullion_find_opencv(core)
 add_library(adapted_libraries INTERFACE)
 target_link_libraries(adapted_libraries INTERFACE dlpack::dlpack Eigen3::Eigen opencv::core)
 
-set(file_libraries mullion::interop nlohmann_json::nlohmann_json PNG::PNG JPEG::JPEG)
+set(file_libraries mullion::interop nlohmann_json::nlohmann_json PNG::PNG JPEG::JPEG TIFF::TIFF)
 if(MULLION_HAS_ONNX)
   list(APPEND file_libraries ${MULLION_ONNX_LIBRARIES})
 endif()
