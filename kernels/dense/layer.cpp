@@ -14,22 +14,28 @@ namespace {
 // From this size on, tiles may part the output channels, so that threads can share out the weights.
 constexpr std::int64_t least_parted_weights = 256 << 10;
 
-Value add_kernel_node(const Layer& layer, Kernel kernel, std::span<const Value> inputs,
-                      std::shared_ptr<const Adaptation> adaptation = nullptr) {
+// With fewer channels, a tap is too short to be worth a pass over the sums of its own.
+constexpr std::int64_t least_clipped_inputs = 128;
+
+Compute resolved(Kernel kernel, std::span<const Value> inputs) {
   std::vector<const TensorInfo*> infos;
   infos.reserve(inputs.size());
   for (const Value& input : inputs) infos.push_back(&GraphAccess::info(input));
-  const NewTensor result{{}, kernel.writes[0].type, kernel.writes[0].shape};
-  Compute compute = resolve(std::move(kernel), infos);
-  compute.adaptation = std::move(adaptation);
+  return resolve(std::move(kernel), infos);
+}
+
+// Its result has the type of its operands.
+Value add_node(const Layer& layer, Compute compute, std::span<const Value> inputs,
+               const Shape& shape) {
   return GraphAccess::add({.op = layer.op, .body = std::move(compute), .built_in = true}, inputs,
-                          {result})[0];
+                          {{{}, inputs[0].type(), shape}})[0];
 }
 
 ProductLoops loops_for(const Layer& layer, bool depthwise, DType type) {
   if (!depthwise) return dense_loops(type);
   const TapAxis& row = layer.axes.back();
-  return depthwise_loops(row.dilation == 1 && !layer.transposed ? row.size : 1, row.stride);
+  const bool together = row.dilation == 1 && !layer.transposed && !layer.clips;
+  return depthwise_loops(together ? row.size : 1, row.stride);
 }
 
 // In elements, from the weights of one output channel, input channel or group to the next.
@@ -96,6 +102,18 @@ Read layer_input(const Layer& layer) {
   return read;
 }
 
+// An axis keeps its border if some window lies wholly outside, though the layer reads none of that.
+void clip_windows(const Layer& layer, Access& read) {
+  for (int a = 1; a <= layer.axes.rank(); ++a) {
+    Axis& axis = read.axes[a];
+    const std::int64_t extent = layer.input[a];
+    if (extent == 0 || axis.first(0) + axis.size <= 0 || axis.first(layer.shape[a] - 1) >= extent)
+      continue;
+    axis.clipped_to = extent;
+    read.modes[a] = Mode::undefined;
+  }
+}
+
 // For each element of the result.
 double layer_ns(const Layer& layer, const Packing& packing, const Target& target) {
   constexpr double ops_around_sum = 3;
@@ -113,6 +131,23 @@ std::function<void(const Call&)> layer_function(const Layer& layer, const Packin
 }
 
 }  // namespace
+
+bool should_clip(const Layer& layer) {
+  const double fill = layer.border.value.value_or(0).to_double();
+  double growth = 1;  // Of the input, if it is given its border.
+  bool dilated = false;
+  for (int a = 0; a < layer.axes.rank(); ++a) {
+    if (layer.border.modes[a] != Mode::constant || fill != 0) return false;
+    const AxisWindow window = layer.axes[a].window(layer.transposed);
+    const Axis axis{0, window.scale, window.offset, window.divisor, window.size};
+    const Interval inside{0, layer.input[1 + a]};
+    growth *= static_cast<double>(hull(axis.unclipped({0, layer.shape[1 + a]}), inside).extent()) /
+              std::max(static_cast<double>(inside.hi), 0.5);
+    dilated |= layer.axes[a].dilation > 1;
+  }
+  if (layer.inputs == 0 || growth == 1) return false;
+  return layer.transposed || layer.inputs >= least_clipped_inputs || (dilated && growth > 2);
+}
 
 Packing::Packing(const Layer& layer, DType type)
     : depthwise(layer.inputs == 1 && layer.outputs == 1 && layer.axes.rank() > 0),
@@ -144,7 +179,7 @@ Value add_packing(const Layer& layer, const Packing& packing,
   kernel.run = [=](const Call& call) {
     for_each_index(call.tile, [&](const Index& at) { pack(layer, packing, call, at); });
   };
-  return add_kernel_node(layer, std::move(kernel), weights_and_bias);
+  return add_node(layer, resolved(std::move(kernel), weights_and_bias), weights_and_bias, shape);
 }
 
 Value add_layer(const Layer& layer, const Packing& packing, const Value& x, const Value& packed,
@@ -169,8 +204,11 @@ Value add_layer(const Layer& layer, const Packing& packing, const Value& x, cons
       return layer_function(layer, packing, {std::move(expression), own});
     };
   }
-  return add_kernel_node(layer, std::move(kernel), std::vector{x, packed},
-                         std::make_shared<const Adaptation>(std::move(adaptation)));
+  const std::vector<Value> inputs = {x, packed};
+  Compute compute = resolved(std::move(kernel), inputs);
+  compute.adaptation = std::make_shared<const Adaptation>(std::move(adaptation));
+  if (layer.clips) clip_windows(layer, compute.reads[0]);
+  return add_node(layer, std::move(compute), inputs, layer.shape);
 }
 
 }  // namespace mullion::detail

@@ -45,7 +45,9 @@ struct Layer {
   Shape shape;            // Of the result.
   PerAxis<TapAxis> axes;  // The last ones before the channels. A matrix product has none.
   bool transposed = false;
-  Border border;  // With a mode for each of `axes`.
+  Border border;       // With a mode for each of `axes`.
+  Shape input;         // With its channels last. Only a convolution has it.
+  bool clips = false;  // It skips the taps that fall into its border of zeros, and so needs none.
   std::int64_t groups = 1;
   std::int64_t inputs = 0;  // Channels of one group, like the next.
   std::int64_t outputs = 0;
@@ -57,6 +59,9 @@ struct Layer {
     return all;
   }
 };
+
+// Whether a layer can clip, and gains by it. A transposed one does, as it has no border by rights.
+bool should_clip(const Layer& layer);
 
 // How a layer's weights lie, for the loops of this processor.
 struct Packing {

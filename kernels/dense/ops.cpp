@@ -165,6 +165,14 @@ std::vector<Read> conv_reads(const OpArgs& args, const Layer& layer) {
   return reads;
 }
 
+Value lower_conv(Layer layer, std::span<const Value> inputs, const Target& target) {
+  layer.input = inputs[0].shape();
+  layer.clips = should_clip(layer);
+  const Packing packing(layer, DType::f32);
+  return add_layer(layer, packing, inputs[0], add_packing(layer, packing, inputs.subspan(1)),
+                   target);
+}
+
 template <bool transposed>
 Operation conv_op(OpArgs& args) {
   check_conv_operands(args);
@@ -174,9 +182,7 @@ Operation conv_op(OpArgs& args) {
   layer.shape = with_channels_last(shape);
   layer.border = read_conv_border(args, layer);
   const auto lower = [layer](std::span<const Value> inputs, const Target& target) {
-    const Packing packing(layer, DType::f32);
-    const Value packed = add_packing(layer, packing, inputs.subspan(1));
-    return add_layer(layer, packing, inputs[0], packed, target);
+    return lower_conv(layer, inputs, target);
   };
   Operation operation = lowered_operation(args, conv_reads(args, layer), shape,
                                           {.lower = lower, .channels_last = true});

@@ -102,15 +102,18 @@ class PixelCursor {
   HWY_INLINE void take(const T* (&in)[pixels], T* (&out)[pixels]) {
     const T* first_in = reinterpret_cast<const T*>(job_.in);
     T* first_out = reinterpret_cast<T*>(job_.out);
-    const bool within_row = column_ + pixels < job_.columns;
-    MULLION_UNROLL
-    for (int p = 0; p < pixels; ++p) {
-      in[p] = first_in + in_;
-      out[p] = first_out + out_;
-      if (within_row) {
-        next_column();
-      } else if (left_ > p + 1) {
-        next_pixel();
+    if (column_ + pixels < job_.columns) {
+      MULLION_UNROLL
+      for (int p = 0; p < pixels; ++p, next_column()) {
+        in[p] = first_in + in_;
+        out[p] = first_out + out_;
+      }
+    } else {
+      MULLION_UNROLL
+      for (int p = 0; p < pixels; ++p) {
+        in[p] = first_in + in_;
+        out[p] = first_out + out_;
+        if (left_ > p + 1) next_pixel();
       }
     }
     left_ -= pixels;

@@ -4,7 +4,8 @@
 //   - the phases of a transposed layer. Outputs that lie a stride apart meet the same taps, so a
 //     phase is an ordinary convolution with those alone, and no inserted zero is ever multiplied;
 //   - stretches of the weights that the cache can hold. Sums wait in the output for the next one,
-//     which does not round them;
+//     which does not round them. If the layer clips, a stretch also ends where the next tap lies
+//     inside the input for another part of the patch;
 //   - blocks of output channels, each of which is one call of the register tiles.
 #include <array>
 #include <bit>
@@ -53,6 +54,14 @@ Phase phase_of(const TapAxis& axis, bool transposed, Interval outputs) {
           .input_per_tap = -axis.dilation / common};
 }
 
+// Which of a phase's outputs have this tap, counted among the phase's own, inside `held`.
+Interval outputs_inside(const Phase& phase, std::int64_t tap, Interval held) {
+  const std::int64_t first = phase.input + tap * phase.input_per_tap;
+  return intersect(
+      {ceil_div(held.lo - first, phase.in_step), ceil_div(held.hi - first, phase.in_step)},
+      {0, phase.count});
+}
+
 // The bounds that an expression of one tap puts on it, if that is all it does.
 std::optional<ResultBounds> as_bounds(const Expression& expression) {
   ResultBounds bounds;
@@ -67,6 +76,13 @@ std::optional<ResultBounds> as_bounds(const Expression& expression) {
   if (expression.taps.size() > 1 || expression.terms[id].opcode != Opcode::tap) return std::nullopt;
   return bounds;
 }
+
+struct SheetPart {
+  Interval rows;
+  Interval columns;
+
+  friend bool operator==(const SheetPart&, const SheetPart&) = default;
+};
 
 class LayerCall {
  public:
@@ -158,8 +174,32 @@ class LayerCall {
     Index block = Index::filled(layer_.batch_axes + 2, 0);
     std::copy_n(first.begin(), layer_.batch_axes, block.begin());
     job_.weights = address(call_.inputs[1], block);
+    part_ = whole_sheet();
     add_taps();
-    run_stretch(true);
+    const ResultBounds* bounds = epilogue_.bounds != ResultBounds{} ? &epilogue_.bounds : nullptr;
+    if (bounds != nullptr || count_ == 0) turn_to(whole_sheet());
+    run_stretch(bounds);
+  }
+
+  SheetPart whole_sheet() const { return {{0, job_.rows}, {0, job_.columns}}; }
+
+  void turn_to(const SheetPart& part) {
+    // The first stretch gives all sums their bias, even if it has no taps.
+    if (part != part_ && (count_ > 0 || !job_.resumes)) run_stretch();
+    part_ = part;
+  }
+
+  // Turns to the outputs that have this tap inside the input. False if there are none.
+  bool clip_to(const std::array<std::int64_t, most_tap_axes>& tap) {
+    std::array<Interval, most_tap_axes> inside;
+    for (int k = 0; k < most_tap_axes; ++k) {
+      const int axis = column_axis_ + 1 - most_tap_axes + k;
+      inside[k] =
+          axis < 0 ? Interval{0, 1} : outputs_inside(phases_[k], tap[k], {0, layer_.input[axis]});
+      if (inside[k].is_empty()) return false;
+    }
+    turn_to({inside[1], inside[2]});
+    return true;
   }
 
   void add_taps() {
@@ -172,13 +212,14 @@ class LayerCall {
       steps[k] = axis < 0 ? 0 : phases_[k].input_per_tap * in_.strides()[axis];
     }
     const auto& [deep, high, wide] = phases_;
-    for (std::int64_t z = deep.first_tap, i = 0; z < sizes[0]; z += deep.tap_step, i += steps[0]) {
-      for (std::int64_t y = high.first_tap, j = i; y < sizes[1];
-           y += high.tap_step, j += steps[1]) {
-        for (std::int64_t x = wide.first_tap, k = j; x < sizes[2];
-             x += together * wide.tap_step, k += together * steps[2]) {
+    for (std::int64_t z = deep.first_tap, i = 0; z < sizes[0]; z += deep.tap_step, ++i) {
+      for (std::int64_t y = high.first_tap, j = 0; y < sizes[1]; y += high.tap_step, ++j) {
+        for (std::int64_t x = wide.first_tap, k = 0; x < sizes[2];
+             x += together * wide.tap_step, k += together) {
+          if (layer_.clips && !clip_to({i, j, k})) continue;
           const std::int64_t tap = (z * sizes[1] + y) * sizes[2] + x;
-          add_run({k, 1 + tap * layer_.inputs, together * layer_.inputs});
+          add_run({i * steps[0] + j * steps[1] + k * steps[2], 1 + tap * layer_.inputs,
+                   together * layer_.inputs});
         }
       }
     }
@@ -187,7 +228,7 @@ class LayerCall {
   void add_run(TapRun run) {
     const bool any_length = packing_.loops.run_length == 0;
     while (run.length > 0) {
-      if (count_ == most_tap_runs || (any_length && length_ == most_length_)) run_stretch(false);
+      if (count_ == most_tap_runs || (any_length && length_ == most_length_)) run_stretch();
       const std::int64_t taken =
           any_length ? std::min(run.length, most_length_ - length_) : run.length;
       TapRun* last = count_ > 0 && any_length ? &runs_[count_ - 1] : nullptr;
@@ -202,17 +243,23 @@ class LayerCall {
     }
   }
 
-  void run_stretch(bool is_last) {
+  void run_stretch(const ResultBounds* bounds = nullptr) {
     const std::int64_t size = packing_.element_size;
     const std::int64_t block_bytes = call_.inputs[1].strides()[layer_.batch_axes] * size;
+    const auto corner = [&](SheetSteps steps) {
+      return part_.rows.lo * steps.row + part_.columns.lo * steps.column;
+    };
     Products job = job_;
+    job.rows = part_.rows.extent();
+    job.columns = part_.columns.extent();
     job.runs = {runs_.data(), count_};
-    if (is_last && epilogue_.bounds != ResultBounds{}) job.bounds = &epilogue_.bounds;
+    job.bounds = bounds;
     for (const std::int64_t index : blocks_) {
       const auto [group, first, count] = packing_.block(index);
+      const std::int64_t input = packing_.depthwise ? first : group * layer_.inputs;
       job.channels = count;
-      job.in = job_.in + (packing_.depthwise ? first : group * layer_.inputs) * size;
-      job.out = job_.out + (group * packing_.outputs + first) * size;
+      job.in = job_.in + (corner(job.in_steps) + input) * size;
+      job.out = job_.out + (corner(job.out_steps) + group * packing_.outputs + first) * size;
       job.weights = job_.weights + index * block_bytes;
       job.upcoming = upcoming(index, block_bytes);
       packing_.loops.run(job);
@@ -262,7 +309,8 @@ class LayerCall {
   Box patch_;
   std::array<Phase, most_tap_axes> phases_;
   Products job_;                            // Of the phase, as if for block 0.
-  std::array<TapRun, most_tap_runs> runs_;  // Of the stretch, like the next two.
+  std::array<TapRun, most_tap_runs> runs_;  // Of the stretch, like the next three.
+  SheetPart part_;
   std::size_t count_ = 0;
   std::int64_t length_ = 0;
   std::optional<std::array<AnyView, most_epilogue_inputs>> views_;

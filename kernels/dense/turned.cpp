@@ -23,18 +23,17 @@ std::vector<std::int64_t> listed_axes(const BuiltInOp& op, const Attributes& att
     for (const Attribute& axis : *given) axes.push_back(as_integer(axis, "axes"));
     return axes;
   }
-  const auto first = std::ranges::find(op.fields, FieldKind::integers, &OpField::kind);
-  axes.resize(list_field(attributes, first->name)->size());
+  for (const OpField& field : op.fields) {
+    const Attribute::List* list = list_field(attributes, field.name);
+    if (list != nullptr && axes.empty()) axes.resize(list->size());
+  }
   std::iota(axes.begin(), axes.end(), -std::ssize(axes));
   return axes;
 }
 
 bool has_axes(const BuiltInOp& op) {
-  const auto has = [&](auto holds) { return std::ranges::any_of(op.fields, holds); };
-  return has([](const OpField& field) { return std::string_view(field.name) == "axes"; }) &&
-         has([](const OpField& field) {
-           return field.kind == FieldKind::integers && field.is_required();
-         });
+  return std::ranges::any_of(
+      op.fields, [](const OpField& field) { return std::string_view(field.name) == "axes"; });
 }
 
 }  // namespace
@@ -49,7 +48,8 @@ std::optional<Value> apply_with_channels_last(const Node& node, const Value& x) 
   Attributes attributes = *node.attributes;
   std::erase_if(attributes, [](const auto& field) { return field.first == "axes"; });
   attributes.emplace_back("axes", std::move(axes));
-  return apply_built_in(node.op, {x}, std::move(attributes))[0];
+  const Value result = apply_built_in(node.op, {x}, std::move(attributes))[0];
+  return result.shape().rank() == x.shape().rank() ? std::optional(result) : std::nullopt;
 }
 
 }  // namespace mullion::detail
