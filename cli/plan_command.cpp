@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/destinations.h"
 #include "cli/job.h"
+#include "mullion/core/detail/text.h"
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/io/pending_file.h"
 #include "mullion/interop/json/write.h"
@@ -13,12 +14,30 @@
 #include "mullion/interop/schedule_file.h"
 #include "mullion/scheduler/measure/race.h"
 #include "mullion/scheduler/report/table.h"
+#include "mullion/windows/detail/receptive_field.h"
 
 namespace mullion::cli {
 namespace {
 
 using detail::json_list;
 using detail::json_string;
+
+std::string field_json(const detail::ReceptiveField& field) {
+  return detail::text(R"({"output": )", json_string(field.output), R"(, "input": )",
+                      json_string(field.input), R"(, "extents": )", json_list(field.extents), '}');
+}
+
+// Those of more than one element.
+void print_receptive_fields(const Graph& graph) {
+  detail::Table table({"output", "receptive field", "in"});
+  bool any = false;
+  for (const auto& [output, input, extents] : detail::receptive_fields(graph)) {
+    if (volume(extents) == 1) continue;
+    table.add({detail::printable(output), detail::extents(extents), detail::printable(input)});
+    any = true;
+  }
+  if (any) std::cout << table << '\n';
+}
 
 void print_tensor_json(const TensorPlan& tensor) {
   std::cout << json_string(tensor.name) << R"(: {"dtype": ")" << tensor.type.dtype
@@ -47,7 +66,7 @@ std::string copy_json(const CopyPlan& copy) {
                       R"(, "reason": )", json_string(copy.reason), '}');
 }
 
-void print_plan_json(const Plan& plan, double microseconds) {
+void print_plan_json(const Graph& graph, const Plan& plan, double microseconds) {
   std::cout << "{\n  \"tensors\": {";
   const char* separator = "\n    ";
   for (const TensorPlan& tensor : plan.tensors()) {
@@ -56,6 +75,8 @@ void print_plan_json(const Plan& plan, double microseconds) {
   }
   std::cout << "\n  },\n  \"steps\": " << detail::json_lines(plan.steps(), step_json)
             << ",\n  \"copies\": " << detail::json_lines(plan.copies(), copy_json)
+            << ",\n  \"receptive_fields\": "
+            << detail::json_lines(detail::receptive_fields(graph), field_json)
             << ",\n  \"warnings\": " << detail::json_lines(plan.warnings(), json_string)
             << ",\n  \"schedule\": " << json_string(name_of(plan.strategy()))
             << ",\n  \"threads\": " << plan.threads()
@@ -90,10 +111,11 @@ void plan_command(const Arguments& args) {
   destinations.create_folders();
   detail::write_files(files);
   if (args.json) {
-    print_plan_json(planned, microseconds);
+    print_plan_json(job.graph, planned, microseconds);
   } else if (!args.html) {
-    std::cout << planned << '\n'
-              << (args.code ? planned.code() : "") << "Planned in "
+    std::cout << planned << '\n';
+    print_receptive_fields(job.graph);
+    std::cout << (args.code ? planned.code() : "") << "Planned in "
               << detail::duration(microseconds) << ".\n";
   }
 }

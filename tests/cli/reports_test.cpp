@@ -30,6 +30,8 @@ TEST_F(Command, PlanPrintsEveryPromisedField) {
   EXPECT_EQ(report["tensors"]["y"], json::parse(R"({"dtype": "f32", "shape": [13, 27],
       "valid": [[[1, 12], [1, 26]]], "exact": true, "padding": [[0, 0], [0, 0]],
       "required": [[0, 13], [0, 27]]})"));
+  EXPECT_EQ(report["receptive_fields"],
+            json::parse(R"([{"output": "y", "input": "x", "extents": [3, 3]}])"));
   EXPECT_EQ(report["tensors"]["x"]["padding"], json::parse("[[1, 1], [1, 1]]"));
   EXPECT_TRUE(report["tensors"].at("dead \"end\"").at("required").is_null());
   EXPECT_EQ(report.at("bytes_copied"), 0);
