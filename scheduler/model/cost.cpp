@@ -104,6 +104,7 @@ bool replays(const Footprint& footprint) {
 // What one tile does.
 struct Tally {
   double ns = 0;
+  double start_ns = 0;  // What it adds to that if it has no halos to keep.
   double resident = 0;  // Bytes, like the next five.
   double streamed = 0;
   double accessed = 0;
@@ -125,6 +126,7 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
     tally.fetches_ahead |= load.fetches_ahead;
     const double rows = used * elements / row * band_factor(load, tile, slide_axis);
     tally.ns += costs.call + (load.ns > 0 ? rows * (whole_lines * load.ns + costs.row) : 0);
+    tally.start_ns += (1 - used) * elements * load.ns;
     return;
   }
   double bytes = used * elements * load.element_size;
@@ -216,7 +218,9 @@ Price price(std::span<const Load> loads, const Box& window, const Shape& tile, i
   // Scratch has room for whole halos, even if they are kept. What outgrows L2 is like a tensor that
   // each thread writes to memory and reads back.
   const double spilled = std::max(tally.reserved - real(target.caches.l2), 0.0) * target.threads;
-  return {ns * tiles + 2 * spilled * costs.memory_byte, tally.resident,
+  // Each further thread starts a slide on its own tiles, and another when it helps with the last.
+  const double starts = std::max(std::min(2.0 * (target.threads - 1), tiles - 1), 0.0);
+  return {ns * tiles + starts * tally.start_ns + 2 * spilled * costs.memory_byte, tally.resident,
           tally.touched * tiles / std::max(once, 1.0), fetching};
 }
 

@@ -31,6 +31,15 @@ void list_other_cuts(Program& program) {
   }
 }
 
+// Only schedules know a twin by a name of its own. Reports name the tensor that it stands for.
+void give_back_names(Program& program) {
+  std::vector<TensorInfo>& tensors = program.graph.tensors;
+  for (int tensor = 0; tensor < std::ssize(tensors); ++tensor) {
+    if (program.original(tensor) != tensor)
+      tensors[tensor].name = tensors[program.original(tensor)].name;
+  }
+}
+
 }  // namespace
 
 void record_schedule(Program& program) {
@@ -48,6 +57,7 @@ void record_schedule(Program& program) {
     }
   }
   list_other_cuts(program);
+  give_back_names(program);
 }
 
 }  // namespace mullion::detail
