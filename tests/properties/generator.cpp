@@ -18,7 +18,9 @@ Program Generator::generate() {
   if (is_integer(type.dtype) && size_of(type.dtype) <= 2 && random.percent(25)) {
     type = Type(type.dtype, {random.pick({0.5, 0.1, 3.0}), random.between(0, 100)});
   }
-  const Shape shape = first_shape();
+  is_network_ = program_.seed % 6 == 5;
+  if (is_network_) type = DType::f32;
+  const Shape shape = is_network_ ? network_shape() : first_shape();
   most_elements_ = std::max<std::int64_t>(3 * volume(shape), 3000);
   random_source(type, shape);
   const std::size_t ops = random.between(1, random.pick({3, 7, 7, 12}));
@@ -50,7 +52,16 @@ Shape Generator::first_shape() {
   return shape;
 }
 
+Shape Generator::network_shape() {
+  Shape shape = {random.pick({1, 1, 1, 2}), random.pick({1, 2, 3, 4, 8, 18})};
+  const int axes = random.pick({1, 2, 2, 2, 2, 3});
+  while (shape.rank() < 2 + axes)
+    shape.push_back(random.between(1, std::array{60, 16, 6}[axes - 1]));
+  return shape;
+}
+
 Proposal Generator::propose(int x, int move_percent) {
+  if (is_network_ && random.percent(70)) return propose_dense(*this, x);
   if (random.percent(move_percent)) return propose_move(*this, x);
   if (random.percent(7)) return propose_sample(*this, x);
   if (random.percent(25)) return propose_scalar(*this, x);

@@ -39,6 +39,7 @@ class Generator {
 
  private:
   Shape first_shape();
+  Shape network_shape();
   std::optional<Application> propose(int x, int move_percent);
   void add(Application applied);
   void choose_outputs();
@@ -47,6 +48,7 @@ class Generator {
   Graph graph_;  // Gives the results' shapes, which the reference checks later.
   std::vector<Value> values_;
   std::int64_t most_elements_ = 0;
+  bool is_network_ = false;  // Most of its ops are layers, and what follows those.
 };
 
 using Proposal = std::optional<Application>;
@@ -56,6 +58,7 @@ Proposal propose_compute(Generator& generator, int x);
 Proposal propose_scalar(Generator& generator, int x);
 Proposal propose_carried(Generator& generator, int x);
 Proposal propose_sample(Generator& generator, int x);
+Proposal propose_dense(Generator& generator, int x);
 Proposal propose_kernel(Generator& generator, int x);
 
 }  // namespace mullion::test

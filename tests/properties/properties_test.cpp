@@ -36,7 +36,7 @@ TEST(RandomGraphs, HoldEveryOpAndEveryType) {
     for (const Application& applied : program.ops) ops.insert(applied.op.name);
     for (const TensorSpec& spec : program.tensors) dtypes.insert(spec.type.dtype);
   }
-  EXPECT_EQ(ops.size(), 13 + 18 + 28 + 1) << "moves, compute ops, scalar ops and users' kernels";
+  EXPECT_EQ(ops.size(), 13 + 21 + 28 + 1) << "moves, compute ops, scalar ops and users' kernels";
   EXPECT_EQ(dtypes.size(), 13);
 }
 

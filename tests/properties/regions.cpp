@@ -45,6 +45,8 @@ std::int64_t cells_needed(const Array& array) {
 
 bool may_be_inexact(const Program& program, const std::vector<Array>& arrays) {
   for (const Application& applied : program.ops) {
+    const bool has_groups = Fields(applied.op.attributes).integer("groups") > 1;
+    if (has_groups || applied.op.name == "conv_transpose") return true;
     const bool is_loose = Fields(applied.op.attributes).get<bool>("antialias");
     if (applied.op.name != "reshape" && !is_loose) continue;
     const Flags& valid = arrays[applied.in[0]].valid;

@@ -53,6 +53,8 @@ std::vector<Meaning> move_meanings(const Op& op, const Operands& inputs);
 std::optional<Meaning> scalar_meaning(const Op& op, const Operands& inputs);
 // Empty unless the op is an argmax or argmin, a scan or a scatter.
 std::optional<Meaning> carried_meaning(const Op& op, const Operands& inputs);
+// Empty unless the op is a convolution or a matrix product.
+std::optional<Meaning> dense_meaning(const Op& op, const Operands& inputs);
 Meaning sample_meaning(const Fields& fields, const Operands& inputs);
 Meaning compute_meaning(const Op& op, const Operands& inputs);
 Meaning kernel_meaning(const HashKernel& kernel, const Operands& inputs, int output);

@@ -19,6 +19,7 @@ std::vector<Meaning> meanings_of(const Op& op, const Operands& inputs) {
   }
   if (std::optional<Meaning> meaning = scalar_meaning(op, inputs)) return {*meaning};
   if (std::optional<Meaning> meaning = carried_meaning(op, inputs)) return {*meaning};
+  if (std::optional<Meaning> meaning = dense_meaning(op, inputs)) return {*meaning};
   if (op.name == "sample") return {sample_meaning(Fields(op.attributes), inputs)};
   meanings = move_meanings(op, inputs);
   if (meanings.empty()) meanings.push_back(compute_meaning(op, inputs));
