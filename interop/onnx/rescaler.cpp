@@ -157,7 +157,8 @@ void Rescaler::adapt_sizes(NodeCall& call, std::size_t k, const Change& change) 
   const Integers old_sizes = integers_in(*exported_.at(call.node.inputs[k]).known);
   Integers sizes = field_of(call, "", k);
   const Integers axes = field_of(call, "axes");
-  if (sizes.size() != old_sizes.size()) return;
+  const std::size_t count = axes.empty() ? change.input.rank() : axes.size();
+  if (sizes.size() != count || old_sizes.size() != count) return;
   // Exporters take the batch and the channels from the input, even where they bake the rest.
   const std::size_t first =
       axes.empty() ? std::min<std::size_t>(first_image_axis, sizes.size()) : 0;

@@ -86,7 +86,12 @@ Value softplus_of(const Value& x, NodeArgs& /*args*/) {
   return log_one_plus(exp(-abs(x))) + max(x, 0);
 }
 
-Value mish_of(const Value& x, NodeArgs& args) { return x * tanh(softplus_of(x, args)); }
+// tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2). Beyond 20 it rounds to 1.
+Value mish_of(const Value& x, NodeArgs& /*args*/) {
+  const Value e = exp(min(x, 20));
+  const Value n = e * (e + 2);
+  return x * (n / (n + 2));
+}
 
 Value gelu_of(const Value& x, NodeArgs& args) {
   using std::numbers::sqrt2;

@@ -28,11 +28,21 @@ std::vector<Range> gathered_ranges(Integers indices, std::int64_t extent) {
   return ranges;
 }
 
+// Coordinates are clamped to the range of i32.
+void expect_addressable(const Shape& shape) {
+  for (const std::int64_t extent : shape) {
+    if (extent <= INT32_MAX) continue;
+    fail(ErrorCode::limit, "it indexes at most ", INT32_MAX, " elements on an axis, but has ",
+         extent);
+  }
+}
+
 // Counted from the front of an axis of `extent` elements.
 Value indices_from_zero(const Value& given, std::int64_t extent) {
   if (!is_integer(given.type().dtype)) {
     refuse_node("its indices must be integers, but are ", given.type().dtype);
   }
+  expect_addressable({extent, volume(given.shape())});
   const Value indices = as_type(given, DType::i64);
   return select(indices < 0, indices + extent, indices);
 }

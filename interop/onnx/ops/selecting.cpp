@@ -58,7 +58,11 @@ Results lower_slice(NodeArgs& args) {
     // A start before the axis is its first element even going backwards, where NumPy takes none.
     ranges.push_back({std::max(starts[k], -x.shape()[axes[k]]), ends[k], steps[k]});
   }
-  return {axes.empty() ? x : slice(x, ranges, axes)};
+  bool whole = true;
+  for (std::size_t k = 0; k < axes.size(); ++k) {
+    whole = whole && starts[k] == 0 && ends[k] >= x.shape()[axes[k]] && steps[k] == 1;
+  }
+  return {whole ? x : slice(x, ranges, axes)};
 }
 
 // All parts but the last have one size.
