@@ -86,28 +86,34 @@ Results lower_conv_transpose(NodeArgs& args) {
   return layer_results(args, std::move(layer));
 }
 
-Value matrix_product(const Value& a, const Value& b) { return apply_built_in("matmul", {a, b})[0]; }
-
 // A vector is a row on the left and a column on the right, and that axis is dropped again.
-Results lower_mat_mul(NodeArgs& args) {
-  const DType dtype = number_type(args);
-  const Shape left = args.input(0).shape();
-  const Shape right = args.input(1).shape();
-  const Value a = as_shape(computable(args.value(0)), left.rank() == 1 ? Shape{1, left[0]} : left);
-  const Value b = args.value_of(widened(args, 1));
-  const Value product = matrix_product(a, right.rank() == 1 ? reshape(b, {right[0], 1}) : b);
+Value matrix_product(const Value& a, const Value& b) {
+  const Shape left = a.shape();
+  const Shape right = b.shape();
+  const Value row = left.rank() == 1 ? reshape(a, {1, left[0]}) : a;
+  const Value column = right.rank() == 1 ? reshape(b, {right[0], 1}) : b;
+  const Value product = apply_built_in("matmul", {row, column})[0];
   const Shape full = product.shape();
   Shape shape(std::span(full.begin(), full.rank() - 2));
   if (left.rank() > 1) shape.push_back(full[full.rank() - 2]);
   if (right.rank() > 1) shape.push_back(full.back());
-  return {as_type(as_shape(product, shape), dtype)};
+  return as_shape(product, shape);
+}
+
+Results lower_mat_mul(NodeArgs& args) {
+  const DType dtype = number_type(args);
+  const Value a = computable(args.value(0));
+  return {as_type(matrix_product(a, args.value_of(widened(args, 1))), dtype)};
 }
 
 Value gemm_matrix(NodeArgs& args, std::size_t k, std::string_view transposed) {
   const ModelValue matrix = widened(args, k);
-  if (matrix.shape().rank() != 2) refuse_node("it needs matrices, but has shape ", matrix.shape());
-  if (args.integer(transposed, 0) == 0) return args.value_of(matrix);
-  return args.value_of(args.derived({matrix}, [](auto& x) { return transpose(x[0], {1, 0}); }));
+  const int rank = matrix.shape().rank();
+  if (k == 1 && rank != 2) refuse_node("it needs a matrix, but has the shape ", matrix.shape());
+  if (args.integer(transposed, 0) == 0 || rank < 2) return args.value_of(matrix);
+  Axes perm = axes_among(std::nullopt, rank, rank);
+  std::swap(perm[rank - 2], perm[rank - 1]);
+  return args.value_of(args.derived({matrix}, [&](auto& x) { return transpose(x[0], perm); }));
 }
 
 Results lower_gemm(NodeArgs& args) {

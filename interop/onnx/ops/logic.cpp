@@ -21,8 +21,12 @@ Results lower_or(NodeArgs& args) { return combine_inputs("or", args); }
 Results lower_xor(NodeArgs& args) { return combine_inputs("xor", args); }
 Results lower_not(NodeArgs& args) { return {~args.value(0)}; }
 
+// A negative count shifts all bits out, as one that is too large does.
 Results lower_bit_shift(NodeArgs& args) {
-  return combine_inputs(args.attributes().word("direction") == "LEFT" ? "shl" : "shr", args);
+  const char* op = args.attributes().word("direction") == "LEFT" ? "shl" : "shr";
+  if (common_type(args) >= DType::u8) return combine_inputs(op, args);
+  const Value count = args.value(1);
+  return {apply_binary(op, args.value(0), select(count < 0, 64, count))};
 }
 
 Results lower_where(NodeArgs& args) {

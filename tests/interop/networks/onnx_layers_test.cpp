@@ -58,6 +58,7 @@ TEST(OnnxProducts, TakeVectorsTransposesAndFactors) {
                 {floats({3, 1}, {1, 10, 100}), matrix, floats({1, 2})},
                 {integer("transA", 1), integer("transB", 1), real("alpha", 2), real("beta", 3)}}),
       floats({1, 2}, {423, 1092}));
+  EXPECT_EQ(run_node({"Gemm", {floats({1, 10}), matrix}}), floats({30, 41, 52}));
   EXPECT_TRUE(refuses({"Gemm", {counting({1, 2}), matrix, matrix}}, {"cannot add shape [2, 3]"}));
 }
 
@@ -108,6 +109,15 @@ TEST(OnnxNormalisation, DividesByNorms) {
                 {floats({1, 2, 1}, {3, 4})},
                 {integer("size", 2), real("alpha", 2), real("beta", 0.5), real("bias", 0)}}),
       floats({1, 2, 1}, {0.6, 1})));
+}
+
+TEST(OnnxBitShift, ANegativeCountShiftsAllBitsOut) {
+  const auto shifted = [](const char* direction) {
+    return run_node(
+        {"BitShift", {ints({-8, 8, 8}), ints({-1, -1, 1})}, {word("direction", direction)}});
+  };
+  EXPECT_EQ(shifted("LEFT"), ints({0, 0, 16}));
+  EXPECT_EQ(shifted("RIGHT"), ints({-1, 0, 4}));
 }
 
 TEST(OnnxDropout, DropsNothingAndRefusesTraining) {
