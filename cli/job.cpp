@@ -10,7 +10,7 @@
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/onnx/import.h"
 #include "mullion/interop/schedule_file.h"
-#include "mullion/interop/tensor/formats.h"
+#include "mullion/interop/tensor/opened_tensor.h"
 #include "mullion/scheduler/run/threads.h"
 
 namespace mullion::cli {
@@ -100,9 +100,12 @@ Schedule choose_schedule(const std::string& word, const Graph& graph) {
 Tensor load_model_input(const detail::importer::Model& model,
                         const detail::importer::ModelPort& input, const fs::path& file,
                         bool upright) {
-  detail::Wanted wanted{input.dtype};
+  detail::Wanted wanted;
+  if (input.dtype) wanted.type = *input.dtype;
   if (input.extents) wanted.extents = detail::importer::required_extents(model, input);
-  return with_input(input.name, [&] { return detail::load_wanted(file, wanted, {upright}); });
+  return with_input(input.name, [&] {
+    return detail::OpenedTensor(file, {upright}, detail::InputFile::Pipes::in_memory).load(wanted);
+  });
 }
 
 // Takes from the job's inputs those that the import turns into constants.

@@ -38,8 +38,7 @@ std::vector<std::filesystem::path> output_paths(const Arguments& args, const Gra
   std::vector<std::filesystem::path> paths;
   for (const Value& output : graph.outputs()) {
     if (const auto own = chosen.find(output.name()); own != chosen.end()) {
-      detail::with_path(own->second,
-                        [&] { detail::saves_as_png(own->second, output.type(), output.shape()); });
+      const detail::PendingSink trial(own->second, output.type(), output.shape(), {});
       paths.push_back(own->second);
     } else if (args.output_dir && !args.output_dir->empty()) {
       paths.push_back(std::filesystem::path(*args.output_dir) /
@@ -74,7 +73,7 @@ double memory_needed(const Plan& plan, const std::vector<std::filesystem::path>&
   for (std::size_t i = 0; i < names.size(); ++i) {
     const TensorPlan output = plan.tensor(names[i]);
     const double size = detail::tensor_bytes(output);
-    if (size < detail::map_threshold || detail::saves_as_png(paths[i], output.type, output.shape)) {
+    if (size < detail::map_threshold || !detail::names_npy(paths[i])) {
       bytes += size;
     }
   }

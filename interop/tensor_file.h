@@ -1,7 +1,9 @@
-// Tensors in NumPy, PNG and JPEG files. A file is recognised by its content when it is read, and by
-// its extension when it is written. It is written whole or not at all.
+// Tensors in NumPy, PNG, JPEG and TIFF files. A file is recognised by its content when it is read,
+// and by its extension when it is written. It is written whole or not at all. file_streams.h reads
+// and writes the same files a part at a time.
 //
-// An image is [height, width, channels]: grey, grey and alpha, RGB or RGBA.
+// An image is [height, width, channels]: grey, grey and alpha, RGB or RGBA. The pages of a TIFF are
+// one more axis in front.
 #pragma once
 
 #include <filesystem>
@@ -28,7 +30,7 @@ Tensor load_tensor(const std::filesystem::path& path, const Type& type, const Sh
 // From the bytes of a file, which are copied.
 Tensor parse_tensor(std::string_view bytes, const TensorFileOptions& options = {});
 
-// To a .npy file, or to a .png file if it is an image of u8 or u16.
+// To a .npy file, or if it is an image, to a .png, .jpg or .tif file.
 void save_tensor(const std::filesystem::path& path, const AnyView& view);
 
 // Dense memory that becomes a file. For a large .npy it is the file itself, mapped, so a run can

@@ -1,12 +1,14 @@
-// Reading whole files.
+// Descriptors, and reading whole files.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "mullion/core/detail/text.h"
 
@@ -21,7 +23,6 @@ inline constexpr std::int64_t io_piece_bytes = std::int64_t{32} << 20;
 struct FileBytes {
   std::string_view bytes;
   std::shared_ptr<void> owner;
-  bool mapped = false;  // Or read into aligned memory, where its file system cannot map.
 };
 
 // Pipes work too. One is read no further if `wanted` rejects its first bytes, as it may never end.
@@ -60,9 +61,19 @@ class Descriptor {
   explicit operator bool() const { return number_ >= 0; }
   // False if closing the old one reported a failed write.
   bool reset(int number = -1);
+  int release() { return std::exchange(number_, -1); }
 
  private:
   int number_ = -1;
 };
+
+// Opens `file`, and gives its size. That of a pipe or a device is 0.
+std::int64_t open_to_read(const std::filesystem::path& path, Descriptor& file);
+// Hands `take` all that can be read, a piece at a time, unless `wanted` rejects the first.
+void read_to_end(int descriptor, bool (*wanted)(std::string_view start),
+                 const std::function<void(std::string_view)>& take);
+// These move exactly `count` bytes, and leave the descriptor's own position alone.
+void read_at(int descriptor, std::int64_t at, void* to, std::int64_t count);
+void write_at(int descriptor, std::int64_t at, const void* from, std::int64_t count);
 
 }  // namespace mullion::detail

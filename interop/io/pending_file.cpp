@@ -114,20 +114,37 @@ void PendingFile::append(std::string_view bytes) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_system(ErrorCode::io, "write it");
     bytes.remove_prefix(count);
+    write_behind(count);
   }
 }
 
-std::shared_ptr<void> PendingFile::map(std::int64_t size) {
-  if (is_stream()) return nullptr;
-  // Asking first spares other programs a disk that is filled by an attempt that must fail.
+void PendingFile::write_at(std::int64_t at, const void* from, std::int64_t count) {
+  detail::write_at(file_.get(), at, from, count);
+  write_behind(count);
+}
+
+// The disk then works while the rest is computed, and not only in `finish`, which sees any failure.
+void PendingFile::write_behind(std::int64_t count) {
+  constexpr std::int64_t batch = std::int64_t{8} << 20;
+  if (is_stream() || (unsent_ += count) < batch) return;
+  unsent_ = 0;
+  ::sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+// Asking first spares other programs a disk that is filled by an attempt that must fail.
+void PendingFile::expect_room(std::int64_t size) const {
   struct statvfs disk = {};
   if (::fstatvfs(file_.get(), &disk) == 0 && disk.f_blocks > 0 && disk.f_frsize > 0 &&
       size / disk.f_frsize > disk.f_bavail) {
     fail(ErrorCode::io, "it needs ", byte_size(size), " of disk space, but only ",
          byte_size(static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize)), " is free");
   }
-  std::shared_ptr<void> mapping = map_file(file_.get(), path_, size, true);
-  for (std::int64_t at = 0; mapping && at < size;) {
+}
+
+void PendingFile::reserve(std::int64_t size) {
+  if (is_stream()) return;
+  expect_room(size);
+  for (std::int64_t at = 0; at < size;) {
     const int error = ::posix_fallocate(file_.get(), at, std::min(size - at, io_piece_bytes));
     if (error == EINTR) continue;
     if (error != 0) {
@@ -136,7 +153,11 @@ std::shared_ptr<void> PendingFile::map(std::int64_t size) {
     }
     at += io_piece_bytes;
   }
-  return mapping;
+}
+
+std::shared_ptr<void> PendingFile::map(std::int64_t size) {
+  reserve(size);
+  return is_stream() ? nullptr : map_file(file_.get(), path_, size, true);
 }
 
 void PendingFile::finish() {
@@ -199,10 +220,14 @@ void commit_together(std::span<PendingFile* const> files) {
   for (const std::filesystem::path& folder : folders) sync_folder(folder);
 }
 
+std::filesystem::path spill_folder() {
+  const char* chosen = std::getenv("TMPDIR");
+  return chosen && *chosen ? chosen : "/var/tmp";
+}
+
 std::shared_ptr<void> allocate_or_spill(std::int64_t bytes) {
   if (bytes < map_threshold || bytes < available_memory() / 4) return allocate(bytes);
-  const char* chosen = std::getenv("TMPDIR");
-  const std::filesystem::path folder = chosen && *chosen ? chosen : "/var/tmp";
+  const std::filesystem::path folder = spill_folder();
   try {
     std::shared_ptr<void> mapping = PendingFile(folder / text("mullion-", ::getpid())).map(bytes);
     return mapping ? mapping : allocate(bytes);

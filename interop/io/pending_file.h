@@ -24,10 +24,19 @@ class PendingFile {
   explicit PendingFile(const std::filesystem::path& path);
   ~PendingFile();
 
+  bool is_stream() const { return target_.kind == WriteTarget::Kind::stream; }
+  int descriptor() const { return file_.get(); }  // Unless it is a stream, it can be read too.
+
   void append(std::string_view bytes);
+  void write_at(std::int64_t at, const void* from, std::int64_t count);  // Not for a stream.
+  // These fail at once if the disk has no room for this size. The second also takes the room.
+  void expect_room(std::int64_t size) const;
+  void reserve(std::int64_t size);
   // Reserves the whole size, since writing to a mapping of a full disk raises SIGBUS. Null for a
   // stream, and on a file system that cannot map.
   std::shared_ptr<void> map(std::int64_t size);
+  // Gives up its descriptor, whose file then never gets a name.
+  int release() { return file_.release(); }
   // Syncs and closes the file. Only a rename is left to do.
   void finish();
 
@@ -38,8 +47,8 @@ class PendingFile {
  private:
   enum class Placement : std::uint8_t { none, created, exchanged, replaced };
 
-  bool is_stream() const { return target_.kind == WriteTarget::Kind::stream; }
   void open_stream();
+  void write_behind(std::int64_t count);
   void place();
   void take_back();
   void drop_hidden_name();
@@ -50,12 +59,16 @@ class PendingFile {
   std::filesystem::path hidden_;
   Descriptor file_;
   Placement placement_ = Placement::none;
+  std::int64_t unsent_ = 0;  // Bytes written since the disk was last asked to take them.
 };
 
 void commit_together(std::span<PendingFile* const> files);
 
+// $TMPDIR, or /var/tmp, which unlike /tmp is seldom held in memory.
+std::filesystem::path spill_folder();
+
 // Zeroed memory for a copy of a file's content. What would take much of the free memory is a mapped
-// file without a name, in $TMPDIR or /var/tmp.
+// file without a name, in the spill folder.
 std::shared_ptr<void> allocate_or_spill(std::int64_t bytes);
 
 // These name the file in their errors. The second writes all the files, or none.

@@ -3,11 +3,12 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <cstring>
+#include <limits>
+#include <utility>
 #include <vector>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/interop/io/pending_file.h"
+#include "mullion/interop/io/array_file.h"
 #include "mullion/interop/tensor/formats.h"
 
 namespace mullion::detail {
@@ -25,7 +26,7 @@ struct NpyHeader {
   Shape shape;
   bool big_endian = false;
   bool fortran_order = false;
-  std::string_view elements;
+  std::int64_t start = 0;  // Of the elements.
 };
 
 class DictionaryReader {
@@ -139,76 +140,137 @@ NpyHeader read_dictionary(std::string_view source) {
   return header;
 }
 
-NpyHeader read_npy_header(std::string_view bytes) {
-  const auto take = [&](std::size_t count) {
-    if (bytes.size() < count) fail(ErrorCode::bad_file, "it is truncated within its .npy header");
-    const std::string_view part = bytes.substr(0, count);
-    bytes.remove_prefix(count);
-    return part;
+NpyHeader read_npy_header(const InputFile& file) {
+  constexpr std::int64_t longest = 1 << 20;
+  std::int64_t at = 0;
+  const auto take = [&](std::int64_t count) {
+    if (file.size() - at < count) {
+      fail(ErrorCode::bad_file, "it is truncated within its .npy header");
+    }
+    if (count > longest) fail(ErrorCode::limit, "its .npy header is over ", byte_size(longest));
+    return file.bytes_at(std::exchange(at, at + count), count);
   };
   take(npy_magic.size());
   const int version = static_cast<unsigned char>(take(2)[0]);
   if (version < 1 || version > 3) {
     fail(ErrorCode::unsupported, "it is .npy version ", version, "; versions 1 to 3 can be read");
   }
-  std::uint32_t length = 0;
-  const std::string_view length_bytes = take(version == 1 ? 2 : 4);
-  std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  NpyHeader header = read_dictionary(take(length));
+  const std::string length = take(version == 1 ? 2 : 4);
+  NpyHeader header = read_dictionary(take(unsigned_at(length, 0, length.size(), false)));
+  header.start = at;
   const std::int64_t size = dense_bytes(header.dtype, header.shape);
-  if (std::ssize(bytes) < size) {
+  if (file.size() - at < size) {
     fail(ErrorCode::bad_file, "it is truncated: ", describe(header.dtype, header.shape), " needs ",
-         size, " bytes, but ", bytes.size(), " follow the header");
+         size, " bytes, but ", file.size() - at, " follow the header");
   }
-  header.elements = bytes.substr(0, size);
   return header;
 }
 
-Index npy_strides(const NpyHeader& header) {
-  if (!header.fortran_order) return dense_strides(header.shape);
-  Shape reversed = header.shape;
-  std::reverse(reversed.begin(), reversed.end());
-  Index strides = dense_strides(reversed);
-  std::reverse(strides.begin(), strides.end());
-  return strides;
-}
-
-template <int size>
-void copy_swapped(char* to, std::string_view from) {
-  for (std::size_t at = 0; at < from.size(); at += size) {
-    std::reverse_copy(from.data() + at, from.data() + at + size, to + at);
+// In Fortran order, it is a row-major array of the reversed shape.
+class NpyDecoder final : public Decoder {
+ public:
+  explicit NpyDecoder(std::shared_ptr<const InputFile> file)
+      : file_(std::move(file)), header_(read_npy_header(*file_)) {
+    Turn turn;
+    if (header_.fortran_order && volume(header_.shape) > 1) {
+      for (int axis = header_.shape.rank() - 1; axis >= 0; --axis) turn.push_back({axis});
+    }
+    header_.shape = turned_shape(header_.shape, turn);
+    declared = {.dtype = header_.dtype, .shape = header_.shape, .turn = turn};
   }
-}
+
+  StreamFormat format() const override {
+    return {.type = header_.dtype,
+            .shape = header_.shape,
+            .block = array_block(header_.dtype, header_.shape),
+            .memory_bytes = array_buffer_bytes};
+  }
+
+  void read(const AnyView& into) override {
+    read_array(*file_, header_.start, box_of(header_.shape), into);
+    if (header_.big_endian) swap_bytes(into);
+  }
+
+  Tensor read_whole() override {
+    const std::int64_t size = dense_bytes(header_.dtype, header_.shape);
+    if (size == 0) return {header_.dtype, header_.shape};
+    const bool usable = !header_.big_endian && header_.start % size_of(header_.dtype) == 0;
+    if (const auto mapping = usable && file_->size() >= map_threshold ? file_->map() : nullptr) {
+      const char* elements = static_cast<const char*>(mapping.get()) + header_.start;
+      return {AnyView(elements, header_.dtype, header_.shape), mapping};
+    }
+    const std::shared_ptr<void> memory = allocate_or_spill(size);
+    const AnyView view(memory.get(), header_.dtype, header_.shape);
+    read(view);
+    return {view, memory};
+  }
+
+ private:
+  std::shared_ptr<const InputFile> file_;
+  NpyHeader header_;
+};
+
+// Where the first extent is open, the header has room for any, and is written again at the end.
+class NpyEncoder final : public Encoder {
+ public:
+  explicit NpyEncoder(const Encoding& encoding) : encoding_(encoding), shape_(encoding.shape) {
+    if (is_open()) {
+      if (encoding.to_stream) {
+        fail(ErrorCode::invalid_argument, "a tensor with no known end cannot go to a pipe");
+      }
+      shape_[0] = std::numeric_limits<std::int64_t>::max();
+    }
+    start_ = std::ssize(npy_preamble(encoding.dtype, shape_));
+    if (is_open()) shape_[0] = 0;
+    size_ = checked_add(start_, dense_bytes(encoding.dtype, shape_));
+  }
+
+  StreamFormat format() const override {
+    const bool forwards = shape_.rank() > 0 && (is_open() || encoding_.to_stream);
+    return {encoding_.dtype, encoding_.shape, forwards,
+            forwards ? Shape{} : array_block(encoding_.dtype, shape_)};
+  }
+
+  void start(PendingFile& file) override {
+    file_ = &file;
+    file.reserve(size_);
+    file.append(npy_preamble(encoding_.dtype, shape_, start_));
+  }
+
+  void write(const AnyView& from) override {
+    if (is_open()) shape_[0] = from.box()[0].hi;
+    if (!encoding_.to_stream) return write_array(*file_, start_, box_of(shape_), from);
+    const std::size_t size = dense_bytes(from.dtype(), from.shape());
+    file_->append({static_cast<const char*>(from.data()), size});
+  }
+
+  void end() override {
+    if (is_open()) file_->write_at(0, npy_preamble(encoding_.dtype, shape_, start_).data(), start_);
+  }
+
+ private:
+  bool is_open() const { return has_open_end(encoding_.shape); }
+
+  Encoding encoding_;
+  Shape shape_;  // So far.
+  std::int64_t start_ = 0;
+  std::int64_t size_ = 0;
+  PendingFile* file_ = nullptr;
+};
 
 }  // namespace
 
-bool is_npy(std::string_view bytes) { return bytes.starts_with(npy_magic); }
+bool is_npy(std::string_view start) { return start.starts_with(npy_magic); }
 
-Declared peek_npy(std::string_view bytes) {
-  const NpyHeader header = read_npy_header(bytes);
-  return {header.dtype, header.shape};
+std::unique_ptr<Decoder> npy_decoder(std::shared_ptr<const InputFile> file) {
+  return std::make_unique<NpyDecoder>(std::move(file));
 }
 
-Tensor decode_npy(const FileBytes& file) {
-  const NpyHeader header = read_npy_header(file.bytes);
-  const std::string_view elements = header.elements;
-  if (elements.empty()) return {header.dtype, header.shape};
-  const int size = size_of(header.dtype);
-  const bool aligned = reinterpret_cast<std::uintptr_t>(elements.data()) % size == 0;
-  if (file.mapped && aligned && !header.big_endian) {
-    return {AnyView(elements.data(), header.dtype, header.shape, npy_strides(header)), file.owner};
-  }
-  const std::shared_ptr<void> memory = allocate_or_spill(std::ssize(elements));
-  char* data = static_cast<char*>(memory.get());
-  if (!header.big_endian || size == 1) {
-    std::memcpy(data, elements.data(), elements.size());
-  } else {
-    (size == 2 ? copy_swapped<2> : size == 4 ? copy_swapped<4> : copy_swapped<8>)(data, elements);
-  }
-  return {AnyView(data, header.dtype, header.shape, npy_strides(header)), memory};
+std::unique_ptr<Encoder> npy_encoder(const Encoding& encoding) {
+  return std::make_unique<NpyEncoder>(encoding);
 }
 
-std::string npy_preamble(DType dtype, const Shape& shape) {
+std::string npy_preamble(DType dtype, const Shape& shape, std::int64_t least) {
   std::string extents;
   for (const std::int64_t extent : shape) extents += std::to_string(extent) + ", ";
   if (!extents.empty()) extents.resize(extents.size() - (shape.rank() == 1 ? 1 : 2));
@@ -216,7 +278,7 @@ std::string npy_preamble(DType dtype, const Shape& shape) {
       text("{'descr': '", size_of(dtype) == 1 ? '|' : '<', npy_codes[static_cast<int>(dtype)],
            "', 'fortran_order': False, 'shape': (", extents, "), }");
   const std::int64_t lead = std::ssize(npy_magic) + 4;
-  header.resize(round_up(lead + std::ssize(header) + 1, 64) - lead, ' ');
+  header.resize(std::max(round_up(lead + std::ssize(header) + 1, 64), least) - lead, ' ');
   header.back() = '\n';
   return text(npy_magic, '\1', '\0', static_cast<char>(header.size() & 0xFF),
               static_cast<char>(header.size() >> 8), header);

@@ -34,27 +34,18 @@ int exif_orientation(std::string_view exif) {
   return 1;
 }
 
-Shape upright_shape(Shape stored, int orientation) {
-  if (orientation >= 5) std::swap(stored[0], stored[1]);
-  return stored;
-}
-
-Tensor turned_upright(Tensor image, int orientation) {
-  if (orientation == 1) return image;
-  const AnyView stored = image.view();
-  const Shape shape = upright_shape(stored.shape(), orientation);
-  Index strides = stored.strides();
-  if (orientation >= 5) std::swap(strides[0], strides[1]);
-  const auto* corner = static_cast<const std::byte*>(stored.data());
-  const auto flip = [&](int axis) {
-    corner += (shape[axis] - 1) * strides[axis] * size_of(stored.dtype());
-    strides[axis] = -strides[axis];
-  };
+Turn upright_turn(int orientation, int rank) {
+  if (orientation == 1) return {};
+  Turn turn;
+  for (int axis = 0; axis < rank; ++axis) turn.push_back({axis});
+  TurnedAxis& rows = turn[rank - 3];
+  TurnedAxis& columns = turn[rank - 2];
+  if (orientation >= 5) std::swap(rows, columns);
   // 1 to 4 flip neither axis, the columns, both and the rows. 5 to 8 do so after the transpose.
   const int flips = (orientation - 1) % 4;
-  if (flips >= 2) flip(0);
-  if (flips == 1 || flips == 2) flip(1);
-  return Tensor::copy_of(AnyView(corner, stored.type(), shape, strides));
+  rows.flipped = flips >= 2;
+  columns.flipped = flips == 1 || flips == 2;
+  return turn;
 }
 
 }  // namespace mullion::detail

@@ -1,4 +1,4 @@
-// Tensor files: .npy, and also PNG and JPEG, since a file is recognised by its content.
+// Tensor files: .npy, and also PNG, JPEG and TIFF, since a file is recognised by its content.
 #include "mullion/interop/tensor_file.h"
 #include "tests/fuzz/mutation.h"
 #include "tests/fuzz/planning.h"

@@ -8,6 +8,7 @@
 #include "mullion/interop/tensor_file.h"
 #include "tests/interop/elements.h"
 #include "tests/interop/folder.h"
+#include "tests/interop/streams/boxes.h"
 #include "tests/support/errors.h"
 #include "tests/support/run.h"
 
@@ -121,11 +122,13 @@ void expect_image(const std::string& file, const Shape& shape, const Samples& sa
   const Tensor image = parse_tensor(file);
   EXPECT_EQ(image.shape(), shape);
   EXPECT_EQ(elements_of<std::uint8_t>(image), samples);
+  EXPECT_TRUE(holds(Folder().write("a", file), image.view()));
 }
 
 void expect_colour(const std::string& file, const Samples& colour) {
   const Tensor image = parse_tensor(file);
   ASSERT_EQ(image.shape(), (Shape{16, 24, std::ssize(colour)}));
+  EXPECT_TRUE(holds(Folder().write("a", file), image.view()));
   const Samples samples = elements_of<std::uint8_t>(image);
   for (std::size_t i = 0; i < samples.size(); ++i)
     ASSERT_NEAR(samples[i], colour[i % colour.size()], 2);
@@ -211,6 +214,19 @@ TEST(Images, ASmallFileCannotDeclareAHugeImage) {
   EXPECT_TRUE(throws(ErrorCode::limit, {"60000 x 60000"}, [&] { parse_tensor(jpeg); }));
 }
 
+TEST(Images, ASourceCountsWhatItMustHoldWhole) {
+  const Folder folder;
+  const auto memory = [&](const std::string& file) {
+    return FileSource(folder.write("a", file)).format().memory_bytes;
+  };
+  const Samples samples(900 * 700);
+  EXPECT_EQ(memory(png_file(900, 700, samples, {.interlace = PNG_INTERLACE_ADAM7})),
+            memory(png_file(900, 700, samples, {})) + 900 * 700);
+  // Two bytes for each coefficient.
+  EXPECT_EQ(memory(jpeg_file({9, 9, 9}, {.chroma_step = 1, .progressive = true})),
+            memory(jpeg_file({9, 9, 9}, {.chroma_step = 1})) + 16 * 24 * 3 * 2);
+}
+
 TEST(Png, APaletteGivesItsIndicesWhereOneSampleIsExpected) {
   const Folder folder;
   for (const int depth : {2, 8}) {
@@ -269,6 +285,7 @@ TEST(Images, UprightAppliesEachOrientation) {
     const Tensor turned = parse_tensor(png, {.upright = true});
     EXPECT_EQ(turned.shape(), (orientation < 5 ? Shape{2, 3, 1} : Shape{3, 2, 1}));
     EXPECT_EQ(elements_of<std::uint8_t>(turned), upright[orientation - 1]) << orientation;
+    EXPECT_TRUE(holds(Folder().write("a", png), turned.view(), {.upright = true})) << orientation;
     EXPECT_EQ(parse_tensor(with_exif(jpeg_file({1, 2, 3}), exif), {.upright = true}).shape(),
               (orientation < 5 ? Shape{16, 24, 3} : Shape{24, 16, 3}));
   }
