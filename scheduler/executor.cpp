@@ -9,7 +9,7 @@
 #include "mullion/scheduler/run/binding_order.h"
 #include "mullion/scheduler/run/chunk_dealer.h"
 #include "mullion/scheduler/run/threads.h"
-#include "mullion/scheduler/run/tile_runner.h"
+#include "mullion/scheduler/run/worker_slot.h"
 #include "mullion/scheduler/run/workspace.h"
 
 namespace mullion {
@@ -50,7 +50,8 @@ class Executor::Impl {
       BoundWave& bound = waves_.emplace_back(BoundWave{&wave, workspace_.slots(wave)});
       if (std::ssize(slots_) < bound.slots) slots_.resize(bound.slots);
       for (int index = wave.first; index < wave.end; ++index) {
-        add_step(index, bound.slots);
+        steps_.emplace_back(plan_, index, binder_);
+        detail::prepare_slots(plan_, index, std::span(slots_).first(bound.slots));
         bound.dynamic |= follows_starts(plan_, plan_.steps[index]);
       }
     }
@@ -83,10 +84,6 @@ class Executor::Impl {
   }
 
  private:
-  struct alignas(detail::cache_line) Slot {
-    detail::TileRunner runner;
-    std::vector<std::shared_ptr<void>> states;
-  };
   struct BoundWave {
     const Wave* wave = nullptr;
     int slots = 1;
@@ -102,22 +99,6 @@ class Executor::Impl {
       executor.busy_.store(false, std::memory_order_release);
     }
   };
-
-  void add_step(int index, int slots) {
-    const detail::Step& step = plan_.steps[index];
-    steps_.emplace_back(plan_, index, binder_);
-    const auto* tiled = std::get_if<detail::TiledStep>(&step.work);
-    for (int slot = 0; tiled != nullptr && slot < slots; ++slot) {
-      slots_[slot].runner.reserve(step, index);
-      slots_[slot].states.resize(plan_.stateful.size());
-      for (const detail::Stage& stage : tiled->stages) {
-        if (stage.state < 0) continue;
-        const KernelOptions& options = std::get<detail::Compute>(stage.node->body).kernel.options;
-        slots_[slot].states[stage.state] =
-            options.serial && slot > 0 ? slots_[0].states[stage.state] : options.make_state();
-      }
-    }
-  }
 
   Worker worker(const Wave& wave, int slot) const {
     return {plan_, *options_, failed_, slot, workspace_.scratch(wave, slot), slots_[slot].states};
@@ -214,7 +195,7 @@ class Executor::Impl {
   std::vector<std::int64_t> tiles_;  // That each step has in this run.
   std::vector<std::int64_t> first_chunks_;
   std::vector<BoundWave> waves_;
-  std::vector<Slot> slots_;
+  std::vector<detail::WorkerSlot> slots_;
 
   bool prepared_ = false;  // Every step is, for the views that are bound.
   const RunOptions* options_ = nullptr;

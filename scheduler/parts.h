@@ -23,7 +23,8 @@ class PartExecutor {
   // times, as long as its views together hold all that is required. An output that is not bound is
   // not computed. No input is overwritten, and no output may overlap another view.
   //
-  // It serves one run at a time, and keeps its memory for the next.
+  // It serves one run at a time, and keeps its memory for the next. Its steps are not those of
+  // `Plan::steps()`, so it takes no observer.
   void run(Bindings inputs, Bindings outputs, const RunOptions& options = {});
 
  private:

@@ -19,6 +19,7 @@ constexpr Pass passes[] = {
     {"propagate", propagate},
     {"lower ops", lower_ops},
     {"fold constants", fold_constants},
+    {"lower dynamic ops", lower_dynamic_ops},
     {"compose moves", compose_moves},
     {"separate outputs", separate_outputs},
     {"split carried ops", split_carried},
@@ -29,6 +30,7 @@ constexpr Pass passes[] = {
     {"find windows", find_windows},
     {"attach epilogues", attach_epilogues},
     {"share borders", share_borders},
+    {"cut at seams", cut_at_seams},
     {"end groups at reductions", end_groups_at_reductions},
     {"form groups", form_groups},
     {"choose tiles", choose_tiles},
@@ -69,11 +71,13 @@ constexpr const char* to_save_workspace = "fusing it would take more workspace t
 
 // `stored` are tensors to store besides those that the schedule lists. `last` is the last pass to
 // run.
-std::shared_ptr<PlanData> run_passes(const Graph& graph, const PlanOptions& options,
+std::shared_ptr<PlanData> run_passes(const GraphLists& graph, const PlanOptions& options,
                                      std::span<const int> stored = {},
-                                     void (*last)(Program&) = record_schedule) {
+                                     void (*last)(Program&) = record_schedule,
+                                     bool for_parts = false) {
   auto data = std::make_shared<PlanData>();
-  data->graph = GraphAccess::lists(graph);
+  data->graph = graph;
+  data->for_parts = for_parts;
   data->target = target_for(options);
   data->strategy = options.schedule.strategy;
   data->checked = options.checked;
@@ -95,7 +99,8 @@ std::shared_ptr<PlanData> run_passes(const Graph& graph, const PlanOptions& opti
 // A fused step keeps all its operands and results alive at once, where ops that run one by one can
 // free or overwrite them on the way. So a plan that outgrows that of `aliased` is made again, with
 // the steps at its peaks taken apart, and as a last resort with all of them.
-std::shared_ptr<PlanData> within_aliased_workspace(const Graph& graph, const PlanOptions& options,
+std::shared_ptr<PlanData> within_aliased_workspace(const GraphLists& graph,
+                                                   const PlanOptions& options,
                                                    std::shared_ptr<PlanData> plan) {
   constexpr int most_attempts = 3;
   const std::int64_t tiles = plan->target.caches.l2 * plan->target.threads;
@@ -107,7 +112,7 @@ std::shared_ptr<PlanData> within_aliased_workspace(const Graph& graph, const Pla
       checked_add(run_passes(graph, aliased, {}, assign_memory)->tensor_bytes, tiles);
   std::vector<int> stored;
   for (int attempt = 0; attempt < most_attempts && plan->tensor_bytes > limit; ++attempt) {
-    if (!add_tensors_at_peaks(*plan, GraphAccess::lists(graph), limit, stored)) break;
+    if (!add_tensors_at_peaks(*plan, graph, limit, stored)) break;
     plan = run_passes(graph, options, stored);
   }
   if (plan->tensor_bytes <= limit) return plan;
@@ -120,14 +125,33 @@ std::shared_ptr<PlanData> within_aliased_workspace(const Graph& graph, const Pla
 }
 
 }  // namespace
+
+const PlanData& plan_for_parts(const Plan& plan) {
+  const PlanData& whole = PlanAccess::data(plan);
+  std::call_once(whole.parts_planned, [&] {
+    PlanOptions options = whole.source.options;
+    options.target = whole.target;
+    options.dump = nullptr;
+    // Memory that does not suit a step is copied as it is bound.
+    options.layout = Layout::dense;
+    options.layouts = {};
+    options.allow_staging = true;
+    options.in_place = options.views = {};
+    whole.parts = run_passes(whole.source.graph, options, {}, emit_ports, true);
+  });
+  return *whole.parts;
+}
+
 }  // namespace detail
 
 Plan plan(const Graph& graph, const PlanOptions& options) {
-  std::shared_ptr<detail::PlanData> data = detail::run_passes(graph, options);
+  const detail::GraphLists& lists = detail::GraphAccess::lists(graph);
+  std::shared_ptr<detail::PlanData> data = detail::run_passes(lists, options);
   // What was set by hand stands.
   if (options.schedule == Schedule{} && options.in_place.empty()) {
-    data = detail::within_aliased_workspace(graph, options, std::move(data));
+    data = detail::within_aliased_workspace(lists, options, std::move(data));
   }
+  data->source = {lists, options};
   return detail::PlanAccess::make(std::move(data));
 }
 

@@ -80,6 +80,7 @@ std::vector<Lifetime> find_lifetimes(const Program& program) {
 }
 
 void assign_memory(Program& program) {
+  if (program.plan.for_parts) return;
   std::vector<Lifetime> lifetimes = find_lifetimes(program);
   overwrite_operands(program, lifetimes);
   pack_workspace(program, std::move(lifetimes));

@@ -28,9 +28,11 @@ double cached_share_of(const Program& program, const Group& group, double bytes)
 Step& add_step(Program& program, const Group& group, double bytes) {
   Step& step = program.plan.steps.emplace_back();
   step.threads = group.threads;
+  step.ns = group.ns;
   if (group.kind != Group::Kind::tiled) {
     for (const int node : group.nodes) step.nodes.push_back(&program.node(node));
   }
+  if (program.plan.for_parts) return step;  // Its results are about to be used.
   const double share = cached_share_of(program, group, bytes);
   step.streaming = choice_for(program, group).streaming.value_or(share < 1);
   step.cached_share = share < 1 ? share : 0;

@@ -106,9 +106,8 @@ class TiledEmitter {
     tiled_.window = group.space.window;
     tiled_.tile = group.tiling.tile;
     tiled_.slide_axis = group.tiling.slide_axis;
-    for (int axis = 0; axis < tiled_.tile.rank(); ++axis) {
-      tiled_.counts.push_back(ceil_div(tiled_.window[axis].extent(), tiled_.tile[axis]));
-    }
+    tiled_.grain = group.space.least;
+    tiled_.count_tiles();
     step.tiles = volume(tiled_.counts);
     if (step.tiles > 1 && !program.plan.checked) tiled_.fetches_ahead = group.tiling.fetches_ahead;
   }
@@ -145,6 +144,7 @@ class TiledEmitter {
 
   void reserve_what_tiles_need() {
     if (blocks_.empty()) return;
+    tiled_.grain = tiled_.tile;  // No other tile is known to fit.
     tiled_.slide_axis = -1;
     for (Stage& stage : tiled_.stages) stage.slides = false;
     const TracedExtents traced = trace_extents(tiled_, program_.graph.tensors);
@@ -207,6 +207,7 @@ class TiledEmitter {
       value.unit_stride |= options.unit_stride;
       stage.slides = stage.slides && is_identity(compute->writes[k], shape(value), compute->domain);
     }
+    if (options.serial) tiled_.grain = shape_of(tiled_.window);
     if (options.scratch_bytes > 0)
       reserve(stage.scratch_offset, options.scratch_bytes, index, index);
     if (options.make_state) {
@@ -217,6 +218,12 @@ class TiledEmitter {
 
   const Shape& shape(const TileValue& value) const {
     return program_.graph.tensors[value.tensor].shape;
+  }
+
+  // A part holds only the elements that matter, and none that a kernel merely touches.
+  bool may_leave_part(const Compute& compute, const Access& read, const Box& window) const {
+    return program_.plan.for_parts && (read.overread != Padding::filled(read.axes.rank(), {}) ||
+                                       !contains(box_of(compute.domain), window));
   }
 
   void add_read(int index, const Compute& compute, int input) {
@@ -241,7 +248,7 @@ class TiledEmitter {
                !agree(*other.border, *operand.border);
       };
       if (!operand.border || std::none_of(first, first + input, clashes)) return;
-    } else if (value.place >= 0 &&
+    } else if (value.place >= 0 && !may_leave_part(compute, read, stage.window) &&
                !is_staged(options.unit_stride, alignment_of(compute), fit_of(value, footprint))) {
       return;
     }

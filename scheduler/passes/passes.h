@@ -16,6 +16,8 @@ void propagate(Program& program);
 void lower_ops(Program& program);
 // Runs the ops that read only constants, once.
 void fold_constants(Program& program);
+// For parts: makes kernels of dynamic slices and updates, so that their windows say what they read.
+void lower_dynamic_ops(Program& program);
 // Gives each move one output, and composes chains of them into one.
 void compose_moves(Program& program);
 // Adds the copies that give outputs memory of their own.
@@ -39,6 +41,8 @@ void find_windows(Program& program);
 void attach_epilogues(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);
+// For parts: stores what is read at both ends, so that a box needs nothing between them.
+void cut_at_seams(Program& program);
 // Stores the reductions of what is computed with an output, so that both can share their tiles.
 void end_groups_at_reductions(Program& program);
 // Forms groups, from the outputs backwards, and sends producers into the slots of stored moves.

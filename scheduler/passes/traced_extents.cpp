@@ -18,7 +18,7 @@ TracedExtents trace_extents(const TiledStep& step, std::span<const TensorInfo> t
   TileGeometry geometry;
   geometry.reserve(step);
   for_each_index(box_of(step.counts), [&](const Index& tile) {
-    geometry.trace(step, tensors, tile, false);
+    geometry.trace(step, step, tensors, tile, false);
     for (int value = 0; value < std::ssize(step.values); ++value)
       widen(extents.values[value], geometry.value(value).held);
     for (int view = 0; view < step.views; ++view)

@@ -18,6 +18,14 @@ BindingOrder::BindingOrder(const PlanData& plan, std::span<const Port> ports, co
   std::sort(positions_.begin(), positions_.end());
 }
 
+std::vector<Binding> BindingOrder::listed(const Bindings& given) {
+  std::vector<Binding> all(given.all_.begin(), given.all_.end());
+  for (std::size_t k = 0; k < given.other_count_; ++k) {
+    all.push_back(given.bind_other_(given.others_, k));
+  }
+  return all;
+}
+
 std::span<const Binding> BindingOrder::rearrange(const Bindings& given) {
   if (has_names(given.all_)) {
     place_by_name(given.all_);

@@ -24,6 +24,9 @@ class BindingOrder {
     return in_order ? given.all_ : rearrange(given);
   }
 
+  // All that were given, in their own order.
+  static std::vector<Binding> listed(const Bindings& given);
+
  private:
   // Every run asks this, so it is one loop with no branch.
   static bool has_names(std::span<const Binding> bindings) {

@@ -1,22 +1,12 @@
 #include "mullion/scheduler/run/bound_step.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "mullion/core/detail/view_access.h"
+#include "mullion/scheduler/run/starts.h"
 
 namespace mullion::detail {
 namespace {
-
-std::int64_t read_start(const AnyView& starts, int axis) {
-  const std::byte* at =
-      ViewAccess::bytes(starts) + axis * starts.strides()[0] * size_of(starts.dtype());
-  const auto read = [&](auto start) -> std::int64_t {
-    std::memcpy(&start, at, sizeof start);
-    return start;
-  };
-  return starts.dtype() == DType::i32 ? read(std::int32_t{}) : read(std::int64_t{});
-}
 
 bool needs_alignment(const Stage& stage) {
   const auto* compute = std::get_if<Compute>(&stage.node->body);
@@ -25,13 +15,17 @@ bool needs_alignment(const Stage& stage) {
 
 }  // namespace
 
-BoundStep::BoundStep(const PlanData& plan, int index, Binder& binder)
+BoundStep::BoundStep(const PlanData& plan, int index)
     : plan_(&plan),
       step_(&plan.steps[index]),
-      binder_(&binder),
+      grid_(std::get_if<TiledStep>(&step_->work)),
+      tiles_(step_->tiles),
       index_(index),
       stamp_(index),
-      views_(step_->places.size()) {
+      views_(step_->places.size()) {}
+
+BoundStep::BoundStep(const PlanData& plan, int index, Binder& binder) : BoundStep(plan, index) {
+  binder_ = &binder;
   addresses_.reserve(views_.size());
   for (const Place& place : step_->places) {
     AnyView& view = views_[addresses_.size()];
@@ -44,6 +38,35 @@ BoundStep::BoundStep(const PlanData& plan, int index, Binder& binder)
   if (const auto* tiled = std::get_if<TiledStep>(&step_->work)) {
     aligns_ = std::any_of(tiled->stages.begin(), tiled->stages.end(), needs_alignment);
   }
+}
+
+void BoundStep::bind(const TileGrid& grid, std::span<const std::span<const AnyView>> boxes) {
+  grid_ = &grid;
+  tiles_ = volume(grid.counts);
+  stamp_ += plan_->steps.size();
+  views_.resize(boxes.size());
+  more_.resize(boxes.size());
+  for (std::size_t place = 0; place < boxes.size(); ++place) {
+    more_[place].lo = std::ssize(views_);
+    if (boxes[place].empty()) {
+      const int rank = step_->places[place].placement.box.rank();
+      views_[place] = {};
+      ViewAccess::box(views_[place]) = Box::filled(rank, {});
+      ViewAccess::strides(views_[place]) = Index::filled(rank, 0);
+    } else {
+      views_[place] = boxes[place][0];
+      views_.insert(views_.end(), boxes[place].begin() + 1, boxes[place].end());
+    }
+    more_[place].hi = std::ssize(views_);
+  }
+}
+
+int BoundStep::view_with(int place, const Box& box) const {
+  if (!has_several_views(place) || is_empty(box)) return place;
+  for (const std::int64_t view : more_[place]) {
+    if (contains(views_[view].box(), box)) return static_cast<int>(view);
+  }
+  return place;
 }
 
 std::int64_t BoundStep::prepare() {
@@ -78,8 +101,7 @@ void BoundStep::resolve_places() {
 std::int64_t BoundStep::offset_of_starts(const Shape& slack) const {
   std::int64_t offset = 0;
   for (int axis = 0; axis < slack.rank(); ++axis) {
-    offset += std::clamp<std::int64_t>(read_start(views_.back(), axis), 0, slack[axis]) *
-              views_[0].strides()[axis];
+    offset += clamped_start(views_.back(), axis, slack[axis]) * views_[0].strides()[axis];
   }
   return offset * size_of(views_[0].dtype());
 }
@@ -118,7 +140,7 @@ void BoundStep::copy(const Worker& worker, Interval tiles) const {
 
 Interval BoundStep::usable(int place, int axis, const Access* read) const {
   const Interval own = views_[place].box()[axis];
-  const Surround* surround = addresses_[place].surround;
+  const Surround* surround = addresses_.empty() ? nullptr : addresses_[place].surround;
   if (surround == nullptr || surround->padding.rank() == 0) return own;
   if (read != nullptr && read->modes[axis] != Mode::undefined) {
     const Access* border = surround->border;

@@ -35,6 +35,13 @@ struct BorderMap {
   const Access* access = nullptr;
   Padding pads;
   IndexMap map;
+
+  Box in_domain(Box box) const {
+    for (int axis = 0; axis < box.rank(); ++axis) {
+      box[axis] = {box[axis].lo + pads[axis].before, box[axis].hi + pads[axis].before};
+    }
+    return box;
+  }
 };
 
 // A tensor, as one tiled step sees it.
@@ -81,25 +88,36 @@ struct Fetch {
   const Access* found = nullptr;  // In place of that: a window function of the tile.
 };
 
-// Stages that run together, a tile at a time.
-struct TiledStep {
-  std::vector<TileValue> values;
-  std::vector<Stage> stages;
+// A window, cut into tiles from its corner.
+struct TileGrid {
   Box window;
   Shape tile;
-  Shape counts;  // Tiles along each axis.
-  int views = 0;
-  bool fetches_ahead = false;
-  std::vector<Fetch> fetches;
-  double fetch_work = 1;  // What a tile spreads them over: the bytes that its kernels write.
+  Shape counts;         // Tiles along each axis.
   int slide_axis = -1;  // If there is one, it runs fastest. Otherwise tiles are in row-major order.
 
+  void count_tiles() {
+    counts = tile;
+    for (int axis = 0; axis < tile.rank(); ++axis) {
+      counts[axis] = ceil_div(window[axis].extent(), tile[axis]);
+    }
+  }
   // The axis along which most tiles follow one another, or -1 if there is one tile.
   int fastest_axis() const {
     int axis = counts.rank() - 1;
     while (axis >= 0 && counts[axis] == 1) --axis;
     return slide_axis >= 0 ? slide_axis : axis;
   }
+};
+
+// Stages that run together, a tile at a time. A part runs them on a grid of its own.
+struct TiledStep : TileGrid {
+  std::vector<TileValue> values;
+  std::vector<Stage> stages;
+  Shape grain;  // Such a grid's tiles start at multiples of these from the window's corner.
+  int views = 0;
+  bool fetches_ahead = false;
+  std::vector<Fetch> fetches;
+  double fetch_work = 1;  // What a tile spreads them over: the bytes that its kernels write.
 };
 
 // Its places are the job's targets, then its sources, then the starts if it has any.
@@ -130,6 +148,7 @@ struct Step {
   std::int64_t tiles = 1;
   std::int64_t chunk = 1;  // Tiles that a worker takes at once.
   std::int64_t scratch_bytes = 0;
+  double ns = 0;  // On one thread.
   int threads = 1;
   bool streaming = false;
   double cached_share = 0;  // Of the tiles, which come first and do not stream even so.
@@ -180,6 +199,12 @@ struct StorageRecord {
   const char* reason = "";
 };
 
+// What a plan was made from.
+struct PlanSource {
+  GraphLists graph;
+  PlanOptions options;
+};
+
 struct PlanData {
   // The lowered graph. The user's tensors come first, under their own ids.
   GraphLists graph;
@@ -188,6 +213,7 @@ struct PlanData {
   Schedule schedule;  // The options', with the planner's choices filled in.
   bool checked = false;
   bool allow_staging = true;
+  bool for_parts = false;  // See `plan_for_parts`.
 
   // Of the user's tensors, and the same under every schedule.
   std::vector<Region> valid;
@@ -217,7 +243,16 @@ struct PlanData {
   // Built when a tensor is first looked up by name.
   mutable std::once_flag names_indexed;
   mutable std::unordered_map<std::string_view, int> ids;
+
+  PlanSource source;
+  mutable std::once_flag parts_planned;
+  mutable std::shared_ptr<const PlanData> parts;
 };
+
+// The plan with which boxes of the same graph are computed, which is made on first use. Any box of
+// its stored tensors can be anywhere in memory: none is a view or a slot of another, or overwrites
+// one, and every move is tiled as a kernel is.
+const PlanData& plan_for_parts(const Plan& plan);
 
 // Room for the windows of the readers and the writer of one of the user's tensors.
 Padding full_padding(const PlanData& plan, int tensor);

@@ -5,6 +5,7 @@
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
 #include "mullion/scheduler/model/staging.h"
+#include "mullion/windows/detail/source_boxes.h"
 
 namespace mullion::detail {
 
@@ -15,6 +16,7 @@ void Recorder::reserve(const TiledStep& step) {
     sources_.resize(std::max({sources_.size(), stage.inputs.size(), std::size_t{1}}));
   }
   anchors_.resize(sources_.size());
+  scattered_.resize(sources_.size());
 }
 
 void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& tile, bool follows,
@@ -26,7 +28,7 @@ void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& ti
   recording_ = &recording;
   complete_ = true;
   recording.clear();
-  geometry_.trace(*step_, worker.plan.graph.tensors, tile, follows);
+  geometry_.trace(*step_, bound.grid(), worker.plan.graph.tensors, tile, follows);
   for (int index = 0; index < std::ssize(step_->stages); ++index) {
     const Body& body = step_->stages[index].node->body;
     if (const auto* compute = std::get_if<Compute>(&body)) {
@@ -58,10 +60,34 @@ void Recorder::take(const Nest& nest) {
   if (kept.from != nullptr) track(&kept.from, kept.from, anchors_[std::max(kept.source, 0)]);
 }
 
+void Recorder::set_source(int source, const Memory& memory) {
+  sources_[source] = memory.view;
+  anchors_[source] = memory.anchor;
+  scattered_[source] = memory.scattered;
+}
+
+// All the tiles that replay a recording meet the same runs, and so read from the same views.
+void Recorder::aim_source(int source, const Box& read) {
+  if (source == Product::fill || scattered_[source].place < 0) return;
+  const auto [place, moving] = scattered_[source];
+  const Memory memory = in_place(bound_->view_with(place, read), *moving);
+  sources_[source] = memory.view;
+  anchors_[source] = memory.anchor;
+}
+
 // From `sources_`.
 void Recorder::copy(const IndexMap& map, const Box& box, const Memory& to, CopyOptions options) {
   target_ = to.anchor;
-  plan_copy(map, box, to.view, sources_, options, *this);
+  const auto is_scattered = [&](const Product& product) {
+    return product.source != Product::fill && scattered_[product.source].place >= 0;
+  };
+  if (std::none_of(map.products.begin(), map.products.end(), is_scattered)) {
+    return plan_copy(map, box, to.view, sources_, options, *this);
+  }
+  for (auto& [product, read] : source_boxes(map, box)) {
+    aim_source(product.source, read);
+    plan_copy({map.domain, {std::move(product)}}, box, to.view, sources_, options, *this);
+  }
 }
 
 void Recorder::copy(const Box& box, const Memory& to, const Memory& from, CopyOptions options) {
@@ -74,14 +100,9 @@ void Recorder::copy(const Box& box, const Memory& to, const Memory& from, CopyOp
 void Recorder::copy_border(const BorderMap& border, const Box& box, const Memory& to,
                            const Memory& from) {
   if (is_empty(box)) return;
-  sources_[0] = from.view;
-  anchors_[0] = from.anchor;
-  Box padded = box;
-  for (int axis = 0; axis < box.rank(); ++axis) {
-    padded[axis] = {box[axis].lo + border.pads[axis].before,
-                    box[axis].hi + border.pads[axis].before};
-  }
-  copy(border.map, padded, {reframed(to.view, box), to.anchor}, {.skip_identity = &to == &from});
+  set_source(0, from);
+  copy(border.map, border.in_domain(box), {reframed(to.view, box), to.anchor},
+       {.skip_identity = &to == &from});
 }
 
 void Recorder::track(void* field, const void* pointer, const Anchor& anchor) {
@@ -101,10 +122,22 @@ void Recorder::track(Box& field, const MovingBox& box) {
 Recorder::Memory Recorder::in_place(int place, const MovingBox& box) const {
   Memory memory{bound_->views()[place], {place, Index::filled(step_->tile.rank(), 0)}};
   for (int axis = 0; axis < box.rank(); ++axis) {
-    if (box[axis].shift == 0 || step_->counts[box[axis].tile_axis] == 1) continue;
+    if (box[axis].shift == 0 || bound_->grid().counts[box[axis].tile_axis] == 1) continue;
     memory.anchor.tile_bytes[box[axis].tile_axis] +=
         box[axis].shift * memory.view.strides()[axis] * size_of(memory.view.dtype());
   }
+  return memory;
+}
+
+int Recorder::view_for(const TileValue& value, const MovingBox& box) const {
+  if (!bound_->has_several_views(value.place)) return value.place;
+  const Shape& shape = worker_->plan.graph.tensors[value.tensor].shape;
+  return bound_->view_with(value.place, intersect(box_at(box), box_of(shape)));
+}
+
+Recorder::Memory Recorder::stored(const TileValue& value, int view, const MovingBox& box) const {
+  Memory memory = in_place(view, box);
+  if (bound_->has_several_views(value.place)) memory.scattered = {value.place, &box};
   return memory;
 }
 

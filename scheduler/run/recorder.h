@@ -21,14 +21,22 @@ class Recorder final : private NestSink {
            Lookahead& lookahead, Recording& recording);
 
  private:
+  // A place that a part holds as several boxes, and the box that is read of it.
+  struct Scattered {
+    int place = -1;
+    const MovingBox* read = nullptr;
+  };
   // Memory that holds a box of a tensor.
   struct Memory {
     AnyView view;
     Anchor anchor;
+    Scattered scattered = {};
   };
 
   static AnyView reframed(AnyView view, const Box& box);
   void take(const Nest& nest) override;
+  void set_source(int source, const Memory& memory);
+  void aim_source(int source, const Box& read);
   void copy(const IndexMap& map, const Box& box, const Memory& to, CopyOptions options);
   void copy(const Box& box, const Memory& to, const Memory& from, CopyOptions options);
   void copy_border(const BorderMap& border, const Box& box, const Memory& to, const Memory& from);
@@ -36,6 +44,8 @@ class Recorder final : private NestSink {
   void track(Box& field, const MovingBox& box);
 
   Memory in_place(int place, const MovingBox& box) const;
+  int view_for(const TileValue& value, const MovingBox& box) const;
+  Memory stored(const TileValue& value, int view, const MovingBox& box) const;
   Memory in_scratch(const ScratchBuffer& buffer, int value, const MovingBox& box) const;
   bool suits(const Memory& memory, const MovingBox& box, bool unit_stride, Alignment rows);
   bool is_aligned(const Memory& memory, const MovingBox& box, Alignment rows);
@@ -67,6 +77,7 @@ class Recorder final : private NestSink {
   Anchor target_;
   std::vector<AnyView> sources_;
   std::vector<Anchor> anchors_;
+  std::vector<Scattered> scattered_;
 };
 
 }  // namespace mullion::detail

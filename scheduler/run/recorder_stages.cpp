@@ -102,9 +102,10 @@ Recorder::Memory Recorder::read(int stage, int input, const Compute& compute) {
   if (value.producer >= 0) {
     from = values_[operand.value];
   } else if (value.place >= 0) {
-    from = in_place(value.place, all.box);
+    const int view = view_for(value, live);
+    from = stored(value, view, all.box);
     const KernelOptions& options = compute.kernel.options;
-    if (is_within(value.place, all.box, &compute.reads[input]) &&
+    if (is_within(view, all.box, &compute.reads[input]) &&
         suits(from, all.box, options.unit_stride, alignment_of(compute))) {
       return from;
     }
@@ -176,12 +177,13 @@ Box Recorder::interior_of(int stage, const Compute& compute) const {
   for (int k = 0; k < std::ssize(planned.inputs); ++k) {
     const TileValue& value = step_->values[planned.inputs[k].value];
     if (value.producer >= 0 || value.place < 0 || !planned.inputs[k].border) continue;
-    if (bound_->views()[value.place].strides().back() != 1) return indices;
+    const int view = view_for(value, geometry_.touch(planned.first_view + k).live);
+    if (bound_->views()[view].strides().back() != 1) return indices;
     const Access& read = compute.reads[k];
     for (int a = 0; a < read.axes.rank(); ++a) {
       const Axis& axis = read.axes[a];
       if (axis.domain_axis < 0) continue;
-      const auto [lo, hi] = bound_->usable(value.place, a, &read);
+      const auto [lo, hi] = bound_->usable(view, a, &read);
       Interval& span = inside[axis.domain_axis];
       const auto [before, after] = read.overread[a];
       span = intersect(span, {axis.first_reaching(Wide{lo} + before),
@@ -223,6 +225,7 @@ bool Recorder::view_piece(int stage, const IndexMap& map) {
   const std::optional<Piece> piece = single_piece(map, box_at(box));
   if (!piece) return false;
   const bool fills = piece->source == Product::fill;
+  aim_source(piece->source, box_at(piece->origin));
   Memory& memory = values_[output] =
       fills ? Memory{} : Memory{sources_[piece->source], anchors_[piece->source]};
   const AnyView source = memory.view;
@@ -244,12 +247,11 @@ void Recorder::run_move(int stage, const IndexMap& map) {
   if (!traced.runs) return hold_in_scratch(stage, 0);
   for (int k = 0; k < std::ssize(planned.inputs); ++k) {
     const Bounds& read = geometry_.touch(planned.first_view + k).all;
+    scattered_[k] = {};
     if (!read.any) continue;
-    const TileValue& value = step_->values[planned.inputs[k].value];
-    const Memory from =
-        value.producer >= 0 ? values_[planned.inputs[k].value] : in_place(value.place, read.box);
-    sources_[k] = from.view;
-    anchors_[k] = from.anchor;
+    const int index = planned.inputs[k].value;
+    const TileValue& value = step_->values[index];
+    set_source(k, value.producer >= 0 ? values_[index] : stored(value, value.place, read.box));
   }
   if (planned.sink) {
     values_[planned.outputs[0]] = in_place(output.place, traced.fresh);

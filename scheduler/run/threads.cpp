@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <tbb/global_control.h>
 #include <tbb/parallel_for.h>
+#include <tbb/parallel_pipeline.h>
 #include <tbb/task_arena.h>
 
 #include <algorithm>
@@ -28,7 +29,19 @@ std::atomic<bool> lost_threads_to_fork = false;
 [[maybe_unused]] const int threads_watch_fork =
     pthread_atfork(nullptr, nullptr, [] { lost_threads_to_fork = has_used_threads.load(); });
 
+using PipelineStages = std::span<const std::function<void(std::int64_t)>>;
+
+void run_in_turn(std::int64_t items, PipelineStages stages) {
+  for (std::int64_t item = 0; item < items; ++item) {
+    for (const auto& stage : stages) stage(item);
+  }
+}
+
 #ifdef MULLION_STD_THREADS
+
+void overlap_stages(std::int64_t items, int /*depth*/, PipelineStages stages) {
+  run_in_turn(items, stages);
+}
 
 // The thread sanitizer cannot see inside libtbb, so its build starts plain threads.
 void share_slots(int slots, void (*work)(void* context, int slot), void* context) {
@@ -79,6 +92,31 @@ void share_slots(int slots, void (*work)(void* context, int slot), void* context
   arena->execute(share);
 }
 
+// Not isolated, so that the thread which waits here can help a stage that shares out its work.
+void overlap_stages(std::int64_t items, int depth, PipelineStages stages) {
+  constexpr auto in_order = tbb::filter_mode::serial_in_order;
+  std::int64_t next = 0;
+  auto chain = tbb::make_filter<void, std::int64_t>(in_order, [&](tbb::flow_control& control) {
+    if (next == items) control.stop();
+    return next++;
+  });
+  for (const auto& stage : stages) {
+    chain = chain & tbb::make_filter<std::int64_t, std::int64_t>(in_order, [&](std::int64_t item) {
+              stage(item);
+              return item;
+            });
+  }
+  tbb::task_group_context group(tbb::task_group_context::isolated,
+                                tbb::task_group_context::fp_settings);
+  const auto overlap = [&] {
+    tbb::parallel_pipeline(
+        depth, chain & tbb::make_filter<std::int64_t, void>(in_order, [](std::int64_t) {}), group);
+  };
+  tbb::task_arena* const arena = smaller_arena();
+  if (arena == nullptr) return overlap();
+  arena->execute(overlap);
+}
+
 #endif
 
 }  // namespace
@@ -100,6 +138,12 @@ void run_slots(int slots, void (*work)(void* context, int slot), void* context) 
   }
   if (!has_used_threads) has_used_threads = true;  // Not written again, so its line stays shared.
   share_slots(slots, work, context);
+}
+
+void run_pipeline(std::int64_t items, int depth, PipelineStages stages) {
+  if (depth == 1 || lost_threads_to_fork) return run_in_turn(items, stages);
+  has_used_threads = true;
+  overlap_stages(items, depth, stages);
 }
 
 }  // namespace mullion::detail

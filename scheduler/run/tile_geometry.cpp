@@ -39,12 +39,12 @@ void TileGeometry::reserve(const TiledStep& step) {
   grow_to(touches_, step.views);
 }
 
-void TileGeometry::trace(const TiledStep& step, std::span<const TensorInfo> tensors,
-                         const Index& tile, bool follows) {
+void TileGeometry::trace(const TiledStep& step, const TileGrid& grid,
+                         std::span<const TensorInfo> tensors, const Index& tile, bool follows) {
   step_ = &step;
   tensors_ = tensors;
   if (follows) remember_last_tile(tile);
-  start(tile);
+  start(grid, tile);
   if (step.slide_axis >= 0 && !follows) range_.pin(step.slide_axis);
   for (int index = static_cast<int>(step.stages.size()) - 1; index >= 0; --index) {
     Stage& stage = stages_[index];
@@ -76,12 +76,12 @@ void TileGeometry::remember_last_tile(const Index& tile) {
   }
 }
 
-void TileGeometry::start(const Index& tile) {
+void TileGeometry::start(const TileGrid& grid, const Index& tile) {
   Box whole_tiles;
   tile_ = {};
   for (int axis = 0; axis < tile.rank(); ++axis) {
-    const Interval window = step_->window[axis];
-    const std::int64_t extent = step_->tile[axis];
+    const Interval window = grid.window[axis];
+    const std::int64_t extent = grid.tile[axis];
     const std::int64_t lo = window.lo + tile[axis] * extent;
     const bool whole = extent <= window.hi - lo;
     whole_tiles.push_back(whole ? Interval{0, window.extent() / extent}

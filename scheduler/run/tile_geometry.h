@@ -40,8 +40,8 @@ class TileGeometry {
   void reserve(const TiledStep& step);
   // `follows` says that the tile before this one on the slide axis has just run, and that it was
   // either the last one traced or in that one's range.
-  void trace(const TiledStep& step, std::span<const TensorInfo> tensors, const Index& tile,
-             bool follows);
+  void trace(const TiledStep& step, const TileGrid& grid, std::span<const TensorInfo> tensors,
+             const Index& tile, bool follows);
   // Makes the stage's touches those of one part of its fresh indices, and returns that part.
   MovingBox narrow_to(int index, const Compute& compute, const Box& part);
 
@@ -52,7 +52,7 @@ class TileGeometry {
 
  private:
   void remember_last_tile(const Index& tile);
-  void start(const Index& tile);
+  void start(const TileGrid& grid, const Index& tile);
   void widen(Bounds& bounds, const MovingBox& box);
   MovingBox touched(const Access& access, const MovingBox& indices);
   MovingBox writers(const Compute& compute, int output, const MovingBox& need, const Box& window);

@@ -18,10 +18,10 @@ std::size_t recordings_of(const Step& step) {
 // Tiles in the order in which they run: row-major, but with the slide axis innermost.
 class TileOrder {
  public:
-  TileOrder(const TiledStep& step, std::int64_t position) : step_(step), tile_(step.counts) {
+  TileOrder(const TileGrid& grid, std::int64_t position) : grid_(grid), tile_(grid.counts) {
     any_axis([&](int axis) {
-      tile_[axis] = position == 0 ? 0 : position % step.counts[axis];
-      position = position == 0 ? 0 : position / step.counts[axis];
+      tile_[axis] = position == 0 ? 0 : position % grid.counts[axis];
+      position = position == 0 ? 0 : position / grid.counts[axis];
       return false;
     });
   }
@@ -29,7 +29,7 @@ class TileOrder {
   const Index& tile() const { return tile_; }
   void advance() {
     any_axis([&](int axis) {
-      if (++tile_[axis] < step_.counts[axis]) return true;
+      if (++tile_[axis] < grid_.counts[axis]) return true;
       tile_[axis] = 0;
       return false;
     });
@@ -38,13 +38,13 @@ class TileOrder {
  private:
   template <class Visit>
   void any_axis(const Visit& visit) {
-    if (step_.slide_axis >= 0 && visit(step_.slide_axis)) return;
+    if (grid_.slide_axis >= 0 && visit(grid_.slide_axis)) return;
     for (int axis = tile_.rank() - 1; axis >= 0; --axis) {
-      if (axis != step_.slide_axis && visit(axis)) return;
+      if (axis != grid_.slide_axis && visit(axis)) return;
     }
   }
 
-  const TiledStep& step_;
+  const TileGrid& grid_;
   Index tile_;
 };
 
@@ -95,10 +95,10 @@ void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tile
   const std::span recordings(recordings_for(bound.index()).data(), recordings_of(bound.step()));
   Observer* observer = worker.options.observer;
   Recording* recording = recordings.data();
-  TileOrder order(step, tiles.lo);
+  TileOrder order(bound.grid(), tiles.lo);
   for (std::int64_t position = tiles.lo; position < tiles.hi && worker.may_go_on(); ++position) {
     const Index tile = order.tile();
-    if (position + 1 < bound.step().tiles) order.advance();
+    if (position + 1 < bound.tiles()) order.advance();
     if (step.fetches_ahead) ahead_.aim(bound, tile, order.tile());
     const bool follows =
         step.slide_axis >= 0 && (resumes || position > tiles.lo) && tile[step.slide_axis] > 0;

@@ -101,6 +101,10 @@ void add_demand(const Node& node, std::span<const TensorInfo> tensors, std::span
 std::vector<Demand> propagate_demand(const GraphLists& graph) {
   std::vector<Demand> demand(graph.tensors.size());
   for (int id : graph.outputs) widen_demand(demand[id], box_of(graph.tensors[id].shape));
+  return propagate_demand(graph, std::move(demand));
+}
+
+std::vector<Demand> propagate_demand(const GraphLists& graph, std::vector<Demand> demand) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     add_demand(**node, graph.tensors, demand);
   }

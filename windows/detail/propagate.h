@@ -18,6 +18,8 @@ using Demand = std::optional<Box>;
 
 // Backwards: what the outputs need of each tensor.
 std::vector<Demand> propagate_demand(const GraphLists& graph);
+// The same, for what is asked of any tensors.
+std::vector<Demand> propagate_demand(const GraphLists& graph, std::vector<Demand> demand);
 
 // One step of that walk: widens the demand on the node's inputs by what its outputs' demand needs.
 // A kernel needs what its execution window reads inside its domain, through its borders. A map

@@ -1,0 +1,22 @@
+// Checks what callers say about the inputs and outputs of a plan for parts.
+#pragma once
+
+#include <string>
+
+#include "mullion/scheduler/run/plan_data.h"
+
+namespace mullion::detail {
+
+// The stored tensor of the input or the output of this name. They throw if there is none.
+int input_named(const PlanData& plan, const std::string& name);
+int output_named(const PlanData& plan, const std::string& name);
+
+// `role` is "input" or "output". Throws unless the box has the tensor's rank and lies within it.
+void check_box(const TensorInfo& tensor, const char* role, const Box& box);
+
+// Plain memory may stand for a quantised tensor.
+inline bool may_hold(const Type& type, const TensorInfo& tensor) {
+  return type == tensor.type || type == tensor.type.dtype;
+}
+
+}  // namespace mullion::detail
