@@ -111,10 +111,11 @@ using Sinks = std::map<std::string, Sink*>;      // An output that has none is n
 StreamReport stream(const Plan& plan, const Sources& sources, const Sinks& sinks,
                     const StreamOptions& options = {});
 
-// For sources and sinks with an open extent, which must go forwards. `plan_for` gives the plan for
-// open sources that turn out to have this first extent. It is asked for very long ones, and at the
-// end for the true one. No result may depend on elements without bound, or on where the end is,
-// other than near it.
+// For sources with an open extent, which go forwards and all end together. `plan_for` gives the
+// plan for sources that turn out to have this first extent. It is asked for very long ones, and at
+// the end for the true one. Results are written as the sources come in, each as soon as it is sure
+// not to depend on where they end. If some do from afar, as a mean or a reversal does, the sources
+// are spilled until they end. Only the plan's shapes may depend on the extent, and not its numbers.
 StreamReport stream(const std::function<Plan(std::int64_t extent)>& plan_for,
                     const Sources& sources, const Sinks& sinks, const StreamOptions& options = {});
 
