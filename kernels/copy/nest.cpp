@@ -90,6 +90,8 @@ bool may_shuffle(const Nest& nest) {
     return false;
   }
   const int row = periodic_loop(nest);
+  // No load would serve two elements.
+  if (row == 0 && std::abs(nest.loops[0].from) >= cache_line) return false;
   // Rows have a loop of their own for long reversals.
   const bool reverses = nest.loops[0].from == -nest.width && std::has_single_bit(0ULL + nest.width);
   return row >= 0 && !(reverses && (row == 0 || nest.loops[0].count * nest.width >= 64));
