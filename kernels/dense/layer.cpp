@@ -17,20 +17,6 @@ constexpr std::int64_t least_parted_weights = 256 << 10;
 // With fewer channels, a tap is too short to be worth a pass over the sums of its own.
 constexpr std::int64_t least_clipped_inputs = 128;
 
-Compute resolved(Kernel kernel, std::span<const Value> inputs) {
-  std::vector<const TensorInfo*> infos;
-  infos.reserve(inputs.size());
-  for (const Value& input : inputs) infos.push_back(&GraphAccess::info(input));
-  return resolve(std::move(kernel), infos);
-}
-
-// Its result has the type of its operands.
-Value add_node(const Layer& layer, Compute compute, std::span<const Value> inputs,
-               const Shape& shape) {
-  return GraphAccess::add({.op = layer.op, .body = std::move(compute), .built_in = true}, inputs,
-                          {{{}, inputs[0].type(), shape}})[0];
-}
-
 ProductLoops loops_for(const Layer& layer, bool depthwise, DType type) {
   if (!depthwise) return dense_loops(type);
   const TapAxis& row = layer.axes.back();
@@ -131,6 +117,19 @@ std::function<void(const Call&)> layer_function(const Layer& layer, const Packin
 }
 
 }  // namespace
+
+Compute resolved(Kernel kernel, std::span<const Value> inputs) {
+  std::vector<const TensorInfo*> infos;
+  infos.reserve(inputs.size());
+  for (const Value& input : inputs) infos.push_back(&GraphAccess::info(input));
+  return resolve(std::move(kernel), infos);
+}
+
+Value add_node(const Layer& layer, Compute compute, std::span<const Value> inputs,
+               const Shape& shape) {
+  return GraphAccess::add({.op = layer.op, .body = std::move(compute), .built_in = true}, inputs,
+                          {{{}, inputs[0].type(), shape}})[0];
+}
 
 bool should_clip(const Layer& layer) {
   const double fill = layer.border.value.value_or(0).to_double();

@@ -38,8 +38,6 @@ struct TapAxis {
   }
 };
 
-inline constexpr int most_tap_axes = 3;
-
 struct Layer {
   std::string op;
   Shape shape;            // Of the result.
@@ -88,6 +86,11 @@ struct Packing {
   std::int64_t rows = 0;
   int element_size = 0;
 };
+
+Compute resolved(Kernel kernel, std::span<const Value> inputs);
+// To the graph of its operands, whose type its result has.
+Value add_node(const Layer& layer, Compute compute, std::span<const Value> inputs,
+               const Shape& shape);
 
 // Both add a node to the graph of their operands. Packed weights have the batch axes of the
 // weights, then one for the blocks, and one for all that a block holds.

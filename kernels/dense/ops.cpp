@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "mullion/core/detail/text.h"
-#include "mullion/kernels/dense/layer.h"
+#include "mullion/kernels/dense/planes.h"
 #include "mullion/kernels/dense_ops.h"
 #include "mullion/kernels/detail/op.h"
 #include "mullion/windows/detail/broadcast.h"
@@ -181,11 +181,15 @@ Operation conv_op(OpArgs& args) {
   const Shape shape = read_tap_axes(args, layer);
   layer.shape = with_channels_last(shape);
   layer.border = read_conv_border(args, layer);
-  const auto lower = [layer](std::span<const Value> inputs, const Target& target) {
-    return lower_conv(layer, inputs, target);
+  const Kernel declared{
+      .reads = conv_reads(args, layer), .writes = {{DType::f32, shape}}, .domain = shape};
+  const bool planar = prefers_planes(layer);
+  const auto lower = [=](std::span<const Value> inputs, const Target& target) {
+    return planar ? add_planar_conv(layer, declared, inputs, target)
+                  : lower_conv(layer, inputs, target);
   };
-  Operation operation = lowered_operation(args, conv_reads(args, layer), shape,
-                                          {.lower = lower, .channels_last = true});
+  Operation operation =
+      lowered_operation(args, declared.reads, shape, {.lower = lower, .channels_last = !planar});
   std::vector<Access>& reads = std::get<Compute>(operation.body).reads;
   reads[0].loose = transposed || (layer.groups > 1 && layer.inputs > 1);
   reads[1].loose = transposed;

@@ -73,6 +73,14 @@ struct AllLanes {
   }
 };
 
+// GCC would rather load it again as an operand of each product, across cache lines every time.
+HWY_INLINE Vector<float> loaded_once(Vector<float> x) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(x.raw));
+#endif
+  return x;
+}
+
 template <int count>
 HWY_INLINE void apply_bounds(const ResultBounds* bounds, Vector<float> (&sums)[count]) {
   if (bounds == nullptr) return;
@@ -262,7 +270,7 @@ HWY_INLINE void depthwise_tile(const Products& job, const float* in, const float
     for (int t = 0; t < taps; ++t) row[t] = AllLanes::load(weights + (run.row + t) * width);
     MULLION_UNROLL
     for (int i = 0; i < (pixels - 1) * stride + taps; ++i) {
-      const Vector<float> x = some.load(in + run.input + i * in_step);
+      const Vector<float> x = loaded_once(some.load(in + run.input + i * in_step));
       MULLION_UNROLL
       for (int t = 0; t < taps; ++t) {
         const int p = (i - t) / stride;
@@ -310,6 +318,76 @@ void depthwise_block(const Products& shared) {
   }
 }
 
+template <int outputs, int vectors, class Lanes>
+HWY_INLINE void add_channel(const float* in, const std::int64_t (&at)[vectors], const Lanes& some,
+                            const float* weights, std::int64_t step, Vector<float>* sums) {
+  Vector<float> factors[outputs];
+  MULLION_UNROLL
+  for (int m = 0; m < outputs; ++m) factors[m] = hn::Set(Tag<float>(), weights[m * step]);
+  MULLION_UNROLL
+  for (int v = 0; v < vectors; ++v) {
+    const Vector<float> x = loaded_once(some.load(in + at[v]));
+    MULLION_UNROLL
+    for (int m = 0; m < outputs; ++m)
+      sums[m * vectors + v] = hn::MulAdd(x, factors[m], sums[m * vectors + v]);
+  }
+}
+
+// The outputs from `first` on, for vectors that start at these columns.
+template <int outputs, int vectors, class Lanes>
+HWY_INLINE void plane_tile(const PlaneProducts& job, std::int64_t first,
+                           const std::int64_t (&at)[vectors], const Lanes& some) {
+  Vector<float> sums[outputs * vectors];
+  MULLION_UNROLL
+  for (int k = 0; k < outputs * vectors; ++k)
+    sums[k] = hn::Set(Tag<float>(), job.bias != nullptr ? job.bias[first + k / vectors] : 0);
+  const auto& [deep, high, wide, channels] = job.sums;
+  for (std::int64_t z = 0; z < deep.count; ++z) {
+    for (std::int64_t y = 0; y < high.count; ++y) {
+      for (std::int64_t x = 0; x < wide.count; ++x) {
+        const float* in = job.in + z * deep.in_step + y * high.in_step + x * wide.in_step;
+        const float* weights = job.weights + first * job.weights_step + z * deep.weights_step +
+                               y * high.weights_step + x * wide.weights_step;
+        for (std::int64_t c = 0; c < channels.count; ++c) {
+          add_channel<outputs>(in + c * channels.in_step, at, some,
+                               weights + c * channels.weights_step, job.weights_step, sums);
+        }
+      }
+    }
+  }
+  MULLION_UNROLL
+  for (int k = 0; k < outputs * vectors; ++k)
+    some.store(sums[k], job.out + (first + k / vectors) * job.out_step + at[k % vectors]);
+}
+
+template <int vectors, class Lanes>
+HWY_NOINLINE void plane_columns(const PlaneProducts& job, const std::int64_t (&at)[vectors],
+                                Lanes some) {
+  for (std::int64_t first = 0; first < job.outputs;) {
+    const std::int64_t left = job.outputs - first;
+    const std::int64_t taken = left == 4 ? 2 : std::min<std::int64_t>(left, 3);
+    if (taken == 1) plane_tile<1>(job, first, at, some);
+    if (taken == 2) plane_tile<2>(job, first, at, some);
+    if (taken == 3) plane_tile<3>(job, first, at, some);
+    first += taken;
+  }
+}
+
+// Vectors that would pass the row's end overlap the one before.
+void plane_row(const PlaneProducts& job) {
+  constexpr int vectors = 4;
+  std::int64_t x = 0;
+  for (; x + lanes<float> < job.columns; x += vectors * lanes<float>) {
+    std::int64_t at[vectors];
+    for (int v = 0; v < vectors; ++v)
+      at[v] = std::min(x + v * lanes<float>, job.columns - lanes<float>);
+    plane_columns(job, at, AllLanes());
+  }
+  if (x < job.columns) plane_columns<1>(job, {x}, FirstLanes<float>(job.columns - x));
+}
+
+PlaneLoops pick_plane_loops() { return {plane_row, lanes<float>}; }
+
 ProductLoops pick_dense_loops(DType type) {
   if (type == DType::f64) return {dense_block<double, 2>, lanes<double>, 2};
   return {dense_block<float, most_dense_vectors>, lanes<float>, most_dense_vectors};
@@ -329,8 +407,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace mullion::detail {
 
+HWY_EXPORT(pick_plane_loops);
 HWY_EXPORT(pick_dense_loops);
 HWY_EXPORT(pick_depthwise_loops);
+
+PlaneLoops plane_loops() { return HWY_DYNAMIC_DISPATCH(pick_plane_loops)(); }
 
 ProductLoops dense_loops(DType type) { return HWY_DYNAMIC_DISPATCH(pick_dense_loops)(type); }
 

@@ -7,6 +7,7 @@
 // own.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -64,6 +65,34 @@ struct ProductLoops {
 // Every tile's number of pixels divides this.
 inline constexpr std::int64_t whole_tiles = 24;
 
+inline constexpr int most_tap_axes = 3;
+
+// One row of a few planes of outputs. The tile is the other way round: its vectors hold columns,
+// and it is the weights that are loaded one at a time. Steps are in elements.
+struct PlaneProducts {
+  struct Sum {
+    std::int64_t count = 1;
+    std::int64_t in_step = 0;
+    std::int64_t weights_step = 0;
+  };
+
+  std::int64_t columns = 0;
+  std::int64_t outputs = 0;
+  std::int64_t out_step = 0;  // From one output to the next, like the next.
+  std::int64_t weights_step = 0;
+  std::array<Sum, most_tap_axes + 1> sums = {};  // Over the taps, and last over the channels.
+  const float* in = nullptr;
+  const float* weights = nullptr;
+  const float* bias = nullptr;  // If there is one.
+  float* out = nullptr;
+};
+
+struct PlaneLoops {
+  void (*run)(const PlaneProducts&) = nullptr;
+  int lanes = 1;
+};
+
+PlaneLoops plane_loops();
 ProductLoops dense_loops(DType type);
 // Of f32, for `taps` neighbouring taps in a row, and outputs that lie `stride` pixels apart.
 ProductLoops depthwise_loops(std::int64_t taps, std::int64_t stride);

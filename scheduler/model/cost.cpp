@@ -220,8 +220,8 @@ Price price(std::span<const Load> loads, const Box& window, const Shape& tile, i
   const double spilled = std::max(tally.reserved - real(target.caches.l2), 0.0) * target.threads;
   // Each further thread starts a slide on its own tiles, and another when it helps with the last.
   const double starts = std::max(std::min(2.0 * (target.threads - 1), tiles - 1), 0.0);
-  return {ns * tiles + starts * tally.start_ns + 2 * spilled * costs.memory_byte, tally.resident,
-          tally.touched * tiles / std::max(once, 1.0), fetching};
+  return {ns * tiles + 2 * spilled * costs.memory_byte, tally.resident,
+          tally.touched * tiles / std::max(once, 1.0), fetching, starts * tally.start_ns};
 }
 
 double least_ns(std::span<const Load> loads, const Target& target) {

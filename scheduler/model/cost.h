@@ -46,6 +46,7 @@ struct Price {
   double resident_bytes = 0;
   double repeats = 1;          // How many times over the tiles together touch each byte.
   bool fetches_ahead = false;  // Each tile asks the cache for what the next one will touch.
+  double restart_ns = 0;  // Besides `ns`: for the halos with which further threads start to slide.
 };
 
 Price price(std::span<const Load> loads, const Box& window, const Shape& tile, int slide_axis,

@@ -119,7 +119,7 @@ Tiling search(const TilingRequest& request, int slide_axis, const Target& target
     try_starts();
   }
   const Price chosen = price_of(best.first);
-  return {best.first, slide_axis, chosen.ns, chosen.fetches_ahead};
+  return {best.first, slide_axis, chosen.ns + chosen.restart_ns, chosen.fetches_ahead};
 }
 
 }  // namespace

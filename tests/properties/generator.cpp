@@ -57,6 +57,8 @@ Shape Generator::network_shape() {
   const int axes = random.pick({1, 2, 2, 2, 2, 3});
   while (shape.rank() < 2 + axes)
     shape.push_back(random.between(1, std::array{60, 16, 6}[axes - 1]));
+  if (axes == 2 && random.percent(25))
+    shape = {1, std::min<std::int64_t>(shape[1], 4), 6, random.between(48, 90)};
   return shape;
 }
 

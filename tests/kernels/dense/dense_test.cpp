@@ -104,6 +104,16 @@ TEST(Conv, SkipsTheZerosAroundManyChannelsOrUnderAWideDilation) {
   }
 }
 
+TEST(Conv, RunsAlongLongRowsIfItHasFewOutputs) {
+  for (const std::int64_t outputs : {1, 2, 4, 9}) {
+    expect_reference({"conv", {{"pads", pads_of({{1, 1}, {2, 0}})}, {"border", "reflect"}}},
+                     {{1, 2, 3, 60 + 3 * outputs}, {outputs, 2, 3, 3}, {outputs}});
+  }
+  expect_reference({"conv", {{"groups", 3}, {"dilations", list_of({2})}}}, {{2, 3, 90}, {3, 1, 7}});
+  expect_reference({"conv", {{"groups", 2}, {"strides", list_of({1, 2, 1})}}},
+                   {{1, 4, 3, 5, 51}, {6, 2, 2, 3, 3}, {6}});
+}
+
 TEST(Conv, OfNothingIsItsBiasOrEmpty) {
   expect_reference({"conv"}, {{1, 0, 4, 4}, {5, 0, 3, 3}, {5}});
   expect_reference({"conv", {{"pads", pads_of({{2, 2}})}, {"value", 1}}},
