@@ -139,7 +139,9 @@ Tiling choose_tiling(const TilingRequest& request, const Target& target) {
   const Tiling sliding = search(request, slide_axis, target);
   if (request.slide) return sliding;
   const Tiling recomputing = search(request, -1, target);
-  return sliding.ns < recomputing.ns ? sliding : recomputing;
+  // One tile has nothing to keep, and the first of a slide is never replayed.
+  const bool moves = tile_count(request.space.window, sliding.tile) > 1;
+  return moves && sliding.ns < recomputing.ns ? sliding : recomputing;
 }
 
 const Tiling& RecentTilings::find(const TilingRequest& request, const Target& target) {
