@@ -111,6 +111,16 @@ TEST(OnnxNormalisation, DividesByNorms) {
       floats({1, 2, 1}, {0.6, 1})));
 }
 
+TEST(OnnxTopK, RanksAlongAnyAxisAndPrefersTheEarlier) {
+  const Data x = floats({4, 2}, {1, 5, 3, NAN, 2, 7, 3, 6});
+  EXPECT_EQ((OneNode{"TopK", {x, ints({2})}, {integer("axis", 0)}}.outputs(2)),
+            (std::vector{floats({2, 2}, {3, NAN, 3, 7}), Data{DType::i64, {2, 2}, {1, 1, 3, 2}}}));
+  EXPECT_EQ(
+      run_node({"TopK", {list_of(DType::u64, {0x1p63, 4, 1}), ints({2})}, {integer("largest", 0)}}),
+      list_of(DType::u64, {1, 4}));
+  EXPECT_TRUE(refuses({"TopK", {x, ints({3})}}, {"the best 3"}));
+}
+
 TEST(OnnxBitShift, ANegativeCountShiftsAllBitsOut) {
   const auto shifted = [](const char* direction) {
     return run_node(
