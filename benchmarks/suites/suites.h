@@ -43,6 +43,7 @@ std::string run_reductions(const Settings& settings);  // Beside a fused loop, a
 std::string run_large_graphs(const Settings& settings);  // Planning as graphs grow.
 std::string run_sweep(const Settings& settings);         // Many kinds of graph, beside the roof.
 std::string run_lambda(const Settings& settings);        // A user's kernel, beside tiling by hand.
+std::string run_python(const Settings& settings);        // The package, beside SciPy and others.
 // Warps, tables and pools beside OpenCV, where that is installed.
 std::string run_filters(const Settings& settings);
 // Trained networks beside ONNX Runtime and OpenVINO, where ONNX is installed.

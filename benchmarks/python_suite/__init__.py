@@ -1,0 +1,1 @@
+"""The Python package, beside C++, SciPy, OpenCV and torchvision."""
