@@ -8,9 +8,16 @@ add_test(NAME demo COMMAND mullion_demo demo.png)
 
 # Each example is a program that checks its own result, and so is also a test.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT MULLION_HAS_ONNX)
+  list(FILTER sources EXCLUDE REGEX "/12_upscale.cpp$")
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   mullion_add_program(example_${name} SOURCES ${source}
                       LINK mullion::interop adapted_libraries TBB::tbb)
   add_test(NAME example_${name} COMMAND example_${name})
 endforeach()
+if(MULLION_HAS_ONNX)
+  target_compile_definitions(example_12_upscale
+                             PRIVATE EXAMPLE_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
+endif()
