@@ -1,5 +1,6 @@
 #include "mullion/kernels/dense/planes.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "mullion/core/detail/walk.h"
@@ -19,6 +20,8 @@ PlaneProducts plane_steps(const Layer& layer, const Call& call) {
     job.sums[most_tap_axes - layer.axes.rank() + a] = {
         layer.axes[a].size, layer.axes[a].dilation * in[2 + a], weights[2 + a]};
   }
+  // The innermost loop should be a long one.
+  if (layer.inputs == 1) std::rotate(job.sums.begin(), job.sums.end() - 1, job.sums.end());
   return job;
 }
 

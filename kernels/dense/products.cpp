@@ -17,6 +17,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
+namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <class T>
@@ -385,6 +386,8 @@ void plane_row(const PlaneProducts& job) {
   }
   if (x < job.columns) plane_columns<1>(job, {x}, FirstLanes<float>(job.columns - x));
 }
+
+}  // namespace
 
 PlaneLoops pick_plane_loops() { return {plane_row, lanes<float>}; }
 
