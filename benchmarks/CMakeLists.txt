@@ -11,7 +11,7 @@ add_dependencies(mullion_benchmarks mullion_first_plan)
 
 # Code that Mullion is measured against, and users' kernels, get all that the compiler can give.
 # Mullion itself is built as it is shipped.
-set_source_files_properties(peers/loops.cpp suites/lambda.cpp PROPERTIES
+set_source_files_properties(peers/loops.cpp suites/lambda.cpp suites/layers.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast" SKIP_UNITY_BUILD_INCLUSION ON)
 # These parse large headers, and nothing in them is timed.
 set_source_files_properties(main.cpp harness/pipeline_files.cpp harness/workload_files.cpp
