@@ -5,6 +5,7 @@
 #include "mullion/core/region.h"
 #include "mullion/core/tensor.h"
 #include "mullion/core/version.h"
+#include "mullion/kernels/iterate.h"
 #include "mullion/kernels/ops.h"
 #include "mullion/kernels/registry.h"
 #include "mullion/kernels/sampling.h"

@@ -46,4 +46,8 @@ void RunProgress::tile_end(int /*step*/, int /*worker*/, std::int64_t /*tile*/) 
   }
 }
 
+void RunProgress::loop_progress(int /*step*/, std::int64_t done, std::int64_t count) {
+  progress_.show(static_cast<double>(done) / static_cast<double>(count));
+}
+
 }  // namespace mullion::cli

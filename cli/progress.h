@@ -36,6 +36,8 @@ class RunProgress : public Observer {
  public:
   RunProgress(const Plan& plan, Progress& progress);
   void tile_end(int step, int worker, std::int64_t tile) override;
+  // A loop is one tile however long it takes, so the bar shows its own share meanwhile.
+  void loop_progress(int step, std::int64_t done, std::int64_t count) override;
 
  private:
   Progress& progress_;

@@ -11,6 +11,7 @@
 #include "mullion/interop/json/write.h"
 #include "mullion/kernels/detail/op.h"
 #include "mullion/windows/detail/graph_data.h"
+#include "mullion/windows/iteration/iteration.h"
 
 namespace mullion::detail {
 namespace {
@@ -48,8 +49,7 @@ std::string canonical_fields(const Node& node) {
 
 // Part of the file format, so it must never change. It is a sum of one hash for each tensor, op and
 // output, so that the order in which they were added does not matter.
-std::string fingerprint(const Graph& graph) {
-  const GraphLists& lists = GraphAccess::lists(graph);
+std::uint64_t hash_of(const GraphLists& lists) {
   const auto name = [&](int id) { return json_string(lists.tensors[id].name); };
   std::uint64_t sum = 0;
   for (const TensorInfo& tensor : lists.tensors) {
@@ -59,9 +59,14 @@ std::string fingerprint(const Graph& graph) {
   for (const auto& node : lists.nodes) {
     sum += fnv1a(lower_case(node->op) + json_list(node->inputs, name) +
                  json_list(node->outputs, name) + canonical_fields(*node));
+    if (const Iteration* iteration = iteration_of(*node)) sum += 3 * hash_of(iteration->body);
   }
   for (const int output : lists.outputs) sum += fnv1a(name(output));
-  return text(std::hex, std::setfill('0'), std::setw(16), sum);
+  return sum;
+}
+
+std::string fingerprint(const Graph& graph) {
+  return text(std::hex, std::setfill('0'), std::setw(16), hash_of(GraphAccess::lists(graph)));
 }
 
 Strategy read_strategy(const Json& value) {

@@ -13,7 +13,9 @@
 
 #include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
+#include "mullion/kernels/detail/lookup.h"
 #include "mullion/kernels/detail/op.h"
+#include "mullion/windows/iteration/iteration.h"
 
 namespace mullion {
 namespace detail {
@@ -28,6 +30,7 @@ OpFamily resize_family();
 OpFamily sample_family();
 OpFamily reduce_family();
 OpFamily scan_family();
+OpFamily loop_family();
 OpFamily scatter_family();
 OpFamily dense_family();
 
@@ -44,6 +47,7 @@ std::span<const BuiltInOp> built_in_ops() {
              sample_family,
              reduce_family,
              scan_family,
+             loop_family,
              scatter_family,
              dense_family,
          }) {
@@ -148,11 +152,10 @@ std::vector<Value> add_operation(const RegisteredOp& op, const std::vector<Value
 std::vector<Value> add_in_f32(const RegisteredOp& op, std::vector<Value> inputs,
                               const Attributes& attributes, const std::vector<std::string>& names) {
   const Value x = inputs[0];
+  expect_one_graph(inputs);
   Graph trial;
   std::vector<Value> stand_ins;
   for (const Value& input : inputs) {
-    if (&GraphAccess::data(input) != &GraphAccess::data(x))
-      fail(ErrorCode::invalid_argument, describe(input), " belongs to another graph");
     const auto first = std::find(inputs.begin(), inputs.end(), input) - inputs.begin();
     stand_ins.push_back(
         first < std::ssize(stand_ins)
@@ -215,6 +218,11 @@ std::vector<Value> apply_found(const RegisteredOp* found, std::string_view op,
 }  // namespace
 
 bool is_users_op(std::string_view name) { return Registry::instance().users(name) != nullptr; }
+
+const BuiltInOp* built_in_named(std::string_view name) {
+  const RegisteredOp* op = Registry::instance().find(name);
+  return op != nullptr ? op->built_in : nullptr;
+}
 
 std::vector<Value> apply_built_in(std::string_view op, const std::vector<Value>& inputs,
                                   Attributes attributes, const std::vector<std::string>& names,

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <map>
 
 #include "mullion/core/detail/text.h"
 #include "mullion/scheduler/checked/crash_trap.h"
+#include "mullion/scheduler/loops/loop_runner.h"
 #include "mullion/scheduler/run/binding_order.h"
 #include "mullion/scheduler/run/chunk_dealer.h"
 #include "mullion/scheduler/run/threads.h"
@@ -52,6 +54,7 @@ class Executor::Impl {
       for (int index = wave.first; index < wave.end; ++index) {
         steps_.emplace_back(plan_, index, binder_);
         detail::prepare_slots(plan_, index, std::span(slots_).first(bound.slots));
+        add_loop(index, wave);
         bound.dynamic |= follows_starts(plan_, plan_.steps[index]);
       }
     }
@@ -100,6 +103,12 @@ class Executor::Impl {
     }
   };
 
+  void add_loop(int index, const Wave& wave) {
+    if (const auto* loop = std::get_if<detail::LoopStep>(&plan_.steps[index].work)) {
+      loops_.try_emplace(index, *loop->plan, workspace_.scratch(wave, 0));
+    }
+  }
+
   Worker worker(const Wave& wave, int slot) const {
     return {plan_, *options_, failed_, slot, workspace_.scratch(wave, slot), slots_[slot].states};
   }
@@ -109,6 +118,8 @@ class Executor::Impl {
     if constexpr (Workspace::guarded) workspace_.enter_step(step.step(), wave, worker.slot);
     if (std::holds_alternative<detail::TiledStep>(step.step().work)) {
       slots_[worker.slot].runner.run(step, worker, tiles, resumes);
+    } else if (std::holds_alternative<detail::LoopStep>(step.step().work)) {
+      loops_.at(step.index()).run(step.views(), worker.options, step.index());
     } else {
       step.copy(worker, tiles);
     }
@@ -196,6 +207,7 @@ class Executor::Impl {
   std::vector<std::int64_t> first_chunks_;
   std::vector<BoundWave> waves_;
   std::vector<detail::WorkerSlot> slots_;
+  std::map<int, detail::LoopRunner> loops_;  // By step.
 
   bool prepared_ = false;  // Every step is, for the views that are bound.
   const RunOptions* options_ = nullptr;

@@ -91,6 +91,9 @@ class Observer {
   virtual void tile_end(int /*step*/, int /*worker*/, std::int64_t /*tile*/) {}
   // A stage of the current tile has finished. It began where the last one ended.
   virtual void stage_end(int /*step*/, int /*worker*/, int /*stage*/) {}
+  // The step is a loop, and has taken `done` of at most `count` steps of its body. A loop is one
+  // tile, and this is called on that tile's thread.
+  virtual void loop_progress(int /*step*/, std::int64_t /*done*/, std::int64_t /*count*/) {}
 };
 
 struct RunOptions {

@@ -1,6 +1,7 @@
 // The plan's steps, as the plain values of steps.h.
 #include <sstream>
 
+#include "mullion/scheduler/loops/loop_plan.h"
 #include "mullion/scheduler/run/plan_data.h"
 
 namespace mullion {
@@ -21,6 +22,15 @@ StagePlan stage_plan(const PlanData& plan, std::span<const Node* const> nodes) {
   return stage;
 }
 
+void add_loop_figures(const LoopPlan& loop, StepPlan& result) {
+  const GraphLists& body = loop.iteration().body;
+  result.computes = true;
+  result.window = box_of(body.tensors[body.inputs[0]].shape);
+  result.threads = loop.threads;
+  result.time_steps = loop.blocking ? loop.blocking->steps : 1;
+  if (loop.blocking) result.tile = loop.blocking->block();
+}
+
 StepPlan step_plan(const PlanData& plan, const Step& step, int wave) {
   StepPlan result;
   for (const int output : step.outputs) result.outputs.push_back(plan.graph.tensors[output].name);
@@ -32,6 +42,10 @@ StepPlan step_plan(const PlanData& plan, const Step& step, int wave) {
   const auto* tiled = std::get_if<TiledStep>(&step.work);
   if (tiled == nullptr) {
     result.stages.push_back(stage_plan(plan, step.nodes));
+    if (const auto* loop = std::get_if<LoopStep>(&step.work)) {
+      add_loop_figures(*loop->plan, result);
+      return result;
+    }
     const auto* copy = std::get_if<CopyStep>(&step.work);
     result.skipped_in_place = copy != nullptr && copy->skip_if_same;
     result.window = copy != nullptr ? copy->job.transfers()[0].box
@@ -69,6 +83,9 @@ std::string Plan::code() const {
   std::ostringstream out;
   const std::vector<detail::TensorInfo>& tensors = data_->graph.tensors;
   for (const detail::Step& step : data_->steps) {
+    if (const auto* loop = std::get_if<detail::LoopStep>(&step.work)) {
+      out << "The body of " << loop->plan->name << ":\n" << loop->plan->step.code();
+    }
     const auto* tiled = std::get_if<detail::TiledStep>(&step.work);
     if (tiled == nullptr) continue;
     for (const detail::Stage& stage : tiled->stages) {

@@ -62,7 +62,10 @@ struct StepPlan {
   bool slide = false;
   bool streaming = false;
   bool skipped_in_place = false;  // It runs only if a donated input and its output are bound apart.
-  std::int64_t scratch_bytes = 0;  // For each worker.
+  std::int64_t scratch_bytes = 0;  // For each worker. A loop's is all that it needs.
+  // 0 unless it is a loop. Then it is how many steps of the body share a pass over memory, and if
+  // that is several, `tile` is the block in which they do.
+  int time_steps = 0;
 };
 
 // A copy or fill that the plan could not remove.

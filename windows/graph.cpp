@@ -1,19 +1,21 @@
 #include "mullion/windows/graph.h"
 
 #include <atomic>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "mullion/core/detail/text.h"
 #include "mullion/windows/detail/graph_data.h"
+#include "mullion/windows/iteration/iteration.h"
 
 namespace mullion {
 namespace detail {
 
 // The lists, and their names. Every tensor has one name of its own; a made-up one gives way to a
 // user who asks for it.
-class GraphData {
+class GraphData : public std::enable_shared_from_this<GraphData> {
  public:
   GraphData() {
     static std::atomic<std::uint64_t> graphs = 0;
@@ -73,7 +75,28 @@ class GraphData {
     marks_[id].output = true;
   }
 
+  // See Capturing.
+  struct Captures {
+    std::vector<Value> inputs;
+    std::map<std::pair<std::uint64_t, int>, int> ids;  // By the foreign graph and tensor.
+  };
+
+  int capture(const Value& value) {
+    const std::pair key(GraphAccess::lists(value).identity, GraphAccess::id(value));
+    if (const auto known = captures->ids.find(key); known != captures->ids.end())
+      return known->second;
+    const TensorInfo& from = GraphAccess::info(value);
+    const int id =
+        add_tensor({.type = from.type, .shape = from.shape, .constant = from.constant}, from.name);
+    if (!from.constant) {
+      lists.inputs.push_back(id);
+      captures->inputs.push_back(value);
+    }
+    return captures->ids[key] = id;
+  }
+
   GraphLists lists;
+  std::optional<Captures> captures;
 
  private:
   struct Marks {
@@ -135,6 +158,22 @@ int id_in_graph(const GraphData& graph, const Value& value) {
   return GraphAccess::id(value);
 }
 
+// The value whose graph takes an op: that of the innermost loop body, or else the first.
+const Value& host_among(std::span<const Value> values) {
+  const auto depth = [](const Value& value) {
+    const GraphData& graph = GraphAccess::data(value);
+    return graph.captures ? graph.lists.identity : 0;
+  };
+  const Value* host = values.data();
+  for (const Value& value : values) host = depth(value) > depth(*host) ? &value : host;
+  return *host;
+}
+
+int id_or_capture(GraphData& graph, const Value& value) {
+  return graph.captures && &GraphAccess::data(value) != &graph ? graph.capture(value)
+                                                               : id_in_graph(graph, value);
+}
+
 std::vector<Value> values_of(const std::shared_ptr<GraphData>& graph, std::span<const int> ids) {
   std::vector<Value> values;
   values.reserve(ids.size());
@@ -142,8 +181,10 @@ std::vector<Value> values_of(const std::shared_ptr<GraphData>& graph, std::span<
   return values;
 }
 
+}  // namespace
+
 // A reshape to the same shape, as that is a copy that a graph file can hold.
-Value named_copy(std::string name, const Value& value) {
+Value copy_of(const Value& value, std::string name) {
   const Shape shape = value.shape();
   Node node{.op = "reshape",
             .attributes = Attributes{{"shape", Attribute::List(shape.begin(), shape.end())}},
@@ -152,7 +193,20 @@ Value named_copy(std::string name, const Value& value) {
                           {{std::move(name), value.type(), shape}})[0];
 }
 
-}  // namespace
+void expect_one_graph(std::span<const Value> values) {
+  const GraphData& graph = GraphAccess::data(host_among(values));
+  if (graph.captures) return;
+  for (const Value& value : values) id_in_graph(graph, value);
+}
+
+Capturing::Capturing(Graph& graph) : graph_(GraphAccess::data(graph)) { graph_.captures.emplace(); }
+Capturing::~Capturing() { graph_.captures.reset(); }
+
+Value Capturing::inside(const Value& value) {
+  return GraphAccess::value(graph_.shared_from_this(), id_or_capture(graph_, value));
+}
+
+const std::vector<Value>& Capturing::captured() const { return graph_.captures->inputs; }
 
 GraphData& GraphAccess::data(const Graph& graph) {
   if (!graph.data_) fail(ErrorCode::invalid_argument, "the graph was moved from");
@@ -191,9 +245,9 @@ std::vector<Value> GraphAccess::add(Node node, std::span<const Value> inputs,
                                     std::vector<NewTensor> outputs, Graph* home) {
   if (inputs.empty() && home == nullptr)
     fail(ErrorCode::invalid_argument, "an op needs at least one input");
-  GraphData& graph = inputs.empty() ? data(*home) : data(inputs[0]);
+  GraphData& graph = inputs.empty() ? data(*home) : data(host_among(inputs));
   node.inputs.clear();
-  for (const Value& input : inputs) node.inputs.push_back(id_in_graph(graph, input));
+  for (const Value& input : inputs) node.inputs.push_back(id_or_capture(graph, input));
   require_addable(graph, outputs);
   node.outputs.clear();
   for (NewTensor& output : outputs) {
@@ -202,8 +256,7 @@ std::vector<Value> GraphAccess::add(Node node, std::span<const Value> inputs,
     node.outputs.push_back(graph.add_tensor(std::move(tensor), node.op));
   }
   graph.lists.nodes.push_back(std::make_shared<const Node>(std::move(node)));
-  return values_of(inputs.empty() ? home->data_ : inputs[0].graph_,
-                   graph.lists.nodes.back()->outputs);
+  return values_of(graph.shared_from_this(), graph.lists.nodes.back()->outputs);
 }
 
 std::string describe_op(std::string_view op, std::string_view output) {
@@ -269,7 +322,7 @@ Value Graph::output(std::string name, const Value& value) {
   data_->require_free(name, id);
   const detail::TensorInfo& tensor = data_->lists.tensors[id];
   const bool keeps_name = tensor.name != name && (tensor.producer < 0 || data_->is_output(id));
-  return output(keeps_name ? detail::named_copy(std::move(name), value)
+  return output(keeps_name ? detail::copy_of(value, std::move(name))
                            : value.named(std::move(name)));
 }
 

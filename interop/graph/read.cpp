@@ -7,8 +7,9 @@
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/io/file_bytes.h"
 #include "mullion/interop/json/document.h"
-#include "mullion/kernels/detail/op.h"
+#include "mullion/kernels/detail/lookup.h"
 #include "mullion/windows/detail/dependency_order.h"
+#include "mullion/windows/iteration/iteration.h"
 
 namespace mullion::detail {
 namespace {
@@ -110,6 +111,11 @@ class GraphReader {
     root.expect_version("a graph file");
     root.expect_fields("a graph file", {"version", "inputs", "constants", "ops", "outputs"});
     root.get("version");
+    return read_lists(root);
+  }
+
+ private:
+  Graph read_lists(const Json& root) {
     for (const Json& spec : optional_list(root, "inputs")) add_input(spec);
     for (const Json& spec : optional_list(root, "constants")) add_constant(spec);
     ops_ = optional_list(root, "ops");
@@ -124,7 +130,6 @@ class GraphReader {
     return std::move(graph_);
   }
 
- private:
   struct Named {
     int producer = -1;
     Value value;
@@ -221,6 +226,39 @@ class GraphReader {
     ops_[cycle[0]].refuse("the ops form a cycle: ", chain, first_output(ops_[cycle[0]]));
   }
 
+  // It recurses no deeper than the limit on nesting.
+  static Iteration read_loop(const Json& op) {
+    op.expect_fields(title(op), {"op", "in", "out", "body", "count", "until", "every"});
+    const Json body = op.get("body");
+    body.expect_fields("a loop's body", {"inputs", "constants", "ops", "outputs"});
+    GraphReader reader;
+    Iteration iteration{GraphAccess::lists(reader.read_lists(body))};
+    if (const auto count = op.find("count")) iteration.count = count->integer("\"count\"");
+    if (const auto until = op.find("until"))
+      iteration.until = GraphAccess::id(reader.find(*until, &op).value);
+    if (const auto every = op.find("every")) {
+      if (!iteration.tests()) every->refuse(title(op), ": \"every\" needs an \"until\"");
+      iteration.every = every->integer("\"every\"");
+    }
+    return iteration;
+  }
+
+  std::vector<Value> apply(const Json& op, const std::vector<Value>& inputs,
+                           const std::vector<std::string>& names) {
+    const std::string_view kind = op.get("op").string("\"op\"");
+    const BuiltInOp* built_in = built_in_named(kind);
+    if (built_in != nullptr && built_in->name == std::string_view("iterate")) {
+      Iteration iteration = read_loop(op);
+      return op.blame([&] { return add_iteration(std::move(iteration), inputs, names); });
+    }
+    Attributes attributes;
+    for (const auto& [field, value] : op.fields("")) {
+      if (field == "op" || field == "in" || field == "out") continue;
+      attributes.emplace_back(field, read_attribute(value, field));
+    }
+    return op.blame([&] { return apply_in(&graph_, kind, inputs, std::move(attributes), names); });
+  }
+
   void add_op(int index) {
     const Json& op = ops_[index];
     std::vector<Value> inputs;
@@ -229,14 +267,7 @@ class GraphReader {
     std::vector<std::string> names;
     names.reserve(outputs.size());
     for (const Json& name : outputs) names.emplace_back(name.string(""));
-    Attributes attributes;
-    for (const auto& [field, value] : op.fields("")) {
-      if (field == "op" || field == "in" || field == "out") continue;
-      attributes.emplace_back(field, read_attribute(value, field));
-    }
-    const std::string_view kind = op.get("op").string("\"op\"");
-    const std::vector<Value> results =
-        op.blame([&] { return apply_in(&graph_, kind, inputs, std::move(attributes), names); });
+    const std::vector<Value> results = apply(op, inputs, names);
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_.of(index)[i]->value = results[i];
   }
 

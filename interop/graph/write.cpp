@@ -8,7 +8,7 @@
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/io/pending_file.h"
 #include "mullion/kernels/detail/op.h"
-#include "mullion/windows/detail/graph_data.h"
+#include "mullion/windows/iteration/iteration.h"
 
 namespace mullion::detail {
 namespace {
@@ -95,6 +95,15 @@ std::string names_json(const std::vector<int>& ids, const GraphLists& graph) {
   return json_list(ids, [&](int id) { return exact_string(graph.tensors[id].name); });
 }
 
+std::string lists_json(const GraphLists& lists);
+
+// Strings hold no line breaks, so each one is between two items.
+std::string indented(std::string_view json) {
+  std::string result;
+  for (const char c : json) result += c == '\n' ? "\n    " : std::string(1, c);
+  return result;
+}
+
 std::string op_json(const Node& node, const GraphLists& graph) {
   if (!node.attributes) {
     fail(ErrorCode::unsupported, "cannot save ", describe(node, graph),
@@ -111,7 +120,24 @@ std::string op_json(const Node& node, const GraphLists& graph) {
     }
     result += ", " + exact_string(field) + ": " + attribute_json(value);
   }
+  if (const Iteration* iteration = iteration_of(node)) {
+    result += indented(", \"body\": {" + lists_json(iteration->body) + "\n}");
+  }
   return result += '}';
+}
+
+// The fields of a graph or a loop's body, each on a new line.
+std::string lists_json(const GraphLists& lists) {
+  const auto source = [&](int id) { return source_json(lists.tensors[id]); };
+  const auto op = [&](const auto& node) { return op_json(*node, lists); };
+  std::vector<int> constants;
+  for (int id = 0; id < std::ssize(lists.tensors); ++id) {
+    if (lists.tensors[id].constant) constants.push_back(id);
+  }
+  std::string json = "\n  \"inputs\": " + json_lines(lists.inputs, source);
+  if (!constants.empty()) json += ",\n  \"constants\": " + json_lines(constants, source);
+  json += ",\n  \"ops\": " + json_lines(lists.nodes, op);
+  return json += ",\n  \"outputs\": " + names_json(lists.outputs, lists);
 }
 
 }  // namespace
@@ -120,18 +146,7 @@ std::string op_json(const Node& node, const GraphLists& graph) {
 namespace mullion {
 
 std::string to_json(const Graph& graph) {
-  const detail::GraphLists& lists = detail::GraphAccess::lists(graph);
-  const auto source = [&](int id) { return detail::source_json(lists.tensors[id]); };
-  const auto op = [&](const auto& node) { return detail::op_json(*node, lists); };
-  std::vector<int> constants;
-  for (int id = 0; id < std::ssize(lists.tensors); ++id) {
-    if (lists.tensors[id].constant) constants.push_back(id);
-  }
-  std::string json =
-      "{\n  \"version\": 1,\n  \"inputs\": " + detail::json_lines(lists.inputs, source);
-  if (!constants.empty()) json += ",\n  \"constants\": " + detail::json_lines(constants, source);
-  json += ",\n  \"ops\": " + detail::json_lines(lists.nodes, op);
-  return json += ",\n  \"outputs\": " + detail::names_json(lists.outputs, lists) + "\n}\n";
+  return "{\n  \"version\": 1," + detail::lists_json(detail::GraphAccess::lists(graph)) + "\n}\n";
 }
 
 void save_graph(const std::filesystem::path& path, const Graph& graph) {

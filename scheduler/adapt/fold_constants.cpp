@@ -52,7 +52,7 @@ class ConstantFolder {
       return !state.output && !state.cut && !state.must_overwrite &&
              (program_.at_least(Strategy::aliased) || (state.has_own_name && !state.stands_in));
     };
-    return (map_of(node) != nullptr || (kernel_of(node) != nullptr && node.built_in)) &&
+    return (map_of(node) != nullptr || (runs_in_tiles(node) && node.built_in)) &&
            !node.inputs.empty() && std::all_of(node.inputs.begin(), node.inputs.end(), is_known) &&
            std::all_of(node.outputs.begin(), node.outputs.end(), is_free);
   }

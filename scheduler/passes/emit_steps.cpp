@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "mullion/core/detail/math.h"
+#include "mullion/scheduler/loops/loop_plan.h"
 #include "mullion/scheduler/passes/emit_tiled.h"
 #include "mullion/scheduler/passes/passes.h"
 
@@ -104,6 +105,22 @@ void emit_offset(Program& program, const Group& group) {
   step.work = OffsetStep{program.placement(output).root, slack_of(program, node.inputs[0], output)};
 }
 
+void emit_loop(Program& program, const Group& group) {
+  const Node& node = program.node(group.nodes[0]);
+  Step& step = add_step(program, group, 0);
+  for (const int input : node.inputs) {
+    if (program.demand[input]) step.places.push_back(place_of(program, input));
+  }
+  for (const int output : node.outputs) {
+    if (!program.demand[output]) continue;
+    step.places.push_back(place_of(program, output));
+    step.outputs.push_back(output);
+  }
+  auto loop = plan_loop(node, program.plan, program.options, choice_for(program, group));
+  step.scratch_bytes = loop->workspace_bytes;
+  step.work = LoopStep{std::move(loop)};
+}
+
 void choose_chunk(Step& step) {
   step.threads = static_cast<int>(std::min<std::int64_t>(step.threads, step.tiles));
   step.chunk =
@@ -189,6 +206,9 @@ void emit_steps(Program& program) {
         break;
       case Group::Kind::update:
         emit_update(program, group);
+        break;
+      case Group::Kind::loop:
+        emit_loop(program, group);
         break;
       default:
         emit_copy(program, group);

@@ -14,7 +14,7 @@ const char* why_fixed(const Program& program, int source) {
   if (state.output) return "one buffer cannot be two outputs";
   if (state.placement >= 0) return "its source already lies in another slot";
   if (state.must_overwrite) return "its source must be written in place";
-  if (kernel_of(program.node(producer)) == nullptr) return "its source is not a kernel's result";
+  if (!runs_in_tiles(program.node(producer))) return "its source is not a kernel's result";
   return nullptr;
 }
 

@@ -41,7 +41,7 @@ bool may_fill_slots(const Program& program, const Node& move) {
            const int source = move.inputs[product.source];
            const int producer = program.graph.tensors[source].producer;
            const auto piece = main_piece(product, window);
-           return producer >= 0 && kernel_of(program.node(producer)) != nullptr && piece &&
+           return producer >= 0 && runs_in_tiles(program.node(producer)) && piece &&
                   !program.tensors[source].output &&
                   volume(piece->box) == volume(*program.demand[source]);
          });
@@ -150,12 +150,12 @@ class GroupBuilder {
     if (map_of(node)->domain != program_.graph.tensors[node.outputs[0]].shape ||
         node.inputs.size() > max_group_ops ||
         std::any_of(readers.begin(), readers.end(),
-                    [&](Use use) { return kernel_of(program_.node(use.node)) == nullptr; })) {
+                    [&](Use use) { return !runs_in_tiles(program_.node(use.node)); })) {
       return false;
     }
     const bool computed = std::any_of(node.inputs.begin(), node.inputs.end(), [&](int input) {
       const int producer = program_.graph.tensors[input].producer;
-      return producer >= 0 && kernel_of(program_.node(producer)) != nullptr;
+      return producer >= 0 && runs_in_tiles(program_.node(producer));
     });
     if (computed && program_.at_least(Strategy::fused)) return true;
     if (program_.plan.for_parts || is_worth_gathering(program_, node)) return true;
@@ -166,6 +166,7 @@ class GroupBuilder {
   const char* why_unfit(const Node& node, const Box& window, bool sink) {
     constexpr const char* other_reader =
         "a later step reads it too, and its tiles differ from its readers'";
+    if (iteration_of(node) != nullptr) return "it comes out of a loop";
     if (const Compute* compute = kernel_of(node)) {
       if (!program_.at_least(Strategy::fused)) return "this schedule fuses no kernels";
       if (!runs_anywhere(*compute))
@@ -339,6 +340,8 @@ class GroupBuilder {
         return "it is one of too many sources of a move";
     } else if (group.kind == Group::Kind::view) {
       return "it is read through a view";
+    } else if (group.kind == Group::Kind::loop) {
+      return "it goes into a loop";
     } else if (const Compute* compute = kernel_of(program_.node(index))) {
       if (compute->kernel.options.alignment != 0) return "its reader needs aligned rows";
     } else {

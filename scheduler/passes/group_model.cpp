@@ -7,6 +7,7 @@ namespace mullion::detail {
 namespace {
 
 Group::Kind kind_of(const Program& program, const Node& node, const Box& window) {
+  if (iteration_of(node) != nullptr) return Group::Kind::loop;
   if (kernel_of(node) != nullptr) return Group::Kind::tiled;
   if (std::holds_alternative<DynamicSlice>(node.body)) return Group::Kind::offset;
   if (std::holds_alternative<DynamicUpdate>(node.body)) return Group::Kind::update;

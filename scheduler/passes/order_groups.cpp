@@ -39,6 +39,7 @@ int threads_of(const Program& program, const Group& group) {
     if (compute != nullptr && compute->kernel.options.serial) return 1;
   }
   const Target& target = program.plan.target;
+  if (group.kind == Group::Kind::loop) return target.threads;  // So it shares no wave.
   const GroupSchedule& choice = choice_for(program, group);
   if (choice.threads > 0) return std::min(choice.threads, target.threads);
   const bool tiled_by_hand = choice.tile.rank() > 0 || program.options.schedule.tile.rank() > 0;

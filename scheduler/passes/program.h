@@ -8,6 +8,7 @@
 
 #include "mullion/scheduler/model/tiling.h"
 #include "mullion/scheduler/run/plan_data.h"
+#include "mullion/windows/iteration/iteration.h"
 
 namespace mullion::detail {
 
@@ -72,6 +73,7 @@ struct Group {
     filled,  // A move whose producers have written all of it.
     offset,  // A dynamic slice.
     update,  // A dynamic update.
+    loop,
   };
 
   Kind kind = Kind::tiled;
@@ -136,6 +138,9 @@ inline const IndexMap* map_of(const Node& node) {
   return move != nullptr ? move->maps.data() : nullptr;
 }
 
+inline bool runs_in_tiles(const Node& node) {
+  return kernel_of(node) != nullptr && iteration_of(node) == nullptr;
+}
 inline bool is_expression(const Node& node) {
   return kernel_of(node) != nullptr && kernel_of(node)->expression != nullptr;
 }

@@ -19,6 +19,14 @@ void widen_to_what_is_written(const Node& node, const Shape& shape, Box& demand)
   demand = box_of(shape);
 }
 
+// A loop keeps its state in its results, so it needs them whole, even those that nothing reads.
+void demand_all_results(Program& program, const Node& node) {
+  for (const int output : node.outputs) {
+    const Box box = box_of(program.graph.tensors[output].shape);
+    if (!is_empty(box)) program.demand[output] = box;
+  }
+}
+
 Box find_window(const Program& program, const Node& node) {
   if (kernel_of(node) != nullptr) return *execution_box(node, program.demand);
   const Shape& shape = program.graph.tensors[node.outputs[0]].shape;
@@ -93,6 +101,7 @@ void prune(Program& program, const std::function<void(std::shared_ptr<const Node
       const int output = node->outputs[0];
       widen_to_what_is_written(*node, graph.tensors[output].shape, *demand[output]);
     }
+    if (iteration_of(*node) != nullptr) demand_all_results(program, *node);
     const Box window = find_window(program, *node);
     for (const int output : node->outputs) program.windows[output] = window;
     if (map_of(*node) != nullptr) {

@@ -14,7 +14,7 @@ bool is_shared_border(const Program& program, const Node& node) {
          readers.front().node != readers.back().node &&
          map_of(node)->domain == program.graph.tensors[tensor].shape &&
          std::all_of(readers.begin(), readers.end(),
-                     [&](Use use) { return kernel_of(program.node(use.node)) != nullptr; }) &&
+                     [&](Use use) { return runs_in_tiles(program.node(use.node)); }) &&
          is_border(node, window_of(program, node));
 }
 

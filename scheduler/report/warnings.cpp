@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/windows/iteration/iteration.h"
 
 namespace mullion::detail {
 namespace {
@@ -20,7 +21,17 @@ void add_culprit(Culprits& culprits, int tensor) {
   if (!known && culprits.size() <= named_culprits) culprits.push_back(tensor);
 }
 
+// Whether its results would have invalid elements even if its operands had none.
+bool spoils_valid_operands(const GraphLists& graph, const Node& loop) {
+  std::vector<Region> operands;
+  for (const int input : loop.inputs) operands.push_back(Region::all(graph.tensors[input].shape));
+  std::int64_t effort = 0;  // The first step tells.
+  const std::vector<Region> results = valid_results(*iteration_of(loop), operands, effort);
+  return !std::all_of(results.begin(), results.end(), std::mem_fn(&Region::is_all));
+}
+
 bool reads_undefined_border(const PlanData& plan, const Node& node) {
+  if (iteration_of(node) != nullptr) return spoils_valid_operands(plan.graph, node);
   const auto* compute = std::get_if<Compute>(&node.body);
   const auto window = compute != nullptr ? execution_box(node, plan.required) : std::nullopt;
   if (!window) return false;

@@ -136,6 +136,20 @@ void Binder::rebind(std::span<const Binding> inputs, std::span<const Binding> ou
   checked_ = true;
 }
 
+bool Binder::assume(std::size_t port, const AnyView& view, const Surround& surround) {
+  Bound& bound = bound_[port];
+  AnyView& root = roots_[bound.port->root];
+  if (root.strides() != view.strides() || root.type() != view.type() ||
+      bound.surround.border != surround.border) {
+    bound.surround = surround;
+    ++layout_;
+  } else if (root.data() == view.data()) {
+    return false;
+  }
+  root = view;
+  return true;
+}
+
 const Surround* Binder::surround(const Place& place) const {
   const Root& root = plan_.roots[place.placement.root];
   if (root.binding < 0 || root.tensor != place.tensor) return nullptr;

@@ -30,6 +30,9 @@ class Binder {
   // Takes one binding for each port, and throws before it writes anything. Then claims the tensors'
   // padding, and fills the inputs' borders. Returns whether anything differs from the last run.
   bool bind(std::span<const Binding> inputs, std::span<const Binding> outputs);
+  // In place of `bind`, for memory that the engine has laid out itself, so nothing is checked or
+  // filled. `port` counts the inputs and then the outputs. Returns whether anything has changed.
+  bool assume(std::size_t port, const AnyView& view, const Surround& surround);
   // Ends the run's claims.
   void release() { held_.release(); }
 

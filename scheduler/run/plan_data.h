@@ -135,13 +135,22 @@ struct OffsetStep {
   Shape slack;  // The largest start on each axis.
 };
 
+struct LoopPlan;
+
+// Its places are the node's inputs and then its outputs, each whole, but without the empty ones. It
+// is one tile in a wave of its own. Its scratch is the loop's workspace, and it starts its own
+// threads.
+struct LoopStep {
+  std::shared_ptr<const LoopPlan> plan;
+};
+
 struct Place {
   int tensor = -1;
   Placement placement;
 };
 
 struct Step {
-  std::variant<TiledStep, CopyStep, OffsetStep> work;
+  std::variant<TiledStep, CopyStep, OffsetStep, LoopStep> work;
   std::vector<const Node*> nodes;  // Of a step that is not tiled.
   std::vector<Place> places;
   std::vector<int> outputs;  // The tensors that it stores.

@@ -21,6 +21,18 @@ void Recorder::reserve(const TiledStep& step) {
 
 void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& tile, bool follows,
                    Lookahead& lookahead, Recording& recording) {
+  geometry_.trace(std::get<TiledStep>(bound.step().work), bound.grid(), worker.plan.graph.tensors, tile, follows);
+  run_traced(bound, worker, lookahead, recording);
+}
+
+void Recorder::run(const BoundStep& bound, const Worker& worker, const Box& box,
+                   Lookahead& lookahead, Recording& recording) {
+  geometry_.trace(std::get<TiledStep>(bound.step().work), worker.plan.graph.tensors, box);
+  run_traced(bound, worker, lookahead, recording);
+}
+
+void Recorder::run_traced(const BoundStep& bound, const Worker& worker, Lookahead& lookahead,
+                          Recording& recording) {
   bound_ = &bound;
   step_ = &std::get<TiledStep>(bound.step().work);
   worker_ = &worker;
@@ -28,7 +40,6 @@ void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& ti
   recording_ = &recording;
   complete_ = true;
   recording.clear();
-  geometry_.trace(*step_, bound.grid(), worker.plan.graph.tensors, tile, follows);
   for (int index = 0; index < std::ssize(step_->stages); ++index) {
     const Body& body = step_->stages[index].node->body;
     if (const auto* compute = std::get_if<Compute>(&body)) {

@@ -19,6 +19,9 @@ class Recorder final : private NestSink {
   // `follows` is as for `TileGeometry::trace`.
   void run(const BoundStep& bound, const Worker& worker, const Index& tile, bool follows,
            Lookahead& lookahead, Recording& recording);
+  // The same for a box that need not be a tile.
+  void run(const BoundStep& bound, const Worker& worker, const Box& box, Lookahead& lookahead,
+           Recording& recording);
 
  private:
   // A place that a part holds as several boxes, and the box that is read of it.
@@ -33,6 +36,8 @@ class Recorder final : private NestSink {
     Scattered scattered = {};
   };
 
+  void run_traced(const BoundStep& bound, const Worker& worker, Lookahead& lookahead,
+                  Recording& recording);
   static AnyView reframed(AnyView view, const Box& box);
   void take(const Nest& nest) override;
   void set_source(int source, const Memory& memory);

@@ -1,5 +1,6 @@
 #include "mullion/scheduler/run/tile_geometry.h"
 
+#include "mullion/core/detail/walk.h"
 #include "mullion/windows/detail/access.h"
 #include "mullion/windows/detail/pad_map.h"
 
@@ -45,6 +46,29 @@ void TileGeometry::trace(const TiledStep& step, const TileGrid& grid,
   tensors_ = tensors;
   if (follows) remember_last_tile(tile);
   start(grid, tile);
+  trace_stages(follows);
+}
+
+void TileGeometry::trace(const TiledStep& step, std::span<const TensorInfo> tensors,
+                         const Box& box) {
+  step_ = &step;
+  tensors_ = tensors;
+  Box corners;
+  tile_ = {};
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    const Interval window = step.counts[axis] == 1 ? box[axis] : step.window[axis];
+    corners.push_back({window.lo, window.hi - box[axis].extent() + 1});
+    tile_.push_back({box[axis], axis, 1});
+  }
+  range_ = TileRange(corner_of(box), corners);
+  trace_stages(false);
+}
+
+void TileGeometry::trace_stages(bool follows) {
+  const TiledStep& step = *step_;
+  for (std::size_t index = 0; index < step.values.size(); ++index) {
+    values_[index].need.any = values_[index].held.any = false;
+  }
   if (step.slide_axis >= 0 && !follows) range_.pin(step.slide_axis);
   for (int index = static_cast<int>(step.stages.size()) - 1; index >= 0; --index) {
     Stage& stage = stages_[index];
@@ -89,9 +113,6 @@ void TileGeometry::start(const TileGrid& grid, const Index& tile) {
     tile_.push_back({{lo, whole ? lo + extent : window.hi}, axis, extent});
   }
   range_ = TileRange(tile, whole_tiles);
-  for (std::size_t index = 0; index < step_->values.size(); ++index) {
-    values_[index].need.any = values_[index].held.any = false;
-  }
 }
 
 void TileGeometry::widen(Bounds& bounds, const MovingBox& box) {

@@ -42,6 +42,9 @@ class TileGeometry {
   // either the last one traced or in that one's range.
   void trace(const TiledStep& step, const TileGrid& grid, std::span<const TensorInfo> tensors,
              const Index& tile, bool follows);
+  // The same for any box of the window that is no larger than a tile, and is in whole steps. The
+  // range is then one of corners, for boxes of that shape.
+  void trace(const TiledStep& step, std::span<const TensorInfo> tensors, const Box& box);
   // Makes the stage's touches those of one part of its fresh indices, and returns that part.
   MovingBox narrow_to(int index, const Compute& compute, const Box& part);
 
@@ -53,6 +56,7 @@ class TileGeometry {
  private:
   void remember_last_tile(const Index& tile);
   void start(const TileGrid& grid, const Index& tile);
+  void trace_stages(bool follows);
   void widen(Bounds& bounds, const MovingBox& box);
   MovingBox touched(const Access& access, const MovingBox& indices);
   MovingBox writers(const Compute& compute, int output, const MovingBox& need, const Box& window);

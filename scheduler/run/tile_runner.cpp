@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mullion/core/detail/walk.h"
+
 namespace mullion::detail {
 namespace {
 
@@ -88,6 +90,31 @@ void TileRunner::reserve(const Step& step, int index) {
   const std::size_t count = recordings_of(step);
   recordings.resize(std::max(recordings.size(), count));
   for (std::size_t k = 0; k < count; ++k) recordings[k].reserve(tiled);
+}
+
+void TileRunner::reserve(const Step& step, BoxRecordings& kept) {
+  recorder_.reserve(std::get<TiledStep>(step.work));
+  for (Recording& recording : kept.recordings) recording.reserve(std::get<TiledStep>(step.work));
+}
+
+void TileRunner::run(const BoundStep& bound, const Worker& worker, const Box& box,
+                     BoxRecordings& kept) {
+  const Index corner = corner_of(box);
+  const Shape shape = shape_of(box);
+  for (std::size_t k = 0; k < BoxRecordings::count; ++k) {
+    Recording& recording = kept.recordings[k];
+    if (recording.stamp != bound.stamp() || kept.shapes[k] != shape ||
+        !recording.range.holds(corner))
+      continue;
+    recording.last_used = ++clock_;
+    recording.move_to(corner, bound.views().data());
+    return replay(recording, std::get<TiledStep>(bound.step().work), bound.index(), worker,
+                  ahead_.lookahead());
+  }
+  Recording* recording = least_used(kept.recordings);
+  recording->last_used = ++clock_;
+  kept.shapes[recording - kept.recordings.data()] = shape;
+  recorder_.run(bound, worker, box, ahead_.lookahead(), *recording);
 }
 
 void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tiles, bool resumes) {

@@ -66,7 +66,7 @@ void Workspace::enter_wave(int wave) const {
 
 void Workspace::enter_step(const Step& step, const Wave& wave, int slot) const {
   const std::byte* start = scratch(wave, slot);
-  set_usable(start, wave.slot_bytes, false);
+  set_usable(start, wave.slot_bytes, std::holds_alternative<LoopStep>(step.work));
   const auto* tiled = std::get_if<TiledStep>(&step.work);
   if (tiled == nullptr) return;
   const auto use = [&](const ScratchBuffer& buffer) {

@@ -4,9 +4,13 @@
 #include <algorithm>
 
 #include "mullion/windows/detail/propagate.h"
+#include "mullion/windows/iteration/iteration.h"
 
 namespace mullion::detail {
 namespace {
+
+// How many tensors the steps of all a graph's loops may look at.
+constexpr std::int64_t loop_effort = 1 << 18;
 
 Access access_of_axes(const PerAxis<Axis>& axes, Mode mode) {
   return {.axes = axes,
@@ -53,12 +57,21 @@ struct ValidityStep {
   const Node& node;
   std::span<const TensorInfo> tensors;
   std::span<Region> valid;
+  std::int64_t& effort;
 
   const Region& input(std::size_t k) const { return valid[node.inputs[k]]; }
   const Shape& shape(std::size_t k) const { return tensors[node.outputs[k]].shape; }
   Region& output(std::size_t k) const { return valid[node.outputs[k]]; }
 
+  void through_loop(const Iteration& iteration) const {
+    std::vector<Region> operands;
+    for (const int id : node.inputs) operands.push_back(valid[id]);
+    const std::vector<Region> results = valid_results(iteration, operands, effort);
+    for (std::size_t k = 0; k < results.size(); ++k) output(k) = results[k];
+  }
+
   void operator()(const Compute& compute) const {
+    if (compute.iteration) return through_loop(*compute.iteration);
     Region indices = Region::all(compute.domain);
     for (std::size_t k = 0; k < compute.reads.size(); ++k) {
       const Region own = valid_indices(input(k), compute.reads[k], compute.domain);
@@ -116,17 +129,28 @@ struct ValidityStep {
 
 }  // namespace
 
-std::vector<Region> propagate_validity(const GraphLists& graph) {
+std::vector<Region> propagate_validity(const GraphLists& graph, std::span<const Region> inputs,
+                                       std::int64_t& effort) {
   std::vector<Region> valid;
   valid.reserve(graph.tensors.size());
-  for (const TensorInfo& tensor : graph.tensors) {
-    valid.push_back(tensor.valid ? Region::of(tensor.shape, *tensor.valid)
-                                 : Region::all(tensor.shape));
-  }
+  for (const TensorInfo& tensor : graph.tensors) valid.push_back(Region::all(tensor.shape));
+  for (std::size_t k = 0; k < inputs.size(); ++k) valid[graph.inputs[k]] = inputs[k];
   for (const auto& node : graph.nodes) {
-    std::visit(ValidityStep{*node, graph.tensors, valid}, node->body);
+    std::visit(ValidityStep{*node, graph.tensors, valid, effort}, node->body);
   }
   return valid;
+}
+
+std::vector<Region> propagate_validity(const GraphLists& graph) {
+  std::vector<Region> inputs;
+  inputs.reserve(graph.inputs.size());
+  for (const int id : graph.inputs) {
+    const TensorInfo& input = graph.tensors[id];
+    inputs.push_back(input.valid ? Region::of(input.shape, *input.valid)
+                                 : Region::all(input.shape));
+  }
+  std::int64_t effort = loop_effort;
+  return propagate_validity(graph, inputs, effort);
 }
 
 }  // namespace mullion::detail

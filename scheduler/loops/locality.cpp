@@ -1,0 +1,202 @@
+// Each step is walked forwards. A value's distance on an axis says how far from its own index the
+// stored elements lie that it depends on, leaving out those that no step changes. A window of
+// i + [-1, 3) adds 2. So does a slice that starts at 2, and a roll by 2 or by the extent less 2.
+#include "mullion/scheduler/loops/locality.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+namespace mullion::detail {
+namespace {
+
+constexpr std::int64_t farthest = std::int64_t{1} << 40;  // So that sums cannot overflow.
+constexpr double unknown_kernel_ns = 1;
+
+bool is_at_index(const Axis& axis, int a) {
+  return axis.domain_axis == a && axis.scale == 1 && axis.divisor == 1;
+}
+
+bool keeps_axis(const Placement& placement, int a) {
+  return placement.axes[a].source_axis == a && placement.axes[a].step == 1;
+}
+
+// Memory that two tensors take in turn would be shared by levels that run side by side.
+bool reuses_memory(const PlanData& plan) {
+  std::int64_t bytes = 0;
+  for (const BufferRecord& buffer : plan.buffers) bytes += buffer.bytes;
+  return bytes > plan.tensor_bytes ||
+         std::any_of(plan.buffers.begin(), plan.buffers.end(), [&](const BufferRecord& a) {
+           return std::any_of(&a + 1, plan.buffers.data() + plan.buffers.size(), [&](auto& b) {
+             return a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes;
+           });
+         });
+}
+
+class LocalityFinder {
+ public:
+  LocalityFinder(const PlanData& plan, int states) : plan_(plan), states_(states) {}
+
+  std::optional<Locality> find() && {
+    if (!find_extents() || reuses_memory(plan_)) return std::nullopt;
+    for (const Step& step : plan_.steps) {
+      if (!add_step(step, std::get<TiledStep>(step.work))) return std::nullopt;
+    }
+    for (Locality::Axis& axis : found_.axes) axis.local &= axis.reach < axis.extent;
+    return found_;
+  }
+
+ private:
+  using Distance = std::optional<Index>;  // None if nothing that changes leads to the value.
+
+  int rank() const { return found_.axes.rank(); }
+
+  bool find_extents() {
+    found_.steps = static_cast<int>(plan_.steps.size());
+    for (const Step& step : plan_.steps) {
+      const auto* tiled = std::get_if<TiledStep>(&step.work);
+      if (tiled == nullptr) return false;
+      if (&step == plan_.steps.data())
+        found_.axes = PerAxis<Locality::Axis>::filled(tiled->window.rank(), {});
+      if (tiled->window.rank() != rank()) return false;
+      for (int a = 0; a < rank(); ++a) add_axis(*tiled, a, found_.axes[a]);
+    }
+    for (Locality::Axis& axis : found_.axes) {
+      if (axis.extent > farthest) return false;
+      if (axis.local) axis.extent = round_up(axis.extent, axis.step);
+    }
+    return rank() > 0;
+  }
+
+  static void add_axis(const TiledStep& step, int a, Locality::Axis& axis) {
+    axis.extent = std::max(axis.extent, step.window[a].hi);
+    for (const Stage& stage : step.stages) {
+      const auto* compute = std::get_if<Compute>(&stage.node->body);
+      if (compute == nullptr || compute->domain.rank() != step.window.rank()) continue;
+      axis.local &= !compute->unsplit[a] && compute->step[a] < INT32_MAX && axis.step < INT32_MAX;
+      if (axis.local) axis.step = std::lcm(axis.step, compute->step[a]);
+      if (compute->band.axis == a)
+        axis.band = std::max<std::int64_t>(axis.band, compute->band.height);
+    }
+  }
+
+  bool changes(const Placement& placement) const {
+    const Root& root = plan_.roots[placement.root];
+    return root.kind != Root::Kind::constant &&
+           (root.kind != Root::Kind::input || root.binding < states_);
+  }
+
+  bool add_step(const Step& step, const TiledStep& tiled) {
+    distances_.assign(tiled.values.size(), std::nullopt);
+    for (std::size_t k = 0; k < tiled.values.size(); ++k) {
+      const TileValue& value = tiled.values[k];
+      if (value.place < 0 || !changes(step.places[value.place].placement)) continue;
+      if (!add_stored(step.places[value.place], value.producer >= 0, distances_[k])) return false;
+    }
+    return std::all_of(tiled.stages.begin(), tiled.stages.end(),
+                       [&](const Stage& stage) { return add_stage(tiled, stage); });
+  }
+
+  // A step may read a shifted view of a root, but must write in the root's own coordinates.
+  bool add_stored(const Place& place, bool written, Distance& distance) {
+    const Placement& placement = place.placement;
+    if (placement.box.rank() != rank() || placement.origin.rank() != rank()) return false;
+    found_.element =
+        std::min(found_.element, size_of(plan_.graph.tensors[place.tensor].type.dtype));
+    Index shift;
+    for (int a = 0; a < rank(); ++a) {
+      shift.push_back(std::abs(placement.origin[a] - placement.box[a].lo));
+      found_.axes[a].local &= keeps_axis(placement, a);
+      if (written && (shift[a] != 0 || !keeps_axis(placement, a))) return false;
+    }
+    if (!written) distance = shift;
+    return true;
+  }
+
+  bool add_stage(const TiledStep& tiled, const Stage& stage) {
+    const auto* compute = std::get_if<Compute>(&stage.node->body);
+    if (compute != nullptr && !add_kernel(*compute, stage)) return false;
+    Distance farthest_read;
+    for (int k = 0; k < std::ssize(stage.inputs); ++k) {
+      const int value = stage.inputs[k].value;
+      if (!distances_[value]) continue;
+      const Shape& shape = plan_.graph.tensors[tiled.values[value].tensor].shape;
+      if (shape.rank() != rank() || stage.window.rank() != rank()) return false;
+      if (!farthest_read) farthest_read = Index::filled(rank(), 0);
+      for (int a = 0; a < rank(); ++a) {
+        const std::int64_t own = compute != nullptr
+                                     ? through_window(compute->reads[k], a, shape[a])
+                                     : through_map(std::get<Move>(stage.node->body).maps[0], k, a);
+        const std::int64_t all = std::min(farthest, own + (*distances_[value])[a]);
+        (*farthest_read)[a] = std::max((*farthest_read)[a], all);
+        if (tiled.values[value].producer >= 0) found_.axes[a].recomputed += own;
+      }
+    }
+    for (const int output : stage.outputs) distances_[output] = farthest_read;
+    for (int a = 0; farthest_read && a < rank(); ++a) {
+      found_.axes[a].reach = std::max(found_.axes[a].reach, (*farthest_read)[a]);
+    }
+    return true;
+  }
+
+  bool add_kernel(const Compute& compute, const Stage& stage) {
+    const KernelOptions& options = compute.kernel.options;
+    found_.ns += (options.cost > 0 ? options.cost : unknown_kernel_ns) *
+                 static_cast<double>(volume(stage.window));
+    for (const Access& write : compute.writes) {
+      if (write.axes.rank() != compute.domain.rank()) return false;
+      for (int a = 0; a < write.axes.rank(); ++a) {
+        if (!is_at_index(write.axes[a], a) || write.axes[a].offset != 0) return false;
+      }
+    }
+    return !options.serial;
+  }
+
+  std::int64_t through_window(const Access& read, int a, std::int64_t extent) {
+    const Axis& window = read.axes[a];
+    Locality::Axis& axis = found_.axes[a];
+    const Wide first = Wide{window.offset} - read.overread[a].before;
+    const Wide last = Wide{window.offset} + window.size - 1 + read.overread[a].after;
+    const Wide distance = std::max({first, -first, last, -last});
+    axis.local &= is_at_index(window, a) && distance < farthest;
+    axis.periodic |= read.modes[a] == Mode::wrap;
+    if (!axis.local) return 0;
+    // A border lies at the end of its own tensor, which need not be that of the axis.
+    const bool has_border = read.modes[a] != Mode::undefined || window.clipped_to > 0;
+    return static_cast<std::int64_t>(distance) +
+           (has_border ? std::min(farthest, std::abs(axis.extent - extent)) : 0);
+  }
+
+  std::int64_t through_map(const IndexMap& map, int input, int a) {
+    Locality::Axis& axis = found_.axes[a];
+    std::int64_t distance = 0;
+    for (const Product& product : map.products) {
+      if (product.source != input) continue;
+      axis.local &= product.axes[a].source_axis == a;
+      for (const Run& run : product.axes[a].runs) {
+        axis.local &= run.repeats == 1;
+        std::int64_t first = product.origin[a] + run.from - run.at;
+        const std::int64_t drift = (run.count - 1) * (run.step - 1);
+        if (std::abs(first) > axis.extent / 2) {
+          first += first > 0 ? -axis.extent : axis.extent;
+          axis.periodic = true;
+        }
+        distance = std::max({distance, std::abs(first), std::abs(first + drift)});
+      }
+    }
+    return std::min(farthest, distance);
+  }
+
+  const PlanData& plan_;
+  int states_;
+  Locality found_;
+  std::vector<Distance> distances_;  // Of each value of the step at hand.
+};
+
+}  // namespace
+
+std::optional<Locality> locality_of(const PlanData& plan, int states) {
+  return LocalityFinder(plan, states).find();
+}
+
+}  // namespace mullion::detail

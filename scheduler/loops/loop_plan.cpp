@@ -1,0 +1,224 @@
+#include "mullion/scheduler/loops/loop_plan.h"
+
+#include <algorithm>
+
+#include "mullion/core/detail/text.h"
+
+namespace mullion::detail {
+namespace {
+
+// The edges of rows this long are cheap to stage, so ghost cells are not worth more memory.
+constexpr std::int64_t long_row_bytes = 8 << 10;
+
+PlanOptions body_options(const PlanData& outer, const PlanOptions& options,
+                         const GroupSchedule& choice) {
+  PlanOptions body{.schedule = {outer.strategy, options.schedule.tile},
+                   .layout = Layout::any,
+                   .checked = options.checked,
+                   .target = outer.target,
+                   .codegen = options.codegen};
+  if (choice.tile.rank() > 0) body.schedule.tile = choice.tile;
+  if (choice.threads > 0) body.threads = std::min(choice.threads, outer.target.threads);
+  return body;
+}
+
+// Calls `visit(step, stage, k)` for each operand k of a stage that lies in this input's memory.
+template <class Visit>
+void for_each_read(const PlanData& plan, int input, const Visit& visit) {
+  for (const Step& step : plan.steps) {
+    const TiledStep& tiled = std::get<TiledStep>(step.work);
+    for (const Stage& stage : tiled.stages) {
+      for (int k = 0; k < std::ssize(stage.inputs); ++k) {
+        const int place = tiled.values[stage.inputs[k].value].place;
+        if (place >= 0 && step.places[place].placement.root == plan.inputs[input].root)
+          visit(tiled, stage, k);
+      }
+    }
+  }
+}
+
+// Whether one kernel alone reads the oldest state, at the very index that it writes the newest.
+bool may_overwrite_oldest(const PlanData& plan, const History& history, int output) {
+  const int oldest = plan.inputs[history.states.back()].tensor;
+  const int newest = plan.roots[plan.outputs[output].root].tensor;
+  bool may = std::none_of(plan.roots.begin(), plan.roots.end(),
+                          [](const Root& root) { return root.kind == Root::Kind::workspace; });
+  for_each_read(plan, history.states.back(), [&](const TiledStep& step, const Stage& stage, int k) {
+    const Node& node = *stage.node;
+    const auto* compute = std::get_if<Compute>(&node.body);
+    may = may && compute != nullptr && compute->kernel.options.in_place &&
+          &stage == &step.stages.back() && node.inputs[k] == oldest &&
+          is_identity(compute->reads[k], plan.graph.tensors[oldest].shape, compute->domain) &&
+          std::count(node.outputs.begin(), node.outputs.end(), newest) > 0;
+  });
+  return may;
+}
+
+// Padding holds one border on each axis, that of the first reader. Others stage their edges.
+void add_ghosts(const BorderMap& read, const Shape& shape, Ghosts& ghosts) {
+  if (ghosts.widths.rank() == 0) {
+    ghosts.widths = Padding::filled(shape.rank(), {});
+    ghosts.border.modes = PerAxis<Mode>::filled(shape.rank(), Mode::undefined);
+  }
+  PerAxis<Mode>& modes = ghosts.border.modes;
+  for (int a = 0; a < shape.rank(); ++a) {
+    const auto [before, after] = read.pads[a];
+    if (before + after == 0 || before + after > shape[a] / 2) continue;
+    Margin& width = ghosts.widths[a];
+    width = {std::max(width.before, before), std::max(width.after, after)};
+    if (modes[a] != Mode::undefined) continue;
+    if (std::count(modes.begin(), modes.end(), Mode::constant) == 0)
+      ghosts.border.fill_bits = read.access->fill_bits;
+    modes[a] = read.access->modes[a];
+  }
+}
+
+Ghosts ghosts_for(const PlanData& plan, const History& history) {
+  Ghosts ghosts;
+  for (const int state : history.states) {
+    const int tensor = plan.inputs[state].tensor;
+    for_each_read(plan, state, [&](const TiledStep& /*step*/, const Stage& stage, int k) {
+      if (!stage.inputs[k].border || stage.node->inputs[k] != tensor) return;
+      add_ghosts(*stage.inputs[k].border, plan.graph.tensors[tensor].shape, ghosts);
+    });
+  }
+  return ghosts;
+}
+
+class LoopPlanner {
+ public:
+  LoopPlanner(const Node& node, PlanOptions options)
+      : iteration_(*iteration_of(node)),
+        options_(std::move(options)),
+        histories_(histories_of(iteration_)) {
+    for (const History& history : histories_)
+      outputs_.push_back(iteration_.body.outputs[history.states[0]]);
+  }
+
+  LoopPlan plan_steps() && {
+    const Graph graph = one_step(iteration_, outputs_);
+    LoopPlan loop{.step = plan(graph, options_)};
+    if (options_.schedule.strategy == Strategy::automatic && !options_.checked) block(graph, loop);
+    if (iteration_.tests()) {
+      outputs_.push_back(iteration_.until);
+      loop.tested_step = plan(one_step(iteration_, outputs_), options_);
+    }
+    for (History& history : histories_) {
+      // A loop that ends early would leave its ages in each other's results.
+      if (iteration_.tests() && history.ages() > 1) history.in_results = false;
+      loop.body_offset =
+          lay_out(history, state_of(history), loop.blocking.has_value(), loop.body_offset);
+    }
+    loop.histories = std::move(histories_);
+    add_up(loop);
+    return loop;
+  }
+
+ private:
+  const TensorInfo& state_of(const History& history) const {
+    return iteration_.body.tensors[iteration_.body.inputs[history.states[0]]];
+  }
+  static double bytes_of(const Shape& shape, const Type& type) {
+    return real(volume(shape)) * size_of(type.dtype);
+  }
+
+  std::vector<History> histories_in_sweeps(const PlanData& plan) const {
+    std::vector<History> histories = histories_;
+    for (History& history : histories) {
+      const TensorInfo& state = state_of(history);
+      const auto output = static_cast<int>(&history - histories.data());
+      if (!iteration_.tests() && may_overwrite_oldest(plan, history, output)) --history.slots;
+      history.ghosts = ghosts_for(plan, history);
+      if (history.ghosts.widths.rank() == 0) continue;
+      const double bytes = bytes_of(state.shape, state.type);
+      const double padded =
+          bytes_of(shape_of(grow(box_of(state.shape), history.ghosts.widths)), state.type);
+      const double l2 = real(plan.target.caches.l2);
+      if (padded > 1.25 * bytes + l2) history.ghosts = {};
+      history.in_results = history.ghosts.widths.rank() == 0 ||
+                           (bytes > l2 && row_bytes(state, history.ghosts) >= long_row_bytes);
+    }
+    return histories;
+  }
+
+  // Of the innermost axis that has ghosts.
+  static std::int64_t row_bytes(const TensorInfo& state, const Ghosts& ghosts) {
+    std::int64_t bytes = size_of(state.type.dtype);
+    for (int axis = state.shape.rank() - 1; axis >= 0; --axis) {
+      bytes *= state.shape[axis];
+      if (ghosts.widths[axis] != Margin{}) break;
+    }
+    return bytes;
+  }
+
+  double bytes_swept(const PlanData& plan) const {
+    double bytes = real(plan.tensor_bytes);
+    for (const History& history : histories_in_sweeps(plan)) {
+      bytes += history.slots * bytes_of(state_of(history).shape, state_of(history).type);
+    }
+    for (auto k = static_cast<std::size_t>(iteration_.states()); k < plan.inputs.size(); ++k) {
+      const TensorInfo& fixed = plan.graph.tensors[plan.inputs[k].tensor];
+      bytes += bytes_of(fixed.shape, fixed.type);
+    }
+    return bytes;
+  }
+
+  std::optional<Blocking> blocking_for(const PlanData& plan) const {
+    if (std::ssize(plan.steps) > most_levels / 2) return std::nullopt;
+    const std::optional<Locality> locality = locality_of(plan, iteration_.states());
+    if (!locality) return std::nullopt;
+    const std::int64_t count = iteration_.count.value_or(INT64_MAX);
+    return choose_blocking({*locality, bytes_swept(plan),
+                            iteration_.tests() ? std::min(count, iteration_.every - 1) : count,
+                            options_.schedule.tile, options_.threads},
+                           plan.target);
+  }
+
+  // The step is planned again with the blocks as its tiles. If that gives it other steps or
+  // windows, the blocks are chosen anew, and run in as many tiles as they take.
+  void block(const Graph& graph, LoopPlan& loop) {
+    const std::optional<Blocking> first = blocking_for(PlanAccess::data(loop.step));
+    if (!first) return;
+    PlanOptions options = options_;
+    options.schedule = loop.step.schedule();
+    for (GroupSchedule& group : options.schedule.groups)
+      group = {group.tensor, first->block(), false, false};
+    const Plan blocked = plan(graph, options);
+    loop.blocking = blocking_for(PlanAccess::data(blocked));
+    if (!loop.blocking) return;
+    loop.step = blocked;
+    histories_ = histories_in_sweeps(PlanAccess::data(blocked));
+  }
+
+  static void add_up(LoopPlan& loop) {
+    const PlanData& step = PlanAccess::data(loop.step);
+    std::int64_t bytes = loop.step.workspace_bytes();
+    for (const StepPlan& part : loop.step.steps())
+      loop.threads = std::max(loop.threads, part.threads);
+    if (loop.blocking) {
+      loop.threads = loop.blocking->threads;
+      bytes = checked_add(step.tensor_bytes, checked_mul(step.least_scratch_bytes, loop.threads));
+    }
+    if (loop.tested_step) bytes = std::max(bytes, loop.tested_step->workspace_bytes());
+    loop.workspace_bytes =
+        round_down(checked_add(checked_add(loop.body_offset, bytes), cache_line - 1), cache_line);
+  }
+
+  const Iteration& iteration_;
+  PlanOptions options_;
+  std::vector<History> histories_;
+  std::vector<int> outputs_;  // Tensors of the body.
+};
+
+}  // namespace
+
+std::shared_ptr<const LoopPlan> plan_loop(const Node& node, const PlanData& outer,
+                                          const PlanOptions& options, const GroupSchedule& choice) {
+  auto loop = std::make_shared<LoopPlan>(
+      LoopPlanner(node, body_options(outer, options, choice)).plan_steps());
+  loop->node = &node;
+  loop->name = describe(node, outer.graph);
+  return loop;
+}
+
+}  // namespace mullion::detail

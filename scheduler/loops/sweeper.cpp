@@ -1,0 +1,138 @@
+#include "mullion/scheduler/loops/sweeper.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "mullion/scheduler/run/threads.h"
+
+namespace mullion::detail {
+namespace {
+
+// Visits the parts of a box that are no larger than `tile`.
+template <class Visit>
+void for_each_tile(const Box& box, const Shape& tile, const Visit& visit) {
+  Box part = box;
+  for (int a = 0; a < box.rank(); ++a) part[a].hi = std::min(box[a].hi, box[a].lo + tile[a]);
+  for (int axis = 0; axis >= 0;) {
+    visit(part);
+    for (axis = box.rank() - 1; axis >= 0; --axis) {
+      const bool wraps = part[axis].hi == box[axis].hi;
+      const std::int64_t lo = wraps ? box[axis].lo : part[axis].hi;
+      part[axis] = {lo, std::min(box[axis].hi, lo + tile[axis])};
+      if (!wraps) break;
+    }
+  }
+}
+
+bool writes_root(const Step& step, int root) {
+  const std::vector<TileValue>& values = std::get<TiledStep>(step.work).values;
+  return std::any_of(values.begin(), values.end(), [&](const TileValue& value) {
+    return value.producer >= 0 && value.place >= 0 &&
+           step.places[value.place].placement.root == root;
+  });
+}
+
+Surround surround_of(const History& history, const LoopMemory::Version& version) {
+  return version.is_own ? Surround{history.ghosts.widths, &history.ghosts.border} : Surround{};
+}
+
+}  // namespace
+
+Sweeper::Sweeper(const LoopPlan& loop, std::span<std::byte> workspace)
+    : loop_(loop),
+      blocking_(loop.blocking.value()),
+      plan_(PlanAccess::data(loop.step)),
+      workspace_(workspace),
+      phases_(phases_of(blocking_.axes)),
+      slots_(blocking_.threads),
+      dealer_(blocking_.threads) {
+  std::fill(workspace.begin() + plan_.tensor_bytes, workspace.end(), std::byte{});
+  for (int time = 0; time < blocking_.steps; ++time) {
+    Binder& binder = binders_.emplace_back(plan_, workspace);
+    for (int step = 0; step < std::ssize(plan_.steps); ++step) {
+      levels_.push_back({BoundStep(plan_, step, binder)});
+      levels_.back().ghosted.reserve(loop.histories.size());
+    }
+  }
+  for (Slot& slot : slots_) {
+    for (const Node* node : plan_.stateful)
+      slot.states.push_back(std::get<Compute>(node->body).kernel.options.make_state());
+    slot.recordings.resize(levels_.size());
+    for (std::size_t k = 0; k < levels_.size(); ++k)
+      slot.runner.reserve(levels_[k].step.step(), slot.recordings[k]);
+  }
+}
+
+void Sweeper::run(const LoopMemory& memory, std::int64_t done, int steps,
+                  const RunOptions& options) {
+  for (int time = 0; time < steps; ++time) bind(memory, done + time, time);
+  options_ = &options;
+  level_count_ = steps * static_cast<int>(plan_.steps.size());
+  for (phase_ = 0; phase_ < phases_.size(); ++phase_) {
+    dealer_.deal(std::ssize(phases_[phase_]), blocking_.threads);
+    if (blocking_.threads == 1) {
+      take_tasks(0);
+    } else {
+      run_slots(
+          blocking_.threads,
+          [](void* self, int slot) { static_cast<Sweeper*>(self)->take_tasks(slot); }, this);
+    }
+    if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+}
+
+// Nothing is written unless it has changed, since other threads have it in their caches.
+void Sweeper::bind(const LoopMemory& memory, std::int64_t done, int time) {
+  Binder& binder = binders_[time];
+  const std::size_t inputs = plan_.inputs.size();
+  bool changed = false;
+  for (std::size_t k = loop_.iteration().states(); k < inputs; ++k)
+    changed |= binder.assume(k, memory.operands[k], {});
+  for (std::size_t k = 0; k < loop_.histories.size(); ++k) {
+    const History& history = loop_.histories[k];
+    for (int age = 0; age < history.ages(); ++age) {
+      const LoopMemory::Version version = memory.version(history, done - age);
+      changed |= binder.assume(history.states[age], version.view, surround_of(history, version));
+    }
+    // Its padding is withheld, so that no kernel overruns into the ghosts.
+    changed |= binder.assume(inputs + k, memory.version(history, done + 1).view, {});
+  }
+  if (!changed) return;
+  for (Level& level : std::span(levels_).subspan(time * plan_.steps.size(), plan_.steps.size())) {
+    level.step.prepare();
+    level.ghosted.clear();
+    for (std::size_t k = 0; k < loop_.histories.size(); ++k) {
+      const LoopMemory::Version next = memory.version(loop_.histories[k], done + 1);
+      if (next.is_own && writes_root(level.step.step(), plan_.outputs[k].root))
+        level.ghosted.emplace_back(&loop_.histories[k], next.view);
+    }
+  }
+}
+
+void Sweeper::take_tasks(int slot) noexcept {
+  std::byte* scratch = workspace_.data() + plan_.tensor_bytes + slot * plan_.least_scratch_bytes;
+  const Worker worker{plan_, *options_, failed_, slot, scratch, slots_[slot].states};
+  try {
+    dealer_.drain(slot, [&](std::int64_t task) {
+      for_each_box(blocking_.axes, blocking_.front, phases_[phase_][task], level_count_,
+                   [&](int level, const Box& box) { run_box(level, box, worker); });
+    });
+  } catch (...) {
+    if (!failed_.exchange(true)) failure_ = std::current_exception();
+  }
+}
+
+void Sweeper::run_box(int level, const Box& box, const Worker& worker) {
+  const BoundStep& bound = levels_[level].step;
+  const TiledStep& step = std::get<TiledStep>(bound.step().work);
+  const Box own = intersect(box, step.window);
+  if (is_empty(own) || !worker.may_go_on()) return;
+  Slot& slot = slots_[worker.slot];
+  for_each_tile(own, step.tile, [&](const Box& tile) {
+    slot.runner.run(bound, worker, tile, slot.recordings[level]);
+  });
+  for (const auto& [history, view] : levels_[level].ghosted)
+    refresh_ghosts(history->ghosts, view, intersect(own, view.box()));
+}
+
+}  // namespace mullion::detail
