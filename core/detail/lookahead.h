@@ -56,6 +56,8 @@ class Lookahead {
     credit_ += work * rate_;
     if (credit_ >= one_line) give_lines(starts, lines);
   }
+  // How many of the lines that are next follow each other.
+  std::int64_t lines_at_hand() const { return areas_.empty() ? INT64_MAX : lines_left_; }
 
  private:
   static constexpr std::int64_t one_line = 1 << 20;

@@ -4,9 +4,10 @@
 //      spelled with what it has (select.cpp), and so is all moving of bytes (gather.cpp).
 //   2. Equal instructions are shared, and unused ones dropped.
 //   3. Allocation gives them registers (allocate.cpp).
-//   4. The back end wraps them in a loop, and has asmjit encode it.
+//   4. The back end wraps them in loops over columns and bands, and has asmjit encode it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -94,12 +95,18 @@ struct Placed {
 };
 
 struct Listing {
-  std::vector<Placed> setup;  // Runs once.
+  std::vector<Placed> setup;  // Runs before the loop.
   std::vector<Placed> entry;  // Points the registers that keep a row, and move on with each turn.
   std::vector<Placed> body;
   std::vector<std::int64_t> steps;  // Of each row, in bytes.
   int lanes = 0;
   int stack_bytes = 0;
+
+  // If so, the setup runs for each band.
+  bool sets_up_from_rows() const {
+    return std::any_of(setup.begin(), setup.end(),
+                       [](const Placed& placed) { return placed.instruction.role == Role::point; });
+  }
 };
 
 // Functions of the type RowsFunction, for at least one vector of columns. If the columns are not

@@ -85,8 +85,9 @@ int high_product(LoopTurn& turn, int size, int a, int b) {
   return add(turn, I::kIdUzp2_v, size, {low, high, -1});
 }
 
-// The arguments arrive in x0 (rows), x1 (column) and x2 (end). The pool is at x3, rows start at x4,
-// and x16 is scratch.
+// The arguments arrive in x0 (rows), x1 (column), x2 (end), x3 (advances) and x4 (bands). Then the
+// pool is at x3, rows start at x4, and x16 is scratch. The first column is kept in x17, the
+// advances in x19 and the bands in x20.
 class FunctionWriter {
  public:
   FunctionWriter(aj::Assembler& assembler, const Listing& listing, asmjit::Label pool)
@@ -95,17 +96,42 @@ class FunctionWriter {
   void write() {
     // The low halves of v8 to v15 belong to the caller.
     for (int k = 8; k < 16; k += 2) a_.stp(aj::d(k), aj::d(k + 1), aj::ptr_pre(aj::sp, -16));
+    a_.stp(aj::x19, aj::x20, aj::ptr_pre(aj::sp, -16));
+    a_.mov(aj::x17, aj::x1);
+    a_.mov(aj::x19, aj::x3);
+    a_.mov(aj::x20, aj::x4);
     for (int left = listing_.stack_bytes; left > 0; left -= 4096) a_.sub(aj::sp, aj::sp, 4096);
     a_.adr(aj::x3, pool_);
     a_.sub(aj::x2, aj::x2, listing_.lanes);
-    for (const Placed& placed : listing_.setup) write(placed);
-    write_loop();
+    write_bands();
     for (int left = listing_.stack_bytes; left > 0; left -= 4096) a_.add(aj::sp, aj::sp, 4096);
+    a_.ldp(aj::x19, aj::x20, aj::ptr_post(aj::sp, 16));
     for (int k = 14; k >= 8; k -= 2) a_.ldp(aj::d(k), aj::d(k + 1), aj::ptr_post(aj::sp, 16));
     a_.ret(aj::x30);
   }
 
  private:
+  void write_bands() {
+    const asmjit::Label band = a_.newLabel();
+    const asmjit::Label done = a_.newLabel();
+    if (listing_.sets_up_from_rows()) a_.bind(band);
+    for (const Placed& placed : listing_.setup) write(placed);
+    if (!listing_.sets_up_from_rows()) a_.bind(band);
+    write_loop();
+    a_.subs(aj::x20, aj::x20, 1);
+    a_.b_eq(done);
+    for (std::size_t row = 0; row < listing_.steps.size(); ++row) {
+      a_.mov(aj::x16, 8 * row);
+      a_.ldr(aj::x4, aj::ptr(aj::x0, aj::x16));
+      a_.ldr(aj::x5, aj::ptr(aj::x19, aj::x16));
+      a_.add(aj::x4, aj::x4, aj::x5);
+      a_.str(aj::x4, aj::ptr(aj::x0, aj::x16));
+    }
+    a_.mov(aj::x1, aj::x17);
+    a_.b(band);
+    a_.bind(done);
+  }
+
   void write_loop() {
     const asmjit::Label enter = a_.newLabel();
     const asmjit::Label turn = a_.newLabel();

@@ -164,7 +164,8 @@ int round(LoopTurn& turn, const Term& term, int a) {
              a, -1, modes[static_cast<int>(term.opcode) - static_cast<int>(Opcode::floor)]);
 }
 
-// The arguments arrive in rdi (rows), rsi (column) and rdx (end).
+// The arguments arrive in rdi (rows), rsi (column), rdx (end), rcx (advances) and r8 (bands). The
+// first column and the last two are kept on the stack.
 class FunctionWriter {
  public:
   FunctionWriter(aj::Assembler& assembler, const LoopTurn& turn, const Listing& listing,
@@ -185,6 +186,7 @@ class FunctionWriter {
       }
     }
     for (int k = first_saved; k < used; ++k) a_.push(general(k));
+    for (const aj::Gp& argument : {aj::rsi, aj::rcx, aj::r8}) a_.push(argument);
     if (framed) {
       a_.push(aj::rbp);
       a_.mov(aj::rbp, aj::rsp);
@@ -192,10 +194,10 @@ class FunctionWriter {
       a_.and_(aj::rsp, -64);
     }
     a_.sub(aj::rdx, listing_.lanes);
-    for (const Placed& placed : listing_.setup) write(placed);
-    write_loop();
+    write_bands(framed ? aj::qword_ptr(aj::rbp, 8) : aj::qword_ptr(aj::rsp));
     a_.vzeroupper();
     if (framed) a_.leave();
+    a_.add(aj::rsp, 24);
     for (int k = used - 1; k >= first_saved; --k) a_.pop(general(k));
     a_.ret();
   }
@@ -204,6 +206,25 @@ class FunctionWriter {
   static constexpr int first_saved = 6;  // From here on they belong to the caller.
 
  private:
+  void write_bands(const aj::Mem& bands) {
+    const asmjit::Label band = a_.newLabel();
+    const asmjit::Label done = a_.newLabel();
+    if (listing_.sets_up_from_rows()) a_.bind(band);
+    for (const Placed& placed : listing_.setup) write(placed);
+    if (!listing_.sets_up_from_rows()) a_.bind(band);
+    write_loop();
+    a_.dec(bands);
+    a_.jz(done);
+    a_.mov(aj::rcx, bands.cloneAdjusted(8));
+    a_.mov(aj::rsi, bands.cloneAdjusted(16));
+    for (int row = 0; row < std::ssize(listing_.steps); ++row) {
+      a_.mov(aj::rax, aj::qword_ptr(aj::rcx, 8 * row));
+      a_.add(aj::qword_ptr(aj::rdi, 8 * row), aj::rax);
+    }
+    a_.jmp(band);
+    a_.bind(done);
+  }
+
   void write_loop() {
     const asmjit::Label enter = a_.newLabel();
     const asmjit::Label turn = a_.newLabel();

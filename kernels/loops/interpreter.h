@@ -41,7 +41,7 @@ class Interpreter {
  public:
   Interpreter(const LaneProgram& program, InstructionSet set);
 
-  // As a RowsFunction, for any number of columns.
+  // As a RowsFunction, for one band of any number of columns.
   void run(const std::uintptr_t* rows, std::int64_t begin, std::int64_t end) const;
 
  private:

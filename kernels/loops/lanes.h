@@ -55,7 +55,9 @@ struct LaneProgram {
 // Where a row has several stores, which fill its step, their values have no stray upper bits.
 LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height, bool cautious = false);
 
-// Runs a program on the columns from `begin` to `end`, given a pointer for each of its rows.
-using RowsFunction = void (*)(const std::uintptr_t* rows, std::int64_t begin, std::int64_t end);
+// Runs a program on the columns from `begin` to `end` of at least one band, given a pointer for
+// each of its rows. Between two bands it adds `advances` to those pointers, where they lie.
+using RowsFunction = void (*)(std::uintptr_t* rows, std::int64_t begin, std::int64_t end,
+                              const std::int64_t* advances, std::int64_t bands);
 
 }  // namespace mullion::detail

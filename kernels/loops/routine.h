@@ -27,9 +27,9 @@ struct Routine {
   std::size_t row_count = 0;
   std::int64_t column_work = 0;  // The bytes that a column has of the first output.
 
-  void run(const std::uintptr_t* rows, Interval columns, bool streaming = false) const {
+  void run(std::uintptr_t* rows, Interval columns, bool streaming = false) const {
     if (code == nullptr) return interpreter->run(rows, columns.lo, columns.hi);
-    code->function(streaming)(rows, columns.lo, columns.hi);
+    code->function(streaming)(rows, columns.lo, columns.hi, nullptr, 1);
   }
 };
 
@@ -54,8 +54,8 @@ struct Bands {
   const LoopShape& shape;
   const Routine& routine;
   const PlaneOperand* operands;
-  std::uintptr_t* rows;          // The routine's, at the first band. Running moves them on.
-  const std::int64_t* advances;  // Of each row, from one band to the next.
+  std::uintptr_t* rows;    // The routine's, at the first band. Running moves them on.
+  std::int64_t* advances;  // Of each row, from one band to the next.
   Lookahead* lookahead;
 
   // Call it before each band, for the lines that the routine is to fetch.
@@ -68,6 +68,8 @@ struct Bands {
     for (std::size_t row = 0, count = routine.row_count; row < count; ++row)
       rows[row] += advances[row];
   }
+  // Runs so many, in place and from their first column.
+  void run(std::int64_t count, std::int64_t columns, bool streaming = false) const;
 };
 
 // Runs bands with some operands copied through a buffer that is laid out as the routine expects.

@@ -10,6 +10,9 @@
 namespace mullion::detail {
 namespace {
 
+// For one call, so that fetching keeps in step with the work.
+constexpr std::int64_t most_fetched_lines = 64;
+
 struct TileLevel {
   std::int64_t count;
   std::array<std::int64_t, most_loop_operands> strides;  // In bytes.
@@ -18,7 +21,7 @@ struct TileLevel {
 // The pointers of a routine's rows, in memory of the caller's.
 struct RowTable {
   static std::size_t bytes(const Routine& routine) {
-    return (3 * routine.program->rows.size() + routine.fetches) * sizeof(std::int64_t);
+    return (3 * routine.program->rows.size() + 2 * routine.fetches) * sizeof(std::int64_t);
   }
 
   std::int64_t* offsets;  // From the corner of the row's operand.
@@ -164,8 +167,9 @@ class TileRun {
   RowTable lay_out(const Routine& routine, void* memory) const {
     const std::vector<LaneProgram::Row>& rows = routine.program->rows;
     auto* words = static_cast<std::int64_t*>(memory);
-    const RowTable table{words, words + rows.size(),
-                         reinterpret_cast<std::uintptr_t*>(words + 2 * rows.size())};
+    const RowTable table{
+        words, words + rows.size(),
+        reinterpret_cast<std::uintptr_t*>(words + 2 * rows.size() + routine.fetches)};
     for (std::size_t r = 0; r < rows.size(); ++r) {
       const int k = rows[r].operand;
       std::int64_t offset = 0;
@@ -176,6 +180,7 @@ class TileRun {
               : static_cast<std::int64_t>(about_view(call_.inputs[k], rows[r]) - planes_[k].corner);
       table.advances[r] = routine.program->height * planes_[k].row;
     }
+    std::fill_n(table.advances + rows.size(), routine.fetches, 0);
     std::fill_n(table.rows + rows.size(), routine.fetches,
                 reinterpret_cast<std::uintptr_t>(memory));
     return table;
@@ -204,6 +209,15 @@ class TileRun {
 
   std::uint64_t streaming() const { return in_place_ ? 0 : call_.streaming << shape_.inputs; }
 
+  bool keeps_alignment(const Bands& bands) const {
+    const std::vector<LaneProgram::Row>& rows = bands.routine.program->rows;
+    for (std::size_t r = 0; r < rows.size(); ++r) {
+      if ((streaming() >> rows[r].operand & 1) != 0 && bands.advances[r] % cache_line != 0)
+        return false;
+    }
+    return true;
+  }
+
   // Returns how many bands it has run: all, unless one cannot stream straight from its registers.
   std::int64_t stream_bands(const Bands& bands, std::int64_t count) const {
     const Routine& routine = bands.routine;
@@ -213,6 +227,10 @@ class TileRun {
     for (std::int64_t band = 0; band < count; ++band, bands.move_on()) {
       const Interval aligned = aligned_columns(bands);
       if (aligned.is_empty()) return band;
+      if (aligned.extent() == columns && keeps_alignment(bands)) {
+        bands.run(count - band, columns, true);
+        break;
+      }
       bands.look_ahead(columns);
       if (aligned.lo > 0) routine.run(bands.rows, {0, std::max(aligned.lo, routine.lanes)});
       routine.run(bands.rows, aligned, true);
@@ -241,10 +259,7 @@ class TileRun {
       run_through_buffer(bands, count, {columns - tail, columns}, {});
       columns -= tail;
     }
-    for (std::int64_t band = 0; band < count; ++band, bands.move_on()) {
-      bands.look_ahead(columns);
-      routine.run(bands.rows, {0, columns});
-    }
+    if (count > 0) bands.run(count, columns);
   }
 
   const Routines& routines_;
@@ -261,6 +276,28 @@ class TileRun {
 };
 
 }  // namespace
+
+// Generated code loops over the bands itself. It comes back only to be told what to fetch, and can
+// be told that for several bands if the lines follow each other in memory.
+void Bands::run(std::int64_t count, std::int64_t columns, bool streaming) const {
+  if (routine.code != nullptr && lookahead == nullptr)
+    return routine.code->function(streaming)(rows, 0, columns, advances, count);
+  const std::int64_t lines = columns / routine.lanes;
+  const std::int64_t most = routine.code != nullptr ? most_fetched_lines / lines : 1;
+  std::fill_n(advances + routine.row_count, routine.fetches, lines * cache_line);
+  for (std::int64_t bands = 1; count > 0; count -= bands, move_on()) {
+    bands = most > 1 ? std::min(count, most) : 1;
+    while (bands > 1 && bands * lines > lookahead->lines_at_hand()) bands /= 2;
+    look_ahead(bands * columns);
+    if (bands == 1) {
+      routine.run(rows, {0, columns}, streaming);
+      continue;
+    }
+    routine.code->function(streaming)(rows, 0, columns, advances, bands);
+    for (std::size_t k = 0; k < routine.fetches; ++k)
+      rows[routine.row_count + k] -= (bands - 1) * lines * cache_line;
+  }
+}
 
 void run_tile(const Routines& routines, const Call& call) { TileRun(routines, call).run(); }
 
