@@ -38,6 +38,7 @@ struct LoopOptions {
   bool generate = true;         // If not, or if that fails, the loops are interpreted.
   std::uint64_t streaming = 0;  // What `Call::streaming` will be where it is not 0.
   bool fetches = false;         // Calls will have a lookahead.
+  bool fetches_little = false;  // That fetches at most a third of the bytes that they write.
 };
 
 // Gives the kernel its function. Returns whether that runs generated code. `name` is for profilers.

@@ -149,7 +149,10 @@ SelectOptions select_options(const LaneProgram& program, const LoopShape& shape,
     const bool suits = bytes % vector == 0 || (bytes >= 16 && std::has_single_bit(bytes));
     if ((select.streaming >> k & 1) != 0 && !suits) select.streaming = 0;
   }
-  if (options.fetches) select.fetches = std::clamp(program.height, 2, 4);
+  // Each takes the place of a load, whether or not it has a line to ask for.
+  const int enough =
+      options.fetches_little ? (program.height + 1) / 2 : std::max(program.height, 2);
+  if (options.fetches) select.fetches = std::min(enough, 4);
   return select;
 }
 
@@ -189,7 +192,8 @@ bool implement(Compute& compute, const Box& window, const LoopOptions& options,
   const LoopKey key(compute, shape, options.set);
   LoopKey whole_key = key;
   whole_key.add_all({options.generate, static_cast<std::int64_t>(options.streaming),
-                     options.fetches, static_cast<int>(host_instruction_set())});
+                     options.fetches, options.fetches_little,
+                     static_cast<int>(host_instruction_set())});
   auto compiled = LoopCaches::instance().compiled.find(whole_key.text(), [&] {
     auto made = std::make_shared<Compiled>();
     const Lowered& lowered = *(made->lowered = find_lowered(compute, shape, key, options.set));

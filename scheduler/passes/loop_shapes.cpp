@@ -48,6 +48,18 @@ void price_kernel(const Program& program, Compute& compute, const Box& window) {
   compute.band = {price.row_axis, price.band};
 }
 
+// For each tile, halos aside.
+double fetched_bytes(const Program& program, const Step& step) {
+  const auto& tiled = std::get<TiledStep>(step.work);
+  double bytes = 0;
+  for (Fetch fetch : tiled.fetches) {
+    for (Track& track : fetch.footprint) track.hi = track.lo;
+    bytes += elements_of(fetch.footprint, tiled.tile) *
+             program.element_size(step.places[fetch.place].tensor);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 bool generates(const Program& program, const Box& window) {
@@ -89,7 +101,8 @@ void generate_code(Program& program) {
       if (!is_expression(*stage.node)) continue;
       stage.loops = {.set = program.plan.target.instruction_set,
                      .generate = generates(program, stage.window),
-                     .fetches = tiled->fetches_ahead};
+                     .fetches = tiled->fetches_ahead,
+                     .fetches_little = 3 * fetched_bytes(program, step) <= tiled->fetch_work};
       for (std::size_t k = 0; k < stage.outputs.size(); ++k) {
         stage.loops.streaming |= std::uint64_t{tiled->values[stage.outputs[k]].streaming} << k;
       }
