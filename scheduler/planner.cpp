@@ -17,6 +17,7 @@ struct Pass {
 constexpr Pass passes[] = {
     {"read options", read_options},
     {"propagate", propagate},
+    {"unroll loops", unroll_loops},
     {"lower ops", lower_ops},
     {"fold constants", fold_constants},
     {"lower dynamic ops", lower_dynamic_ops},
@@ -69,15 +70,18 @@ void run_pass(const Pass& pass, Program& program) {
 
 constexpr const char* to_save_workspace = "fusing it would take more workspace than not fusing";
 
+enum class PlanUse : std::uint8_t { whole_runs, sweeps, parts };
+
 // `stored` are tensors to store besides those that the schedule lists. `last` is the last pass to
 // run.
 std::shared_ptr<PlanData> run_passes(const GraphLists& graph, const PlanOptions& options,
                                      std::span<const int> stored = {},
                                      void (*last)(Program&) = record_schedule,
-                                     bool for_parts = false) {
+                                     PlanUse use = PlanUse::whole_runs) {
   auto data = std::make_shared<PlanData>();
   data->graph = graph;
-  data->for_parts = for_parts;
+  data->for_parts = use == PlanUse::parts;
+  data->only_tiles = use != PlanUse::whole_runs;
   data->target = target_for(options);
   data->strategy = options.schedule.strategy;
   data->checked = options.checked;
@@ -126,6 +130,11 @@ std::shared_ptr<PlanData> within_aliased_workspace(const GraphLists& graph,
 
 }  // namespace
 
+Plan plan_for_sweeps(const Graph& graph, const PlanOptions& options) {
+  return PlanAccess::make(
+      run_passes(GraphAccess::lists(graph), options, {}, record_schedule, PlanUse::sweeps));
+}
+
 const PlanData& plan_for_parts(const Plan& plan) {
   const PlanData& whole = PlanAccess::data(plan);
   std::call_once(whole.parts_planned, [&] {
@@ -137,7 +146,7 @@ const PlanData& plan_for_parts(const Plan& plan) {
     options.layouts = {};
     options.allow_staging = true;
     options.in_place = options.views = {};
-    whole.parts = run_passes(whole.source.graph, options, {}, emit_ports, true);
+    whole.parts = run_passes(whole.source.graph, options, {}, emit_ports, PlanUse::parts);
   });
   return *whole.parts;
 }

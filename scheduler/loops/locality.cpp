@@ -17,20 +17,14 @@ bool is_at_index(const Axis& axis, int a) {
   return axis.domain_axis == a && axis.scale == 1 && axis.divisor == 1;
 }
 
-bool keeps_axis(const Placement& placement, int a) {
-  return placement.axes[a].source_axis == a && placement.axes[a].step == 1;
-}
-
 // Memory that two tensors take in turn would be shared by levels that run side by side.
 bool reuses_memory(const PlanData& plan) {
-  std::int64_t bytes = 0;
-  for (const BufferRecord& buffer : plan.buffers) bytes += buffer.bytes;
-  return bytes > plan.tensor_bytes ||
-         std::any_of(plan.buffers.begin(), plan.buffers.end(), [&](const BufferRecord& a) {
-           return std::any_of(&a + 1, plan.buffers.data() + plan.buffers.size(), [&](auto& b) {
-             return a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes;
-           });
-         });
+  for (const BufferRecord& a : plan.buffers) {
+    for (const BufferRecord& b : plan.buffers) {
+      if (&a != &b && a.offset <= b.offset && b.offset < a.offset + a.bytes) return true;
+    }
+  }
+  return false;
 }
 
 class LocalityFinder {
@@ -91,31 +85,22 @@ class LocalityFinder {
     for (std::size_t k = 0; k < tiled.values.size(); ++k) {
       const TileValue& value = tiled.values[k];
       if (value.place < 0 || !changes(step.places[value.place].placement)) continue;
-      if (!add_stored(step.places[value.place], value.producer >= 0, distances_[k])) return false;
+      if (!add_stored(step.places[value.place])) return false;
+      distances_[k] = Index::filled(rank(), 0);
     }
     return std::all_of(tiled.stages.begin(), tiled.stages.end(),
                        [&](const Stage& stage) { return add_stage(tiled, stage); });
   }
 
-  // A step may read a shifted view of a root, but must write in the root's own coordinates.
-  bool add_stored(const Place& place, bool written, Distance& distance) {
-    const Placement& placement = place.placement;
-    if (placement.box.rank() != rank() || placement.origin.rank() != rank()) return false;
-    found_.element =
-        std::min(found_.element, size_of(plan_.graph.tensors[place.tensor].type.dtype));
-    Index shift;
-    for (int a = 0; a < rank(); ++a) {
-      shift.push_back(std::abs(placement.origin[a] - placement.box[a].lo));
-      found_.axes[a].local &= keeps_axis(placement, a);
-      if (written && (shift[a] != 0 || !keeps_axis(placement, a))) return false;
-    }
-    if (!written) distance = shift;
-    return true;
+  bool add_stored(const Place& place) {
+    const TensorInfo& tensor = plan_.graph.tensors[place.tensor];
+    found_.element = std::min(found_.element, size_of(tensor.type.dtype));
+    return tensor.shape.rank() == rank();
   }
 
   bool add_stage(const TiledStep& tiled, const Stage& stage) {
     const auto* compute = std::get_if<Compute>(&stage.node->body);
-    if (compute != nullptr && !add_kernel(*compute, stage)) return false;
+    if (compute != nullptr ? !add_kernel(*compute, stage) : is_reshape(*stage.node)) return false;
     Distance farthest_read;
     for (int k = 0; k < std::ssize(stage.inputs); ++k) {
       const int value = stage.inputs[k].value;
@@ -139,6 +124,11 @@ class LocalityFinder {
     return true;
   }
 
+  // It writes its result in other coordinates than its readers use.
+  bool is_reshape(const Node& move) const {
+    return std::get<Move>(move.body).maps[0].domain != plan_.graph.tensors[move.outputs[0]].shape;
+  }
+
   bool add_kernel(const Compute& compute, const Stage& stage) {
     const KernelOptions& options = compute.kernel.options;
     found_.ns += (options.cost > 0 ? options.cost : unknown_kernel_ns) *
@@ -149,7 +139,9 @@ class LocalityFinder {
         if (!is_at_index(write.axes[a], a) || write.axes[a].offset != 0) return false;
       }
     }
-    return !options.serial;
+    // Scratch for a window that is found was sized for the plan's own tiles alone.
+    return !options.serial && std::none_of(compute.reads.begin(), compute.reads.end(),
+                                           [](const Access& read) { return read.find != nullptr; });
   }
 
   std::int64_t through_window(const Access& read, int a, std::int64_t extent) {

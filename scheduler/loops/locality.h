@@ -27,7 +27,7 @@ struct Locality {
   double ns = 0;    // Of one time step on one thread, with all in the cache.
 };
 
-// Of the plan of a body whose first inputs are so many states. Nothing unless each of its steps can
+// Of a plan for sweeps whose first inputs are so many states. Nothing unless each of its steps can
 // run a box at a time, in the coordinates of all the tensors that change.
 std::optional<Locality> locality_of(const PlanData& plan, int states);
 

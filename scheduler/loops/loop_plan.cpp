@@ -10,6 +10,8 @@ namespace {
 // The edges of rows this long are cheap to stage, so ghost cells are not worth more memory.
 constexpr std::int64_t long_row_bytes = 8 << 10;
 
+constexpr std::int64_t assumed_count = 100;  // For one that is not known yet.
+
 PlanOptions body_options(const PlanData& outer, const PlanOptions& options,
                          const GroupSchedule& choice) {
   PlanOptions body{.schedule = {outer.strategy, options.schedule.tile},
@@ -97,8 +99,8 @@ class LoopPlanner {
 
   LoopPlan plan_steps() && {
     const Graph graph = one_step(iteration_, outputs_);
-    LoopPlan loop{.step = plan(graph, options_)};
-    if (options_.schedule.strategy == Strategy::automatic && !options_.checked) block(graph, loop);
+    std::optional<LoopPlan> blocked = may_block() ? plan_sweeps(graph) : std::nullopt;
+    LoopPlan loop = blocked ? std::move(*blocked) : LoopPlan{.step = plan(graph, options_)};
     if (iteration_.tests()) {
       outputs_.push_back(iteration_.until);
       loop.tested_step = plan(one_step(iteration_, outputs_), options_);
@@ -111,6 +113,8 @@ class LoopPlanner {
     }
     loop.histories = std::move(histories_);
     add_up(loop);
+    for (const Step& step : PlanAccess::data(loop.step).steps)
+      loop.ns += step.ns * real(iteration_.count.value_or(assumed_count));
     return loop;
   }
 
@@ -174,20 +178,27 @@ class LoopPlanner {
                            plan.target);
   }
 
+  bool may_block() const {
+    const auto& nodes = iteration_.body.nodes;
+    return options_.schedule.strategy == Strategy::automatic && !options_.checked &&
+           std::none_of(nodes.begin(), nodes.end(), [](auto& node) { return iteration_of(*node); });
+  }
+
   // The step is planned again with the blocks as its tiles. If that gives it other steps or
   // windows, the blocks are chosen anew, and run in as many tiles as they take.
-  void block(const Graph& graph, LoopPlan& loop) {
-    const std::optional<Blocking> first = blocking_for(PlanAccess::data(loop.step));
-    if (!first) return;
+  std::optional<LoopPlan> plan_sweeps(const Graph& graph) {
+    const Plan first = plan_for_sweeps(graph, options_);
+    const std::optional<Blocking> blocks = blocking_for(PlanAccess::data(first));
+    if (!blocks) return std::nullopt;
     PlanOptions options = options_;
-    options.schedule = loop.step.schedule();
+    options.schedule = first.schedule();
     for (GroupSchedule& group : options.schedule.groups)
-      group = {group.tensor, first->block(), false, false};
-    const Plan blocked = plan(graph, options);
-    loop.blocking = blocking_for(PlanAccess::data(blocked));
-    if (!loop.blocking) return;
-    loop.step = blocked;
-    histories_ = histories_in_sweeps(PlanAccess::data(blocked));
+      group = {.tensor = group.tensor, .tile = blocks->block(), .slide = false};
+    LoopPlan loop{.step = plan_for_sweeps(graph, options)};
+    loop.blocking = blocking_for(PlanAccess::data(loop.step));
+    if (!loop.blocking) return std::nullopt;
+    histories_ = histories_in_sweeps(PlanAccess::data(loop.step));
+    return loop;
   }
 
   static void add_up(LoopPlan& loop) {

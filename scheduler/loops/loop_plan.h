@@ -27,6 +27,7 @@ struct LoopPlan {
   std::int64_t body_offset = 0;
   std::int64_t workspace_bytes = 0;
   int threads = 1;
+  double ns = 0;  // Of all its steps on one thread, roughly.
 
   const Iteration& iteration() const { return *iteration_of(*node); }
 };

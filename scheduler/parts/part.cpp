@@ -162,6 +162,22 @@ void PartTracer::trace_reads(Part& part, int index, const Box& window) {
   }
 }
 
+// A loop runs whole or not at all.
+void PartTracer::trace_loop(Part& part, int index) {
+  const Step& step = plan_.steps[index];
+  const auto is_needed = [&](int tensor) {
+    return !part.given[tensor] && !part.needs[tensor].empty();
+  };
+  if (std::none_of(step.outputs.begin(), step.outputs.end(), is_needed)) return;
+  part.runs.push_back({index, {}, static_cast<int>(part.patches.size()), step.ns});
+  for (const int tensor : step.outputs) {
+    part.patches.push_back({tensor, box_of(plan_.graph.tensors[tensor].shape),
+                            std::max(index, part.given[tensor] ? 0 : last_readers_[tensor])});
+  }
+  for (const int tensor : step.nodes[0]->inputs)
+    need(part, index, tensor, box_of(plan_.graph.tensors[tensor].shape));
+}
+
 Part PartTracer::trace(std::span<const TensorBox> wanted, const std::vector<bool>& given,
                        Needs needs) {
   most_boxes_ = needs == Needs::hulls ? 1 : most_listed_boxes;
@@ -176,6 +192,10 @@ Part PartTracer::trace(std::span<const TensorBox> wanted, const std::vector<bool
   }
   for (int index = static_cast<int>(plan_.steps.size()) - 1; index >= 0; --index) {
     const Step& step = plan_.steps[index];
+    if (std::holds_alternative<LoopStep>(step.work)) {
+      trace_loop(part, index);
+      continue;
+    }
     const TiledStep& tiled = std::get<TiledStep>(step.work);
     for (const Box& window : windows_of(step, part)) {
       const double share = real(volume(window)) / real(volume(tiled.window));

@@ -75,6 +75,7 @@ class PartTracer {
   std::vector<Box> windows_of(const Step& step, const Part& part) const;
   void need(Part& part, int step, int tensor, const Box& box);
   void trace_reads(Part& part, int step, const Box& window);
+  void trace_loop(Part& part, int index);
 
   const PlanData& plan_;
   TileGeometry geometry_;

@@ -7,6 +7,7 @@
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/walk.h"
 #include "mullion/scheduler/checked/crash_trap.h"
+#include "mullion/scheduler/loops/loop_runner.h"
 #include "mullion/scheduler/model/pack.h"
 #include "mullion/scheduler/run/threads.h"
 
@@ -49,7 +50,9 @@ PartMemory lay_out_patches(const PlanData& plan, const Part& part, const Elsewhe
   blocks.resize(part.patches.size());
   for (const Part::Run& run : part.runs) {
     const Step& step = plan.steps[run.step];
-    memory.scratch_bytes = std::max(memory.scratch_bytes, round_up(step.scratch_bytes, cache_line));
+    std::int64_t& bytes =
+        std::holds_alternative<LoopStep>(step.work) ? memory.loop_bytes : memory.scratch_bytes;
+    bytes = std::max(bytes, round_up(step.scratch_bytes, cache_line));
     for (int k = run.first_patch; k < run.first_patch + std::ssize(step.outputs); ++k) {
       const Part::Patch& patch = part.patches[k];
       blocks[k] = {elsewhere(k) ? 0 : bytes_of(plan, patch.tensor, patch.box), run.step,
@@ -240,6 +243,7 @@ void PartRunner::run(const Part& part, std::span<const TensorView> given,
 
 void PartRunner::run_step(const Part& part, const Part::Run& run) {
   const Step& step = plan_.steps[run.step];
+  if (const auto* loop = std::get_if<LoopStep>(&step.work)) return run_loop(run, *loop->plan);
   std::vector<std::span<const AnyView>> boxes;
   boxes.reserve(step.places.size());
   for (const Place& place : step.places) boxes.emplace_back(held_[place.tensor]);
@@ -262,8 +266,20 @@ void PartRunner::run_step(const Part& part, const Part::Run& run) {
   run_tiles(static_cast<int>(std::min<std::int64_t>(threads, step_->tiles())));
 }
 
+void PartRunner::run_loop(const Part::Run& run, const LoopPlan& loop) {
+  const Step& step = plan_.steps[run.step];
+  std::vector<AnyView> views;
+  for (const Place& operand :
+       std::span(step.places).first(step.places.size() - step.outputs.size()))
+    views.push_back(held_[operand.tensor].at(0));
+  const auto results = patches_.begin() + run.first_patch;
+  views.insert(views.end(), results, results + std::ssize(step.outputs));
+  LoopRunner(loop, worker(0).scratch).run(views, *options_, run.step);
+}
+
 Worker PartRunner::worker(int slot) const {
-  std::byte* scratch = static_cast<std::byte*>(workspace_.get()) + memory_.on(slot);
+  std::byte* scratch = static_cast<std::byte*>(workspace_.get()) + memory_.patch_bytes +
+                       slot * memory_.scratch_bytes;
   return {plan_, *options_, failed_, slot, scratch, slots_[slot].states};
 }
 

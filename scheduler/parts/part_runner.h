@@ -2,6 +2,7 @@
 // The others share a workspace, in which each lives until its last reader has run.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -25,8 +26,11 @@ struct TensorView {
 struct PartMemory {
   std::int64_t patch_bytes = 0;
   std::int64_t scratch_bytes = 0;  // For each thread.
+  std::int64_t loop_bytes = 0;     // In place of all threads' scratch, while a loop runs.
 
-  std::int64_t on(int threads) const { return patch_bytes + threads * scratch_bytes; }
+  std::int64_t on(int threads) const {
+    return patch_bytes + std::max(threads * scratch_bytes, loop_bytes);
+  }
 };
 PartMemory memory_of(const PlanData& plan, const Part& part);
 
@@ -49,6 +53,7 @@ class PartRunner {
   AnyView gather(const Part& part, int tensor, const Box& box, std::span<const TensorView> given);
   void place_patches(const Part& part, std::span<const AnyView> targets);
   void run_step(const Part& part, const Part::Run& run);
+  void run_loop(const Part::Run& run, const LoopPlan& loop);
   void run_tiles(int threads);
   void take_chunks(int slot) noexcept;
   Worker worker(int slot) const;

@@ -33,7 +33,7 @@ Step& add_step(Program& program, const Group& group, double bytes) {
   if (group.kind != Group::Kind::tiled) {
     for (const int node : group.nodes) step.nodes.push_back(&program.node(node));
   }
-  if (program.plan.for_parts) return step;  // Its results are about to be used.
+  if (program.plan.only_tiles) return step;  // Its results are about to be used.
   const double share = cached_share_of(program, group, bytes);
   step.streaming = choice_for(program, group).streaming.value_or(share < 1);
   step.cached_share = share < 1 ? share : 0;
@@ -118,6 +118,7 @@ void emit_loop(Program& program, const Group& group) {
   }
   auto loop = plan_loop(node, program.plan, program.options, choice_for(program, group));
   step.scratch_bytes = loop->workspace_bytes;
+  step.ns = loop->ns;
   step.work = LoopStep{std::move(loop)};
 }
 

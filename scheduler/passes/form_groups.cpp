@@ -63,7 +63,7 @@ class GroupBuilder {
     for (Group& group : groups_) {
       std::sort(group.nodes.begin(), group.nodes.end(),
                 [&](int a, int b) { return program_.ranks[a] < program_.ranks[b]; });
-      if (group.nodes.size() > 1 || (program_.plan.for_parts && group.kind == Group::Kind::copy))
+      if (group.nodes.size() > 1 || (program_.plan.only_tiles && group.kind == Group::Kind::copy))
         group.kind = Group::Kind::tiled;
     }
     return std::move(groups_);
@@ -158,7 +158,7 @@ class GroupBuilder {
       return producer >= 0 && runs_in_tiles(program_.node(producer));
     });
     if (computed && program_.at_least(Strategy::fused)) return true;
-    if (program_.plan.for_parts || is_worth_gathering(program_, node)) return true;
+    if (program_.plan.only_tiles || is_worth_gathering(program_, node)) return true;
     if (!node.inputs.empty() && single_piece(*map_of(node), window)) return false;
     return !computed || is_border(node, window);
   }
@@ -314,7 +314,7 @@ class GroupBuilder {
 
   // Returns whether it placed any.
   bool place_sources(int index, Group& group) {
-    if (program_.plan.for_parts) return false;
+    if (program_.plan.only_tiles) return false;
     if (trial_) {
       const Node& node = program_.node(index);
       const bool fills =

@@ -12,7 +12,7 @@ Group::Kind kind_of(const Program& program, const Node& node, const Box& window)
   if (std::holds_alternative<DynamicSlice>(node.body)) return Group::Kind::offset;
   if (std::holds_alternative<DynamicUpdate>(node.body)) return Group::Kind::update;
   const TensorState& state = program.tensors[node.outputs[0]];
-  if (program.plan.for_parts) return Group::Kind::copy;
+  if (program.plan.only_tiles) return Group::Kind::copy;
   if (!state.view && (state.output || state.cut || !program.at_least(Strategy::aliased) ||
                       is_one_of_many_columns(program, node))) {
     return Group::Kind::copy;

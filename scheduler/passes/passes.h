@@ -12,6 +12,8 @@ namespace mullion::detail {
 void read_options(Program& program);
 // Validity, demand and padding of the graph as the user built it.
 void propagate(Program& program);
+// In a plan for parts, writes out the steps of short loops.
+void unroll_loops(Program& program);
 // Replaces the ops that have an adaptation, and lets their readers keep the channels last.
 void lower_ops(Program& program);
 // Runs the ops that read only constants, once.

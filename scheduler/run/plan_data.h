@@ -223,6 +223,9 @@ struct PlanData {
   bool checked = false;
   bool allow_staging = true;
   bool for_parts = false;  // See `plan_for_parts`.
+  // Moves run as tiled steps, and nothing is a view, a slot or streamed. So any box of a step can
+  // run.
+  bool only_tiles = false;
 
   // Of the user's tensors, and the same under every schedule.
   std::vector<Region> valid;
@@ -262,6 +265,8 @@ struct PlanData {
 // its stored tensors can be anywhere in memory: none is a view or a slot of another, or overwrites
 // one, and every move is tiled as a kernel is.
 const PlanData& plan_for_parts(const Plan& plan);
+// A plan with `only_tiles`, for the body of a loop.
+Plan plan_for_sweeps(const Graph& graph, const PlanOptions& options);
 
 // Room for the windows of the readers and the writer of one of the user's tensors.
 Padding full_padding(const PlanData& plan, int tensor);

@@ -21,7 +21,8 @@ void Recorder::reserve(const TiledStep& step) {
 
 void Recorder::run(const BoundStep& bound, const Worker& worker, const Index& tile, bool follows,
                    Lookahead& lookahead, Recording& recording) {
-  geometry_.trace(std::get<TiledStep>(bound.step().work), bound.grid(), worker.plan.graph.tensors, tile, follows);
+  geometry_.trace(std::get<TiledStep>(bound.step().work), bound.grid(), worker.plan.graph.tensors,
+                  tile, follows);
   run_traced(bound, worker, lookahead, recording);
 }
 

@@ -108,7 +108,8 @@ class Surveyor {
     const Part part = tracer_.trace(boxes, pass_.given);
     const PartMemory memory = memory_of(plan_, part);
     survey_.memory = {std::max(survey_.memory.patch_bytes, memory.patch_bytes),
-                      std::max(survey_.memory.scratch_bytes, memory.scratch_bytes)};
+                      std::max(survey_.memory.scratch_bytes, memory.scratch_bytes),
+                      std::max(survey_.memory.loop_bytes, memory.loop_bytes)};
     double bytes = real(memory.patch_bytes);
     for (std::size_t r = 0; r < pass_.reads.size(); ++r) bytes += real(add_read(r, part, k, timed));
     for (std::size_t w = 0; w < boxes.size(); ++w) bytes += real(add_write(w, boxes[w].box, timed));
