@@ -14,6 +14,7 @@ class Generator {
   explicit Generator(std::uint64_t seed) : random(seed) { program_.seed = seed; }
 
   Program generate();
+  Program generate_with_loop();
 
   TensorSpec spec(int id) const { return program_.tensors[id]; }
   int add_source(const TensorSpec& spec);
@@ -42,7 +43,10 @@ class Generator {
   Shape network_shape();
   std::optional<Application> propose(int x, int move_percent);
   void add(Application applied);
+  void drop_last_op();
   void choose_outputs();
+  int add_loop(int x, bool may_nest);
+  void grow_body(bool nests);
 
   Program program_;
   Graph graph_;  // Gives the results' shapes, which the reference checks later.

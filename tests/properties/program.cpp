@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "mullion/core/tensor.h"
+#include "mullion/kernels/iterate.h"
 
 namespace mullion::test {
 namespace {
@@ -51,6 +52,13 @@ void print_source(std::ostream& out, int id, const TensorSpec& spec) {
   out << (spec.options.donate ? R"(, "donate": true})" : "}") << (spec.constant ? " constant" : "");
 }
 
+std::vector<Value> values_at(const std::vector<Value>& values, const std::vector<int>& ids) {
+  std::vector<Value> chosen;
+  chosen.reserve(ids.size());
+  for (const int id : ids) chosen.push_back(values[id]);
+  return chosen;
+}
+
 }  // namespace
 
 std::string tensor_name(int id) { return "t" + std::to_string(id); }
@@ -83,6 +91,25 @@ Array source_values(const Program& program, int id, std::uint64_t garbage) {
   return array;
 }
 
+std::vector<Value> add_application(Graph& graph, const Application& applied,
+                                   const std::vector<Value>& inputs) {
+  if (!applied.loop) return add_op(graph, applied.op, inputs);
+  const Program& body = applied.loop->body;
+  const auto step = [&](const std::vector<Value>& state) {
+    std::vector<Value> values(body.tensors.size());
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+      values[body.sources[k]] = k < state.size() ? state[k] : inputs[k];
+    for (const Application& inner : body.ops) {
+      auto id = inner.out.begin();
+      for (const Value& result : add_application(graph, inner, values_at(values, inner.in)))
+        values[*id++] = result;
+    }
+    return values_at(values, body.outputs);
+  };
+  const std::vector<Value> state(inputs.begin(), inputs.begin() + std::ssize(body.outputs));
+  return iterate(state, applied.loop->count, step);
+}
+
 Graph graph_of(const Program& program) {
   Graph graph;
   std::vector<Value> values(program.tensors.size());
@@ -97,9 +124,8 @@ Graph graph_of(const Program& program) {
     }
   }
   for (const Application& applied : program.ops) {
-    std::vector<Value> inputs;
-    for (const int id : applied.in) inputs.push_back(values[id]);
-    const std::vector<Value> results = add_op(graph, applied.op, inputs);
+    const std::vector<Value> results =
+        add_application(graph, applied, values_at(values, applied.in));
     for (std::size_t k = 0; k < results.size(); ++k) {
       values[applied.out[k]] = results[k].named(tensor_name(applied.out[k]));
     }
@@ -115,6 +141,8 @@ std::ostream& operator<<(std::ostream& out, const Application& application) {
     print_attribute(out << ", \"" << field << "\": ", value);
   }
   if (application.op.kernel) out << ", " << *application.op.kernel;
+  if (const auto& loop = application.loop)
+    out << R"(, "count": )" << loop->count << ", \"body\":\n" << loop->body;
   return out << "}";
 }
 

@@ -104,7 +104,8 @@ bool rounds_demand_up(const Application& applied) {
 }  // namespace
 
 void check_valid_regions(const Program& program) {
-  const std::vector<Array> arrays = reference_arrays(program);
+  const Program flat = unrolled(program);
+  const std::vector<Array> arrays = reference_arrays(flat);
   const Plan planned = plan(graph_of(program));
   for (const int id : tensors_in_use(program)) {
     const Region region = planned.valid(tensor_name(id));
@@ -115,7 +116,7 @@ void check_valid_regions(const Program& program) {
       broken(tensor_name(id), index_at(region.shape(), at), valid ? " is valid" : " is not valid",
              ", but the plan says ", region);
     }
-    if (!region.is_exact() && !may_be_inexact(program, arrays)) {
+    if (!region.is_exact() && !may_be_inexact(flat, arrays)) {
       broken("the region of ", tensor_name(id), " has no reason to be inexact: ", region);
     }
   }

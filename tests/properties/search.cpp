@@ -77,7 +77,8 @@ std::string failure_in_child(const Program& program, const Property& property) {
 }
 
 // Empty if the seed's program has the property.
-std::string report_on(std::int64_t seed, const Property& property) {
+std::string report_on(std::int64_t seed, const Property& property,
+                      Program (*generate)(std::uint64_t)) {
   const bool isolate = setting("MULLION_ISOLATE", 0) != 0;
   std::optional<CrashNote> note;
   if (!isolate) note.emplace(seed);
@@ -88,7 +89,7 @@ std::string report_on(std::int64_t seed, const Property& property) {
     return !text.empty();
   };
   try {
-    const Program program = random_program(seed);
+    const Program program = generate(seed);
     if (!fails(program)) return {};
     std::ostringstream text;
     text << shrink(program, fails);
@@ -100,12 +101,12 @@ std::string report_on(std::int64_t seed, const Property& property) {
 
 }  // namespace
 
-void search(int seeds, const Property& property) {
+void search(int seeds, const Property& property, Program (*generate)(std::uint64_t)) {
   const std::int64_t first = setting("MULLION_SEED", 0);
   const std::int64_t count = setting("MULLION_SEEDS", std::getenv("MULLION_SEED") ? 1 : seeds);
   int reports = 0;
   for (std::int64_t seed = first; seed < first + count && reports < most_reports; ++seed) {
-    const std::string report = report_on(seed, property);
+    const std::string report = report_on(seed, property, generate);
     if (report.empty()) continue;
     ADD_FAILURE() << "MULLION_SEED=" << seed << "\n" << report;
     ++reports;

@@ -16,7 +16,8 @@ namespace mullion::test {
 using Property = std::function<void(const Program&)>;
 
 // Fails the current test with the seed and a minimal program, for the first few that break it.
-void search(int seeds, const Property& property);
+void search(int seeds, const Property& property,
+            Program (*generate)(std::uint64_t) = random_program);
 
 template <class... Parts>
 [[noreturn]] void broken(const Parts&... parts) {

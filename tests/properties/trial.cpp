@@ -279,7 +279,8 @@ class Trial {
 
 }  // namespace
 
-std::vector<Array> checked_baseline(const Program& program) {
+std::vector<Array> checked_baseline(const Program& with_loops) {
+  const Program program = unrolled(with_loops);
   std::vector<Array> arrays = run_stepwise(program);
   const auto adopt = [&](int id, const Array& expected) {
     const std::string wrong = mismatch(expected, arrays[id]);

@@ -177,6 +177,15 @@ TEST(RandomGraphs, GiveTheSameBitsInAnyBoxFromWhatItRequires) {
   });
 }
 
+TEST(RandomLoops, GiveTheSameBitsInAnyBoxOrStream) {
+  const auto property = [](const Program& program) {
+    const std::vector<Array> baseline = checked_baseline(program);
+    Cutting(program, baseline, 0).run_boxes();
+    Cutting(program, baseline, 1).run_streams();
+  };
+  search(60, property, random_loop_program);
+}
+
 TEST(RandomGraphs, GiveTheSameBitsInAnyStream) {
   search(400, [](const Program& program) {
     const std::vector<Array> baseline = checked_baseline(program);
