@@ -31,7 +31,18 @@ ANNOTATIONS = {
 }
 
 # In `mullion` itself these names mean what they do in NumPy.
-NUMPY_NAMES = {"concat", "histogram", "max", "min", "pad", "roll", "split", "stack", "transpose"}
+NUMPY_NAMES = {
+    "concat",
+    "histogram",
+    "matmul",
+    "max",
+    "min",
+    "pad",
+    "roll",
+    "split",
+    "stack",
+    "transpose",
+}
 
 HEADER = '''"""Every op, with the name and the fields that it has in a graph file."""
 

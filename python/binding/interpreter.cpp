@@ -60,7 +60,7 @@ WithoutGil::~WithoutGil() {
 }
 
 WithGil::WithGil() {
-  while (Py_IsInitialized() == 0) pause();
+  if (Py_IsInitialized() == 0) throw Error(ErrorCode::cancelled, "Python is shutting down");
   state_ = outliving_shutdown([] { return PyGILState_Ensure(); });
 }
 

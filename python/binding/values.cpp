@@ -12,7 +12,7 @@ namespace {
 // The enumerator, up to `last`, whose name is `word`.
 template <class Enum>
 Enum to_enum(nb::handle word, Enum last, std::string_view what) {
-  const std::string given = nb::str(word).c_str();
+  const auto given = nb::cast<std::string>(word);
   std::vector<std::string_view> names;
   for (int k = 0; k <= static_cast<int>(last); ++k) {
     names.push_back(name_of(static_cast<Enum>(k)));

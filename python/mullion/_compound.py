@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _native
 from ._apply import as_value, graph_of
+from ._arrays import as_input
 from ._fuse import fuse
 from ._graph import existing
 from ._types import Integers, Modes, Number, Operand, Path, as_integers
@@ -39,7 +40,7 @@ def warp(
     graph = graph_of([x, matrix])
     if graph is None:
         result: Value = fuse(warp)(
-            x, matrix, sizes, axis=axis, mode=mode, border=border, value=value
+            as_input(x), matrix, sizes, axis=axis, mode=mode, border=border, value=value
         )
         return result
     given = (
@@ -68,7 +69,7 @@ def crop_and_resize(
     graph = graph_of([x, box])
     if graph is None:
         result: Value = fuse(crop_and_resize)(
-            x, box, sizes, axis=axis, mode=mode, border=border, value=value
+            as_input(x), box, sizes, axis=axis, mode=mode, border=border, value=value
         )
         return result
     corners = box if isinstance(box, Value) else graph.constant(np.asarray(box, np.float32))

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _trees
-from ._apply import as_number, graph_of
+from ._apply import as_number, as_value, graph_of
 from ._arrays import as_dtype, as_input, is_array
 from ._fuse import Fused, fuse
 from ._types import Array, Box, Integers, Modes, Number, Shape, as_integers, is_listed, shape_of
@@ -112,11 +112,12 @@ class _Declared:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Value | tuple[Value, ...]:
         leaves: list[Any] = []
-        form = _trees.flatten((args, kwargs), lambda thing: isinstance(thing, Value), leaves)
+        form = _trees.flatten((args, kwargs), is_array, leaves)
         graph = graph_of(leaves)
         name = getattr(self.function, "__name__", type(self.function).__name__)
         if graph is None:
             raise TypeError(f"the kernel {name} needs an array")
+        leaves = [as_value(graph, leaf) for leaf in leaves]
         x = leaves[0]
         window = _on_last_axes(self.window, x.ndim, (0, 0), "window")
         scale = _on_last_axes(self.scale, x.ndim, 1, "scale")
@@ -155,7 +156,7 @@ class _Declared:
         if value.ndim != first.ndim or any(offsets and a != b for offsets, a, b in extents):
             raise ValueError(
                 f"the inputs {first!r} and {value!r} of the kernel {tiles.name} may differ only on "
-                "whole axes; let the function refer to a constant, rather than pass it"
+                "whole axes; give the function other arrays through a closure"
             )
         window = [span and (1, span[0], span[1] - span[0] + 1) for span in self.window]
         return window, self.border, self.value

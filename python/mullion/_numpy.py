@@ -4,7 +4,7 @@ import builtins
 import itertools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,14 +21,14 @@ from ._value import Value
 __all__ = [
     "absolute", "all", "amax", "amin", "any", "arctan", "arctan2", "argmax", "argmin", "around",
     "astype", "bitwise_and", "bitwise_or", "bitwise_xor", "broadcast_to", "clip", "concat",
-    "concatenate", "cumsum", "diff", "divide", "equal", "expand_dims", "flip", "floor_divide",
-    "full_like", "greater", "greater_equal", "histogram", "hypot", "invert", "isfinite", "isinf",
-    "isnan", "left_shift", "less", "less_equal", "log2", "log10", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "max", "maximum", "mean", "min", "minimum", "moveaxis", "multiply",
-    "negative", "not_equal", "ones_like", "pad", "power", "ravel", "reciprocal", "remainder",
-    "repeat", "right_shift", "rint", "roll", "sign", "split", "square", "squeeze", "stack", "std",
-    "subtract", "sum", "swapaxes", "take", "transpose", "true_divide", "trunc", "var", "where",
-    "zeros_like",
+    "concatenate", "cumsum", "diff", "divide", "dstack", "equal", "expand_dims", "flip", "fliplr",
+    "flipud", "floor_divide", "full_like", "greater", "greater_equal", "histogram", "hstack",
+    "hypot", "invert", "isfinite", "isinf", "isnan", "left_shift", "less", "less_equal", "log2",
+    "log10", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "max", "maximum",
+    "mean", "min", "minimum", "moveaxis", "multiply", "negative", "not_equal", "ones_like", "pad",
+    "power", "ravel", "reciprocal", "remainder", "repeat", "right_shift", "rint", "roll", "rot90",
+    "sign", "split", "square", "squeeze", "stack", "std", "subtract", "sum", "swapaxes", "take",
+    "tile", "transpose", "true_divide", "trunc", "var", "vstack", "where", "zeros_like",
 ]
 # fmt: on
 
@@ -87,8 +87,16 @@ def logical_not(x: Operand) -> Value:
     return ops.not_(_truth(x))
 
 
-def clip(x: Operand, min: Operand | None = None, max: Operand | None = None) -> Value:
-    """minimum(maximum(x, min), max). A bound that is None is open."""
+def clip(
+    x: Operand,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    *,
+    a_min: Operand | None = None,
+    a_max: Operand | None = None,
+) -> Value:
+    """minimum(maximum(x, min), max). A bound that is None is open. NumPy has two names for each."""
+    min, max = a_min if min is None else min, a_max if max is None else max
     result: Value = _array(x)
     if result.dtype.kind in "iu":  # As in NumPy, an integer beyond the type's range bounds nothing.
         limits = np.iinfo(result.dtype)
@@ -310,6 +318,18 @@ def histogram(x: Operand, bins: int, range: tuple[float, float] | None = None) -
     return Value(x.graph, x.graph._native.histogram(x._native, operator.index(bins), low, high))
 
 
+def matmul(a: Operand, b: Operand) -> Value:
+    """a @ b. With a vector, as in `rgb @ weights`, it is a sum of products, which fuses."""
+    left, right = _array(a), _array(b)
+    if builtins.min(left.ndim, right.ndim) != 1:
+        return ops.matmul(*_alike([left, right]))
+    axis = -1 if right.ndim == 1 else -2
+    if left.shape[-1] != right.shape[axis]:
+        raise ValueError(f"matmul: the shapes {left.shape} and {right.shape} do not fit")
+    products = ops.mul(left if right.ndim == 1 else expand_dims(left, 1), right)
+    return sum(products, axis, products.dtype)
+
+
 # Movement
 
 
@@ -358,6 +378,23 @@ def flip(x: Operand, axis: Integers | None = None) -> Value:
     """Reverses these axes, or all."""
     axes = _axes(_array(x), axis)
     return ops.slice(x, [None] * len(axes), [None] * len(axes), [-1] * len(axes), axes)
+
+
+def flipud(x: Operand) -> Value:
+    """Reverses the first axis."""
+    return flip(x, 0)
+
+
+def fliplr(x: Operand) -> Value:
+    """Reverses the second axis."""
+    return flip(x, 1)
+
+
+def rot90(x: Operand, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Value:
+    """Turns it `k` quarters, from the first of the axes towards the second."""
+    first, second = _axes(_array(x), axes)
+    flipped = flip(x, [[], [second], [first, second], [first]][k % 4])
+    return swapaxes(flipped, first, second) if k % 2 else flipped
 
 
 def roll(x: Operand, shift: Integers, axis: Integers | None = None) -> Value:
@@ -414,6 +451,49 @@ def stack(parts: Sequence[Operand], axis: int = 0) -> Value:
     return ops.stack(_alike(parts), axis)
 
 
+def _ranked(parts: Sequence[Operand], at_least: Callable[[Any], Any]) -> list[Value]:
+    return [ops.reshape(part, at_least(_like(part)).shape) for part in parts]
+
+
+def vstack(parts: Sequence[Operand]) -> Value:
+    """Joins arrays along the first axis. A vector is a row."""
+    return concat(_ranked(parts, np.atleast_2d), 0)
+
+
+def hstack(parts: Sequence[Operand]) -> Value:
+    """Joins arrays along the second axis, and vectors end to end."""
+    ranked = _ranked(parts, np.atleast_1d)
+    return concat(ranked, int(builtins.any(part.ndim > 1 for part in ranked)))
+
+
+def dstack(parts: Sequence[Operand]) -> Value:
+    """Joins arrays along the third axis, as planes become an image's channels."""
+    return concat(_ranked(parts, np.atleast_3d), 2)
+
+
+def _spread(x: Any, axis: int, count: int, each: bool) -> Value:
+    """Repeats each element along an axis, or all of them."""
+    before, extent, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    pair = (extent, count) if each else (count, extent)
+    spread = ops.broadcast(expand_dims(x, axis + each), (*before, *pair, *after))
+    return ops.reshape(spread, (*before, count * extent, *after))
+
+
+def tile(x: Operand, reps: Integers) -> Value:
+    """Repeats the whole array along its last axes."""
+    counts, shape = as_integers(reps), _array(x).shape
+    result = ops.reshape(x, (1,) * (len(counts) - len(shape)) + shape)
+    for axis, count in enumerate(counts, result.ndim - len(counts)):
+        result = result if count == 1 else _spread(result, axis, count, each=False)
+    return result
+
+
+def repeat(x: Operand, repeats: int, axis: int | None = None) -> Value:
+    """Repeats each element the same number of times."""
+    source = ravel(x) if axis is None else _array(x)
+    return _spread(source, _axes(source, axis or 0)[0], operator.index(repeats), each=True)
+
+
 def split(x: Operand, indices_or_sections: Integers, axis: int = 0) -> list[Value]:
     """Cuts an axis into this many equal parts, or at these indices."""
     cuts = as_integers(indices_or_sections)
@@ -423,21 +503,12 @@ def split(x: Operand, indices_or_sections: Integers, axis: int = 0) -> list[Valu
     return [ops.slice(x, [start], [end], axes=axis) for start, end in spans]
 
 
-def repeat(x: Operand, repeats: int, axis: int | None = None) -> Value:
-    """Repeats each element the same number of times."""
-    source = ravel(x) if axis is None else _array(x)
-    (along,) = _axes(source, axis or 0)
-    before, extent, after = source.shape[:along], source.shape[along], source.shape[along + 1 :]
-    spread = ops.broadcast(expand_dims(source, along + 1), (*before, extent, repeats, *after))
-    return ops.reshape(spread, (*before, extent * repeats, *after))
-
-
 def diff(x: Operand, n: int = 1, axis: int = -1) -> Value:
     """The differences of neighbours, taken `n` times."""
     if n < 0:
         raise ValueError(f"the order of a difference cannot be {n}")
     result: Value = _array(x)
-    for _ in range(n):
+    for _ in range(builtins.min(n, result.shape[normalize_axis_index(axis, result.ndim)])):
         later, earlier = (ops.slice(result, [a], [b], axes=axis) for a, b in [(1, None), (0, -1)])
         result = later != earlier if result.dtype == bool else later - earlier
     return result

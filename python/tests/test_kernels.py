@@ -56,6 +56,7 @@ def test_several_inputs_and_results(floats, image):
     total, positive = both(floats, image, np.float32(2))
     assert_same(total, floats * 2 + image)
     assert_same(positive, floats > 0)
+    assert_same(ml.fuse(lambda x: both(x, image, 2)[0])(floats), total)
 
 
 def test_a_kernel_may_scale_and_change_its_channels(rng):

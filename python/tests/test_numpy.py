@@ -9,6 +9,10 @@ import mullion as ml
 TABLE = np.arange(256, dtype=np.int16) ** 2 // 300
 
 EXACT = """
+np.flipud(f); np.fliplr(f); np.rot90(f); np.rot90(f, 2); np.rot90(f, -1, (2, 0)); np.rot90(f, 4)
+np.vstack([f, g]); np.vstack([f[0, 0], g[0]]); np.hstack([f, g]); np.hstack([f[0, 0], g[1, 1]])
+np.dstack([f[0], g[0]]); np.tile(f, 2); np.tile(u[0], (2, 1, 3)); np.clip(f, a_min=0, a_max=1)
+i @ i[0, 0]
 f + g; 2 - f; f * 0.1; 1 / f; -f; +f; abs(f); f ** 2; f[0] - g[..., :1]; f * (g > 0); f - u
 f * np.float32(3); f * np.float64(0.1); np.float32(2) / f; np.arange(6, dtype=np.float32) * f
 i + [1, 2, 3, 4, 5, 6]; u + 200; u - i; i * i; i // 7; i % -5; 100 // (u | 1); u << 2; i >> 3
@@ -40,6 +44,7 @@ f.take([0, 100]); sum(f); f * len(f) + f.ndim + f.size + np.shape(f)[1]
 """
 
 CLOSE = """
+f @ g[0, 0]; f[0, :, 0] @ g; f[0, 0] @ g[0, 0]; u @ np.float32([1, 2, 3, 4, 5, 6])
 np.exp(f); np.log(abs(f)); np.log2(abs(f)); np.log10(abs(f)); np.tanh(f); np.sin(f); np.cos(f)
 np.arctan2(f, g); np.arctan(f); np.hypot(f, g); np.hypot(f, 2); abs(f) ** g; 2 ** f; abs(f) ** 0.4
 f.sum(); f.mean((0, 1)); u.mean(); f.std(); f.var(1, ddof=1); u.std(axis=0, keepdims=True)

@@ -113,6 +113,20 @@ def test_workers_start_while_the_parent_plans_and_runs(script, method, tasks):
     assert script(with_workers(text)) == f"True {tasks}"
 
 
+def test_a_child_may_start_threads_if_its_parent_only_planned(script):
+    program = """
+    import multiprocessing
+    peaks = ml.fuse(lambda x: ml.pool(x, "max", 3, "edge").sum(), threads=2)
+    x = np.ones((2000, 2000))
+    peaks.plan(x)
+    def work(_):
+        return float(peaks(x))
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        print(set(pool.map(work, range(8))))
+    """
+    assert script(program) == "{4000000.0}"
+
+
 @pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="needs PyTorch")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_data_loaders_workers(script, method):
