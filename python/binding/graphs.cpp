@@ -8,6 +8,7 @@
 #include "mullion/interop/onnx.h"
 #include "mullion/interop/schedule_file.h"
 #include "mullion/kernels/detail/op.h"
+#include "mullion/kernels/iterate.h"
 #include "mullion/kernels/sampling.h"
 #include "mullion/windows/apply.h"
 #include "python/binding/arrays.h"
@@ -109,6 +110,27 @@ Values add_kernel(SharedGraph& self, const Values& inputs, nb::handle function, 
   };
   self.edit();
   return mullion::apply(std::move(kernel), inputs, {});
+}
+
+// `body` takes a list of values and returns one. `until`, if it is not None, takes two and returns
+// a value, and then the last result is the number of steps.
+Values add_loop(SharedGraph& self, const Values& state, nb::handle count, nb::handle body,
+                nb::handle until, std::int64_t every) {
+  const detail::LoopFunction<Values> step = [&](const Values& before) {
+    Values after = nb::cast<Values>(call(body, nb::make_tuple(before)));
+    self.edit();
+    return after;
+  };
+  const detail::LoopCondition<Values> done = [&](const Values& before, const Values& after) {
+    Value holds = nb::cast<Value>(call(until, nb::make_tuple(before, after)));
+    self.edit();
+    return holds;
+  };
+  const auto steps = nb::isinstance<Value>(count) ? detail::TensorOrNumber(nb::cast<Value>(count))
+                                                  : detail::TensorOrNumber(to_scalar(count));
+  auto made = detail::apply_iterate(state, steps, step, until.is_none() ? nullptr : &done, every);
+  if (!until.is_none()) made.state.push_back(made.steps);
+  return made.state;
 }
 
 // The functions of C++ that are made of several ops, so that both languages build the same graph.
@@ -239,6 +261,7 @@ void bind_graphs(nb::module_& module) {
            })
       .def("apply", add_named_op)
       .def("kernel", add_kernel)
+      .def("iterate", add_loop, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("inputs", [](const SharedGraph& self) { return self.graph.inputs(); })
       .def("outputs", [](const SharedGraph& self) { return self.graph.outputs(); })
       .def("values", [](const SharedGraph& self) { return self.graph.values(); })

@@ -17,13 +17,18 @@ namespace {
 // them it visits the interpreter about ten times a second.
 class SignalWatch final : public Observer {
  public:
-  void tile_begin(int /*step*/, int /*worker*/, std::int64_t /*tile*/) override {
+  void tile_begin(int /*step*/, int /*worker*/, std::int64_t /*tile*/) override { look(); }
+  void loop_progress(int /*step*/, std::int64_t /*done*/, std::int64_t /*count*/) override {
+    look();
+  }
+
+ private:
+  void look() {
     if (std::this_thread::get_id() != caller_ || milliseconds() - last_ < 100) return;
     check_signals();
     last_ = milliseconds();
   }
 
- private:
   static std::int64_t milliseconds() {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);

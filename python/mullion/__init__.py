@@ -15,6 +15,7 @@ from ._compound import apply_onnx, crop_and_resize, warp
 from ._fuse import Fused, fuse
 from ._graph import Graph, load_graph, load_onnx, parse_graph
 from ._kernel import kernel
+from ._loops import iterate, iterate_until
 from ._native import KernelFault
 from ._numpy import *  # noqa: F403
 from ._plan import Plan, TensorPlan, plan
@@ -42,6 +43,8 @@ __all__ = [
     "apply_onnx",
     "crop_and_resize",
     "fuse",
+    "iterate",
+    "iterate_until",
     "kernel",
     "load_graph",
     "load_onnx",
