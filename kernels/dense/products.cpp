@@ -401,6 +401,8 @@ ProductLoops pick_depthwise_loops(std::int64_t taps, std::int64_t stride) {
   if (taps == 3 && stride == 1) return {depthwise_block<3, 1>, lanes<float>, vectors, 3};
   if (taps == 3 && stride == 2) return {depthwise_block<3, 2>, lanes<float>, vectors, 3};
   if (taps == 5 && stride == 1) return {depthwise_block<5, 1>, lanes<float>, vectors, 5};
+  if (taps == 5 && stride == 2) return {depthwise_block<5, 2>, lanes<float>, vectors, 5};
+  if (taps == 7 && stride == 1) return {depthwise_block<7, 1>, lanes<float>, vectors, 7};
   return {depthwise_block<1, 1>, lanes<float>, vectors, 1};
 }
 

@@ -80,8 +80,14 @@ TEST(Conv, KeepsGroupsApart) {
 }
 
 TEST(Conv, IsDepthwiseWithAnyKernelAndNumberOfChannels) {
-  for (const auto& [channels, size, stride] : std::vector<std::array<std::int64_t, 3>>{
-           {1, 3, 1}, {19, 3, 1}, {19, 3, 2}, {135, 3, 2}, {17, 5, 1}, {5, 5, 2}, {18, 7, 1}}) {
+  for (const auto& [channels, size, stride] : std::vector<std::array<std::int64_t, 3>>{{1, 3, 1},
+                                                                                       {19, 3, 1},
+                                                                                       {19, 3, 2},
+                                                                                       {135, 3, 2},
+                                                                                       {17, 5, 1},
+                                                                                       {5, 5, 2},
+                                                                                       {18, 7, 1},
+                                                                                       {6, 4, 3}}) {
     expect_reference({"conv",
                       {{"groups", channels},
                        {"pads", pads_of({{2, 2}, {1, 2}})},
