@@ -88,11 +88,22 @@ Shape read_tile(const Json& object) {
   return tile;
 }
 
+// "y#channels_last" and the like are twins of "y" that the planner makes, and checks.
+void expect_listed_tensor(const Graph& graph, std::string_view name) {
+  try {
+    graph.value(name);
+  } catch (const Error&) {
+    const std::size_t mark = name.rfind('#');
+    if (mark == name.npos) throw;
+    graph.value(name.substr(0, mark));
+  }
+}
+
 GroupSchedule read_group(const Json& spec, const Graph& graph) {
   spec.expect_fields("a group", {"tensor", "tile", "slide", "streaming", "threads"});
   GroupSchedule group = {.tensor = std::string(spec.get("tensor").string("\"tensor\"")),
                          .tile = read_tile(spec)};
-  spec.blame([&] { graph.value(group.tensor); });
+  spec.blame([&] { expect_listed_tensor(graph, group.tensor); });
   if (const auto slide = spec.find("slide")) group.slide = slide->flag("\"slide\"");
   if (const auto stream = spec.find("streaming")) group.streaming = stream->flag("\"streaming\"");
   if (const auto threads = spec.find("threads")) {

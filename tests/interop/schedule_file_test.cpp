@@ -21,6 +21,13 @@ Schedule sample_schedule() {
 
 std::string sample_schedule_json() { return to_json(sample_schedule(), parse_graph(tuned_graph)); }
 
+TEST(ScheduleFile, MayListThePlannersTwinOfATensor) {
+  const Graph graph = parse_graph(tuned_graph);
+  const Schedule twin = {.groups = {{"real#channels_last"}}};
+  EXPECT_EQ(parse_schedule(to_json(twin, graph), graph), twin);
+  EXPECT_THROW(parse_schedule(to_json({.groups = {{"other#2"}}}, graph), graph), Error);
+}
+
 TEST(ScheduleFile, WhatIsSavedLoads) {
   const Graph graph = parse_graph(tuned_graph);
   const Folder folder;
