@@ -12,10 +12,13 @@ constexpr double file_call_ns = 600;
 constexpr double kept_byte_ns = 0.05;
 constexpr double part_step_ns = 3000;  // Tracing a step, and recording its tiles.
 
-// A file is taken to be row-major, unless it has blocks, each of which is then moved whole.
+// A file is taken to be row-major, unless blocks divide an axis. Each block is moved whole.
 double transfer_ns(const PlanData& plan, const Channel& channel, Box box) {
   if (channel.kind == Channel::Kind::memory || is_empty(box)) return 0;
-  const bool has_blocks = std::any_of(channel.block.begin(), channel.block.end(), std::identity());
+  bool has_blocks = false;
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    has_blocks |= channel.block[axis] > 0 && channel.block[axis] < channel.box[axis].extent();
+  }
   double calls = 1;
   bool contiguous = true;
   for (int axis = box.rank() - 1; axis >= 0 && !channel.forwards; --axis) {
