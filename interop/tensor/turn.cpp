@@ -1,5 +1,6 @@
 #include "mullion/interop/tensor/turn.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -49,10 +50,9 @@ class TurnedSource final : public Source {
       : stored_(std::move(stored)), stored_format_(stored_->format()), turn_(turn) {}
 
   StreamFormat format() const override {
-    const Shape& block = stored_format_.block;
     return {.type = stored_format_.type,
             .shape = turned_shape(stored_format_.shape, turn_),
-            .block = block.rank() > 0 ? turned_shape(block, turn_) : block,
+            .block = turned_shape(stored_block(), turn_),
             .memory_bytes = stored_format_.memory_bytes + buffer_bytes};
   }
 
@@ -74,6 +74,21 @@ class TurnedSource final : public Source {
 
  private:
   static constexpr std::int64_t buffer_bytes = std::int64_t{512} << 10;
+
+  // A source without blocks is taken to be row-major. So where the axes are in another order, the
+  // short runs that are worth a read stand in for blocks.
+  Shape stored_block() const {
+    constexpr std::int64_t run_bytes = 1024;
+    const Shape& shape = stored_format_.shape;
+    Shape block = stored_format_.block;
+    if (std::ranges::is_sorted(turn_, {}, &TurnedAxis::stored)) return block;
+    std::int64_t room = run_bytes / size_of(stored_format_.type.dtype);
+    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+      if (block[axis] == 0) block[axis] = std::clamp<std::int64_t>(room, 1, shape[axis]);
+      room /= shape[axis];
+    }
+    return block;
+  }
 
   // From stored indices to turned ones, or back.
   Interval along(TurnedAxis axis, Interval span) const {

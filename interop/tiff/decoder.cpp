@@ -39,10 +39,11 @@ class PageReader {
       format.memory_bytes += array_buffer_bytes;
       return format;
     }
-    format.forwards = decodes_by_rows(page_);
-    format.block = {format.forwards ? 0 : page_.chunk_height, page_.chunk_width, channels_.count()};
+    const bool by_chunks = row_access(page_) == RowAccess::by_chunks;
+    format.forwards = row_access(page_) == RowAccess::forwards;
+    format.block = {by_chunks ? page_.chunk_height : 0, page_.chunk_width, channels_.count()};
     format.memory_bytes = checked_add(format.memory_bytes, tiff_rows_bytes(file_, page_, largest));
-    if (!format.forwards) {
+    if (by_chunks) {
       expect_holdable(page_.chunk_height, page_.chunk_width, ", as each of its tiles must be");
     }
     return format;

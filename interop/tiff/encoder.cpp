@@ -45,7 +45,7 @@ class TiffEncoder final : public Encoder {
 
   // libtiff ends a page before it starts the next, but takes the tiles of one in any order.
   StreamFormat format() const override {
-    constexpr std::int64_t codec_state = std::int64_t{3} << 20;  // That of zstd, the largest.
+    const std::int64_t codec_state = options_.compression == Compression::zstd ? 4 << 20 : 1 << 20;
     StreamFormat format = {encoding_.dtype, encoding_.shape, has_pages_ || !is_tiled()};
     format.memory_bytes = 24 * chunks_in_page() + (is_tiled() ? chunk_bytes() : 0) +
                           (is_compressed() ? 3 * chunk_bytes() + codec_state : 0);
@@ -166,6 +166,8 @@ class TiffEncoder final : public Encoder {
     const Compression compression = options_.compression;
     tiff.set(TIFFTAG_COMPRESSION, tiff_compressions[static_cast<int>(compression)]);
     if (compression == Compression::none || compression == Compression::packbits) return;
+    // zstd's own default. libtiff's is 9, which takes four times the memory.
+    if (compression == Compression::zstd) tiff.set(TIFFTAG_ZSTD_LEVEL, 3);
     if (compression == Compression::jpeg) {
       tiff.set(TIFFTAG_JPEGQUALITY, options_.quality);
       if (channels_ == 1) return;

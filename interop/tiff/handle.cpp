@@ -11,13 +11,15 @@
 namespace mullion::detail {
 namespace {
 
-// The JPEG and fax decoders only warn where they fill in what is missing.
+// The JPEG and fax decoders only warn where they fill in what is missing, and libtiff only warns of
+// a list of pages that loops.
 bool warns_of_loss(std::string_view module, std::string_view message) {
   if (module == "JPEGLib" || module == "LibJpeg") {
     return message.starts_with("Premature") || message.find("premature") != message.npos ||
            message.find("bad ") != message.npos || message.find("instead of") != message.npos;
   }
-  return module.starts_with("Fax") || message.starts_with("Improper JPEG strip");
+  return module.starts_with("Fax") || message.find("looping") != message.npos ||
+         message.starts_with("Improper JPEG strip");
 }
 
 }  // namespace

@@ -5,17 +5,21 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/memory.h"
+#include "mullion/interop/io/array_file.h"
 
 namespace mullion::detail {
 namespace {
 
 constexpr std::int64_t largest_whole_strip = std::int64_t{1} << 20;
-// A fault may map a whole huge page of the file.
-constexpr std::int64_t mapped_window_bytes = std::int64_t{5} << 19;
+// A mapping is let go after this many decoded bytes. They may lie across two huge pages of the
+// file, which a fault maps whole.
+constexpr std::int64_t release_bytes = std::int64_t{256} << 10;
+constexpr std::int64_t mapped_window_bytes = std::int64_t{4} << 20;
 
 class ChunkRows final : public TiffRows {
  public:
@@ -65,6 +69,34 @@ class ChunkRows final : public TiffRows {
   std::int64_t row_bytes_ = 0;
 };
 
+// A large strip that is not compressed needs no decoder.
+class StoredRows final : public TiffRows {
+ public:
+  StoredRows(const InputFile& file, TiffHandle& tiff, const TiffPage& page, int plane)
+      : file_(file), tiff_(tiff), page_(page), plane_(plane), buffer_(page.row_bytes()) {}
+
+  const std::byte* row(std::int64_t y, std::int64_t /*left*/) override {
+    if (y == std::exchange(held_, y)) return buffer_.data();
+    const std::int64_t size = std::ssize(buffer_);
+    const auto start = TIFFGetStrileOffset(tiff_.get(), page_.chunk_at(plane_, y, 0));
+    file_.read(static_cast<std::int64_t>(start) + y % page_.chunk_height * size, buffer_.data(),
+               size);
+    if (TIFFIsByteSwapped(tiff_.get()) && page_.pixels.bits % 8 == 0) {
+      const DType dtype = sample_type(page_.pixels);
+      swap_bytes(AnyView(buffer_.data(), dtype, {size / size_of(dtype)}));
+    }
+    return buffer_.data();
+  }
+
+ private:
+  const InputFile& file_;
+  TiffHandle& tiff_;
+  TiffPage page_;
+  int plane_;
+  std::vector<std::byte> buffer_;
+  std::int64_t held_ = -1;
+};
+
 // libtiff would read all of a stored strip into memory before it decodes a row. So it is given a
 // mapping of the file instead, whose pages are let go as it moves on. Each plane has a decoder, and
 // so a handle, of its own.
@@ -84,7 +116,7 @@ class StripRows final : public TiffRows {
     if (y + 1 < next_ || next_ < top) next_ = top;
     for (; next_ <= y; ++next_) {
       tiff_.check_pixels(TIFFReadScanline(tiff_.get(), buffer_.data(), next_, plane_) == 1);
-      if (mapping_ && (since_release_ += std::ssize(buffer_)) >= mapped_window_bytes / 10) {
+      if (mapping_ && (since_release_ += std::ssize(buffer_)) >= release_bytes) {
         ::madvise(mapping_.get(), file_size_, MADV_DONTNEED);
         since_release_ = 0;
       }
@@ -128,27 +160,35 @@ std::optional<std::int64_t> codec_window(const TiffPage& page) {
 
 }  // namespace
 
-bool decodes_by_rows(const TiffPage& page) {
-  return !page.tiled && !page.needs_rgba && page.chunk_bytes() > largest_whole_strip &&
-         codec_window(page).has_value();
+RowAccess row_access(const TiffPage& page) {
+  if (page.tiled || page.needs_rgba || page.chunk_bytes() <= largest_whole_strip ||
+      !codec_window(page)) {
+    return RowAccess::by_chunks;
+  }
+  const bool stored = page.compression == COMPRESSION_NONE && !page.reversed_bits;
+  return stored ? RowAccess::any_row : RowAccess::forwards;
 }
 
 std::int64_t tiff_rows_bytes(const InputFile& file, const TiffPage& page, std::int64_t largest) {
   constexpr std::int64_t codec_state = std::int64_t{256} << 10;
   const std::int64_t codec =
       checked_add(codec_state, codec_window(page).value_or(page.chunk_bytes()));
-  if (!decodes_by_rows(page)) {
+  if (row_access(page) == RowAccess::any_row) return checked_mul(page.planes(), page.row_bytes());
+  if (row_access(page) == RowAccess::by_chunks) {
     const std::int64_t buffers = checked_mul(page.chunk_bytes(), page.planes() + page.needs_rgba);
     return checked_add(checked_add(buffers, largest), codec);
   }
-  const bool in_place = largest > mapped_window_bytes && !page.reversed_bits && file.map();
-  const std::int64_t stored = in_place ? mapped_window_bytes : 2 * largest;
+  // Otherwise libtiff makes a copy, for which it may touch as much of the mapping.
+  const bool in_place = !page.reversed_bits && file.map();
+  const std::int64_t stored = in_place ? std::min(mapped_window_bytes, file.size()) : 2 * largest;
   return checked_mul(page.planes(), page.row_bytes() + stored + codec);
 }
 
 std::unique_ptr<TiffRows> tiff_rows(const InputFile& file, TiffHandle& tiff, const TiffPage& page,
                                     int plane) {
-  if (!decodes_by_rows(page)) return std::make_unique<ChunkRows>(tiff, page, plane);
+  const RowAccess access = row_access(page);
+  if (access == RowAccess::by_chunks) return std::make_unique<ChunkRows>(tiff, page, plane);
+  if (access == RowAccess::any_row) return std::make_unique<StoredRows>(file, tiff, page, plane);
   return std::make_unique<StripRows>(file, TIFFCurrentDirOffset(tiff.get()), plane);
 }
 

@@ -17,8 +17,13 @@ class TiffRows {
   virtual const std::byte* row(std::int64_t y, std::int64_t left) = 0;
 };
 
-// Whether going back to an earlier row can mean decoding very many again.
-bool decodes_by_rows(const TiffPage& page);
+enum class RowAccess : std::uint8_t {
+  by_chunks,
+  any_row,
+  forwards,  // Going back means decoding a large strip again from its start.
+};
+RowAccess row_access(const TiffPage& page);
+
 // What the rows of all planes hold, if the largest chunk is stored in so many bytes.
 std::int64_t tiff_rows_bytes(const InputFile& file, const TiffPage& page, std::int64_t largest);
 // For the handle's current page, at which it must stay.

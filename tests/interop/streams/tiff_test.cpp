@@ -121,13 +121,16 @@ TEST_F(Tiff, ReadsBytesWhoseBitsAreReversed) {
 
 TEST_F(Tiff, AHugeStripIsDecodedByRows) {
   const Tensor image = noise(DType::f64, {600, 700, 2});  // Each plane is over 3 MiB.
+  write_page(path, image.view(), {.planar = true, .strip = 500}, "wb");
+  EXPECT_LT(FileSource(path).format().memory_bytes, 1 << 20);
+  EXPECT_TRUE(holds(path, image.view()));
   for (const TiffForm& form :
        {TiffForm{.compression = COMPRESSION_LZW, .strip = 600},
         {.compression = COMPRESSION_PACKBITS, .planar = true, .strip = 500}}) {
     write_page(path, image.view(), form);
     FileSource source(path);
     EXPECT_TRUE(source.format().forwards);
-    EXPECT_LT(source.format().memory_bytes, form.planar ? 7 << 20 : 3 << 20);
+    EXPECT_LT(source.format().memory_bytes, form.planar ? 10 << 20 : 5 << 20);
     EXPECT_TRUE(gives(source, image.view()));
   }
   // As a page of a volume, it must also go back.
