@@ -4,7 +4,7 @@
 
 #include "mullion/core/detail/element_bits.h"
 #include "mullion/core/tensor.h"
-#include "mullion/interop/graph_file.h"
+#include "mullion/interop/graph/open_extents.h"
 #include "mullion/interop/io/file_bytes.h"
 #include "mullion/interop/json/document.h"
 #include "mullion/kernels/detail/lookup.h"
@@ -107,6 +107,9 @@ Attribute read_attribute(const Json& value, std::string_view field) {
 
 class GraphReader {
  public:
+  explicit GraphReader(ShapesByName shapes = {}, ShapeFinder find_shape = {})
+      : shapes_(std::move(shapes)), find_shape_(std::move(find_shape)) {}
+
   Graph read(const Json& root) {
     root.expect_version("a graph file");
     root.expect_fields("a graph file", {"version", "inputs", "constants", "ops", "outputs"});
@@ -117,6 +120,7 @@ class GraphReader {
  private:
   Graph read_lists(const Json& root) {
     for (const Json& spec : optional_list(root, "inputs")) add_input(spec);
+    expect_inputs_named(shapes_, graph_);
     for (const Json& spec : optional_list(root, "constants")) add_constant(spec);
     ops_ = optional_list(root, "ops");
     tensors_.reserve(tensors_.size() + ops_.size());
@@ -177,7 +181,7 @@ class GraphReader {
     Named& named = declare(spec.get("name"));
     const std::string name(spec.get("name").string(""));
     const Type type = read_type(spec);
-    const Shape shape = spec.get("shape").integers("the shape of " + quote(name));
+    const Shape shape = input_shape(spec.get("shape"), name, type, shapes_, find_shape_);
     InputOptions options;
     if (const auto valid = spec.find("valid")) options.valid = read_valid_box(*valid);
     if (const auto donate = spec.find("donate")) options.donate = donate->flag("\"donate\"");
@@ -271,6 +275,8 @@ class GraphReader {
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs_.of(index)[i]->value = results[i];
   }
 
+  ShapesByName shapes_;
+  ShapeFinder find_shape_;
   Graph graph_;
   std::vector<Json> ops_;
   std::unordered_map<std::string_view, Named> tensors_;
@@ -283,13 +289,24 @@ class GraphReader {
 
 namespace mullion {
 
-Graph parse_graph(std::string_view json) {
-  const detail::JsonDocument document(json);
-  return detail::GraphReader().read(document.root());
+Graph detail::load_graph(const std::filesystem::path& path, const ShapesByName& shapes,
+                         const ShapeFinder& find) {
+  return with_path(path, [&] {
+    const FileBytes file = read_json_file(path);
+    return GraphReader(shapes, find).read(JsonDocument(file.bytes).root());
+  });
 }
 
-Graph load_graph(const std::filesystem::path& path) {
-  return detail::with_path(path, [&] { return parse_graph(detail::read_json_file(path).bytes); });
+Graph load_graph(const std::filesystem::path& path, const std::map<std::string, Shape>& shapes) {
+  return detail::load_graph(path, shapes, {});
 }
+
+Graph parse_graph(std::string_view json, const std::map<std::string, Shape>& shapes) {
+  return detail::GraphReader(shapes).read(detail::JsonDocument(json).root());
+}
+
+Graph load_graph(const std::filesystem::path& path) { return load_graph(path, {}); }
+
+Graph parse_graph(std::string_view json) { return parse_graph(json, {}); }
 
 }  // namespace mullion

@@ -205,5 +205,15 @@ TEST(GraphFile, ReadsALongChainWrittenBackwards) {
   EXPECT_EQ(graph.outputs()[0].shape(), Shape{2 + length});
 }
 
+TEST(GraphFile, ANullExtentTakesTheShapeThatIsGiven) {
+  constexpr const char* file = R"({"version": 1, "outputs": ["x"],
+      "inputs": [{"name": "x", "dtype": "u8", "shape": [null, 3]}]})";
+  EXPECT_EQ(parse_graph(file, {{"x", {7, 3}}}).outputs().at(0).shape(), (Shape{7, 3}));
+  EXPECT_TRUE(throws(ErrorCode::bad_file, {"line 2", "[?, 3]"}, [&] { parse_graph(file); }));
+  EXPECT_TRUE(throws(ErrorCode::bad_file, {"[?, 3]", "[7]"}, [&] {
+    parse_graph(file, {{"x", {7}}});
+  }));
+}
+
 }  // namespace
 }  // namespace mullion::test
