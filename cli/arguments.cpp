@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <array>
 
 #include "mullion/core/detail/choices.h"
@@ -30,10 +31,10 @@ CLI::App& add_command(CLI::App& app, Command which, const std::string& help, Arg
   command.callback([&args, which] { args.command = which; });
   command.add_option("GRAPH", args.graph, "A .json or .onnx file")->type_name("")->required();
   add_repeated(command, "--input", args.inputs, "NAME=FILE",
-               which == Command::run ? "An input, from a .npy, PNG or JPEG file"
-                                     : "An input that fixes a shape of an ONNX model");
+               which == Command::run ? "An input, from a .npy, PNG, JPEG or TIFF file"
+                                     : "An input, to take its shape from");
   add_repeated(command, "--shape", args.shapes, "NAME=A,B,...",
-               "The shape of an ONNX input that has symbolic extents");
+               "The shape of an input that has null or symbolic extents");
   command.add_option("--threads", args.threads, "By default, all that the process may use")
       ->type_name("N")
       ->check(CLI::Range(1, most_threads).description(""));
@@ -57,12 +58,31 @@ void add_seconds(CLI::App& command, Arguments& args, const std::string& help) {
   command.add_option_function<double>("--seconds", keep, help)->type_name("S");
 }
 
+void add_encoding(CLI::App& run, Arguments& args) {
+  run.add_option("--quality", args.quality, "Of JPEG outputs, from 1 to 100 (default 90)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100).description(""));
+  const std::vector<std::string> names = {"none", "lzw", "deflate", "zstd", "packbits", "jpeg"};
+  const auto keep = [&args, names](const std::string& name) {
+    args.compression = static_cast<int>(std::ranges::find(names, name) - names.begin());
+  };
+  run.add_option_function<std::string>("--compression", keep, "Of TIFF outputs (default none)")
+      ->type_name("none|lzw|deflate|zstd|packbits|jpeg")
+      ->transform(CLI::IsMember(names, CLI::ignore_case).description(""));
+  run.add_option("--tiff-tile", args.tiff_tile, "Write TIFF outputs in tiles of N x N, not strips")
+      ->type_name("N");
+}
+
 void add_commands(CLI::App& app, Arguments& args) {
   CLI::App& run = add_command(app, Command::run, "Run a graph on files", args);
   add_text(run, "--output-dir", args.output_dir, "DIR", "Each output goes to DIR/NAME.npy");
   add_repeated(run, "--output", args.outputs, "NAME=FILE",
-               "Send one output to a .npy or .png file");
+               "Send one output to a .npy, .png, .jpg or .tif file");
+  add_repeated(run, "--box", args.boxes, "NAME=LO:HI,...", "Compute only this box of an output");
+  add_text(run, "--memory", args.memory, "SIZE", "Stream the files within this much, such as 64M");
+  add_encoding(run, args);
   add_text(run, "--trace", args.trace, "FILE", "Write Chrome trace JSON, for Perfetto");
+  run.get_option("--trace")->excludes("--box", "--memory");
   run.add_flag("--checked", args.checked, "Test every kernel against its declared windows");
 
   CLI::App& plan = add_command(app, Command::plan, "Show how a graph would run", args);

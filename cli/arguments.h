@@ -16,8 +16,10 @@ struct Arguments {
   std::vector<std::string> inputs;     // NAME=FILE
   std::vector<std::string> outputs;    // NAME=FILE
   std::vector<std::string> shapes;     // NAME=A,B,...
+  std::vector<std::string> boxes;      // NAME=LO:HI,...
   std::vector<std::string> schedules;  // Only bench takes more than one.
   std::optional<std::string> output_dir;
+  std::optional<std::string> memory;
   std::optional<std::string> tile;
   std::string codegen = "auto";
   std::optional<std::string> trace;
@@ -27,6 +29,9 @@ struct Arguments {
   std::string out;
   std::optional<double> seconds;
   int threads = 0;
+  int quality = 90;
+  int compression = 0;  // In the order of Compression.
+  std::int64_t tiff_tile = 0;
   bool upright = false;
   bool refuse_valid_nowhere = false;
   bool checked = false;
@@ -34,6 +39,8 @@ struct Arguments {
   bool breakdown = false;
   bool passes = false;
   bool code = false;
+
+  bool runs_in_parts() const { return memory || !boxes.empty(); }
 };
 
 // Nothing if it has printed the help or the version. Throws Error for a mistake.

@@ -6,6 +6,7 @@
 namespace mullion::cli {
 
 void run_command(const Arguments& args);
+void run_in_parts(const Arguments& args);  // What `run` does with --box or --memory.
 void plan_command(const Arguments& args);
 void bench_command(const Arguments& args);
 void tune_command(const Arguments& args);

@@ -7,10 +7,9 @@
 
 #include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
-#include "mullion/interop/graph_file.h"
+#include "mullion/interop/graph/open_extents.h"
 #include "mullion/interop/onnx/import.h"
 #include "mullion/interop/schedule_file.h"
-#include "mullion/interop/tensor/opened_tensor.h"
 #include "mullion/scheduler/run/threads.h"
 
 namespace mullion::cli {
@@ -55,13 +54,14 @@ std::unordered_set<std::string> names_of(const std::vector<Value>& values) {
   return names;
 }
 
-void expect_known(std::string_view kind, const Files& files, const std::vector<Value>& values) {
+void expect_known(std::string_view flag, std::string_view kind, const Files& files,
+                  const std::vector<Value>& values) {
   const std::unordered_set<std::string> names = names_of(values);
   for (const auto& [name, file] : files) {
     if (names.contains(name)) continue;
     std::vector<std::string_view> known(names.begin(), names.end());
     std::sort(known.begin(), known.end());
-    refuse("--", kind, ": the graph has no ", kind, " ", quote(name),
+    refuse(flag, ": the graph has no ", kind, " ", quote(name),
            detail::advice_among(name, known, detail::text(kind, "s")));
   }
 }
@@ -95,39 +95,62 @@ Schedule choose_schedule(const std::string& word, const Graph& graph) {
          detail::suggestion(word, names));
 }
 
+std::map<std::string, Shape> given_shapes(const Arguments& args) {
+  const auto is_shape = [](const std::string&, const std::string& list) {
+    return list.find('=') == std::string::npos;
+  };
+  std::map<std::string, Shape> shapes;
+  for (const auto& [name, list] : split_pairs("--shape", args.shapes, is_shape)) {
+    shapes[name] = parse_extents("--shape", list.native(), 0);
+  }
+  return shapes;
+}
+
+void read_graph_file(const Arguments& args, Job& job) {
+  const auto shape_of_file = [&](const std::string& name, const Type& type,
+                                 const detail::OpenExtents& extents) -> std::optional<Shape> {
+    if (!job.inputs.files().contains(name)) return std::nullopt;
+    return job.inputs.shape(name, {type, extents});
+  };
+  job.graph = detail::load_graph(args.graph, given_shapes(args), shape_of_file);
+}
+
 #ifdef MULLION_HAS_ONNX
-// In the form that the model declares, if the file has several: a grey image may have rank 2 or 3.
-Tensor load_model_input(const detail::importer::Model& model,
-                        const detail::importer::ModelPort& input, const fs::path& file,
-                        bool upright) {
+// A file is read in the form that the model declares, if it has several: a grey image may have rank
+// 2 or 3. Of one that is to be streamed, the import sees only the shape, unless it is small enough
+// to be the pads or the scales of a node.
+void offer_input(const Arguments& args, const detail::importer::Model& model,
+                 const detail::importer::ModelPort& input, Inputs& inputs, OnnxOptions& options) {
+  constexpr std::int64_t most_held_elements = 1 << 12;
   detail::Wanted wanted;
   if (input.dtype) wanted.type = *input.dtype;
   if (input.extents) wanted.extents = detail::importer::required_extents(model, input);
-  return with_input(input.name, [&] {
-    return detail::OpenedTensor(file, {upright}, detail::InputFile::Pipes::in_memory).load(wanted);
-  });
+  const Shape shape = inputs.shape(input.name, wanted);
+  if (args.runs_in_parts() && !input.has_default && volume(shape) > most_held_elements) {
+    options.values.erase(input.name);
+    options.shapes.try_emplace(input.name, shape);
+  } else {
+    options.values[input.name] = inputs.values(input.name, wanted);
+  }
 }
 
 // Takes from the job's inputs those that the import turns into constants.
 void import_model(const Arguments& args, Job& job) {
   OnnxOptions options;
-  const auto is_shape = [](const std::string&, const std::string& list) {
-    return list.find('=') == std::string::npos;
-  };
-  for (const auto& [name, list] : split_pairs("--shape", args.shapes, is_shape)) {
-    options.shapes[name] = parse_extents("--shape", list.native(), 0);
-  }
+  for (const auto& [name, shape] : given_shapes(args)) options.shapes[name] = shape;
+  const Files files = job.inputs.files();
+  // Those that stay empty are refused by the import, by name.
+  for (const auto& [name, file] : files) options.values[name] = {};
   const detail::importer::Model model = detail::importer::load_model(args.graph);
   for (const detail::importer::ModelPort& input : model.inputs) {
-    const auto file = job.inputs.find(input.name);
-    if (file == job.inputs.end() || !input.unsupported.empty()) continue;
-    job.loaded[input.name] = load_model_input(model, input, file->second, args.upright);
+    if (!files.contains(input.name) || !input.unsupported.empty()) continue;
+    offer_input(args, model, input, job.inputs, options);
   }
-  // The import refuses the others, by name.
-  for (const auto& [name, file] : job.inputs) options.values[name] = job.loaded[name].view();
   job.graph = detail::importer::lower_model(args.graph, model, options);
   const std::unordered_set<std::string> names = names_of(job.graph.inputs());
-  std::erase_if(job.inputs, [&](const auto& input) { return !names.contains(input.first); });
+  for (const auto& [name, file] : files) {
+    if (!names.contains(name)) job.inputs.forget(name);
+  }
 }
 #else
 void import_model(const Arguments& args, Job& /*job*/) {
@@ -150,15 +173,16 @@ std::vector<Schedule> choose_schedules(const Arguments& args, const Graph& graph
 }  // namespace
 
 Job load_job(const Arguments& args) {
-  Job job = {.inputs = input_files(args)};
+  using Pipes = detail::InputFile::Pipes;
+  Job job = {.inputs = {input_files(args),
+                        {args.upright},
+                        args.memory ? Pipes::on_disk : Pipes::in_memory}};
   if (detail::lower_case(fs::path(args.graph).extension().native()) == ".onnx") {
     import_model(args, job);
-  } else if (args.shapes.empty()) {
-    job.graph = load_graph(args.graph);
   } else {
-    refuse("--shape is for ONNX models; a graph file gives its own shapes");
+    read_graph_file(args, job);
   }
-  expect_known("input", job.inputs, job.graph.inputs());
+  expect_known("--input", "input", job.inputs.files(), job.graph.inputs());
   job.options = {.threads = args.threads > 0 ? args.threads : detail::default_threads(),
                  .layout = Layout::dense,
                  .checked = args.checked,
@@ -182,14 +206,13 @@ Files input_files(const Arguments& args) {
                      [](const std::string&, const std::string& file) { return path_exists(file); });
 }
 
-Files output_files(const Arguments& args, const Graph& graph) {
-  if (args.outputs.empty()) return {};
+Files by_output(std::string_view flag, const std::vector<std::string>& pairs, const Graph& graph) {
+  if (pairs.empty()) return {};
   const std::unordered_set<std::string> names = names_of(graph.outputs());
-  Files files = split_pairs("--output", args.outputs, [&](const std::string& name, const auto&) {
-    return names.contains(name);
-  });
-  expect_known("output", files, graph.outputs());
-  return files;
+  Files values = split_pairs(
+      flag, pairs, [&](const std::string& name, const auto&) { return names.contains(name); });
+  expect_known(flag, "output", values, graph.outputs());
+  return values;
 }
 
 }  // namespace mullion::cli

@@ -2,12 +2,11 @@
 // every output, and the trace, is written in full.
 #include <sys/resource.h>
 
-#include <cctype>
 #include <deque>
 
 #include "cli/commands.h"
-#include "cli/destinations.h"
 #include "cli/job.h"
+#include "cli/outputs.h"
 #include "cli/progress.h"
 #include "mullion/core/detail/memory.h"
 #include "mullion/interop/io/pending_file.h"
@@ -20,67 +19,17 @@
 namespace mullion::cli {
 namespace {
 
-std::string percent_encoded(std::string_view name) {
-  constexpr std::string_view hex = "0123456789ABCDEF";
-  std::string result;
-  for (const unsigned char byte : name) {
-    if (std::isalnum(byte) || byte == '.' || byte == '_' || byte == '~' || byte == '-') {
-      result += static_cast<char>(byte);
-    } else {
-      result += {'%', hex[byte >> 4], hex[byte & 15]};
-    }
-  }
-  return result;
-}
-
-std::vector<std::filesystem::path> output_paths(const Arguments& args, const Graph& graph) {
-  const Files chosen = output_files(args, graph);
-  std::vector<std::filesystem::path> paths;
-  for (const Value& output : graph.outputs()) {
-    if (const auto own = chosen.find(output.name()); own != chosen.end()) {
-      const detail::PendingSink trial(own->second, output.type(), output.shape(), {});
-      paths.push_back(own->second);
-    } else if (args.output_dir && !args.output_dir->empty()) {
-      paths.push_back(std::filesystem::path(*args.output_dir) /
-                      (percent_encoded(output.name()) + ".npy"));
-    } else {
-      detail::fail(ErrorCode::invalid_argument, "the output ", detail::quote(output.name()),
-                   " has nowhere to go; give --output-dir DIR, or --output NAME=FILE");
-    }
-  }
-  return paths;
-}
-
-Tensor load_input(Job& job, const Value& input, const TensorFileOptions& options) {
-  const auto file = job.inputs.find(input.name());
-  if (file == job.inputs.end()) {
-    detail::fail(ErrorCode::invalid_argument, "the input ", detail::quote(input.name()), " (",
-                 detail::describe(input.type(), input.shape()), ") needs --input NAME=FILE");
-  }
-  Tensor& loaded = job.loaded[input.name()];
-  if (loaded.view().data() && loaded.type() == input.type() && loaded.shape() == input.shape()) {
-    return std::move(loaded);
-  }
-  return with_input(input.name(), [&] {
-    return load_tensor(file->second, input.type(), input.shape(), options);
-  });
-}
-
 // Large .npy outputs are mapped files, which need no memory.
-double memory_needed(const Plan& plan, const std::vector<std::filesystem::path>& paths) {
+double memory_needed(const Plan& plan, const Outputs& outputs) {
   auto bytes = static_cast<double>(plan.workspace_bytes());
-  const std::vector<std::string> names = plan.outputs();
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const TensorPlan output = plan.tensor(names[i]);
-    const double size = detail::tensor_bytes(output);
-    if (size < detail::map_threshold || !detail::names_npy(paths[i])) {
-      bytes += size;
-    }
+  for (const OutputFile& file : outputs.files) {
+    const double size = detail::tensor_bytes(plan.tensor(file.name));
+    if (size < detail::map_threshold || !detail::names_npy(file.path)) bytes += size;
   }
   return bytes;
 }
 
-// Each large output holds a descriptor until it is finished.
+// Each large or streamed file holds a descriptor until it is finished.
 void allow_many_files() {
   rlimit limit = {};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -91,11 +40,11 @@ void allow_many_files() {
 // The memory of one run: the outputs' files, and each input in a form that the plan accepts.
 class RunMemory {
  public:
-  RunMemory(const Plan& plan, const std::vector<std::filesystem::path>& paths) {
-    const std::vector<std::string> names = plan.outputs();
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      const TensorPlan output = plan.tensor(names[i]);
-      const AnyView view = writers.emplace_back(paths[i], output.type, output.shape).view();
+  RunMemory(const Plan& plan, const Outputs& wanted) {
+    for (const OutputFile& file : wanted.files) {
+      const TensorPlan output = plan.tensor(file.name);
+      const AnyView view =
+          writers.emplace_back(file.path, file.type, file.shape, wanted.options).view();
       outputs.emplace_back(view);
       if (!output.base.empty()) heirs_.emplace(output.base, view);
     }
@@ -151,23 +100,20 @@ void write_results(const Arguments& args, RunMemory& memory, const std::optional
 }  // namespace
 
 void run_command(const Arguments& args) {
+  allow_many_files();
+  if (args.runs_in_parts()) return run_in_parts(args);
   Job job = load_job(args);
-  const std::vector<std::filesystem::path> paths = output_paths(args, job.graph);
-  Destinations destinations(args);
-  for (const std::filesystem::path& path : paths) destinations.claim(path);
-  if (args.trace) destinations.claim(*args.trace);
+  const Outputs outputs(args, job.graph);
   const std::vector<Value> inputs = job.graph.inputs();
   std::vector<Tensor> loaded;
   loaded.reserve(inputs.size());
-  for (const Value& input : inputs) loaded.push_back(load_input(job, input, {args.upright}));
+  for (const Value& input : inputs) loaded.push_back(job.inputs.load(input));
   const Plan planned = plan(job.graph, job.options);
   print_warnings(planned);
-  detail::expect_memory(memory_needed(planned, paths));
+  detail::expect_memory(memory_needed(planned, outputs));
 
-  if (args.output_dir && !args.output_dir->empty()) create_folder(*args.output_dir);
-  destinations.create_folders();
-  allow_many_files();
-  RunMemory memory(planned, paths);
+  outputs.create_folders();
+  RunMemory memory(planned, outputs);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     memory.bind(detail::GraphAccess::info(inputs[i]), loaded[i].view());
   }

@@ -1,9 +1,11 @@
 #include "cli/signals.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstring>
+#include <initializer_list>
 
 #include "mullion/interop/io/loose_ends.h"
 
@@ -23,15 +25,24 @@ volatile std::sig_atomic_t status_of_fault = 1;
   ::_exit(128 + number);  // The first process of a container survives its own signals.
 }
 
+// Unless standard error is a pipe that is full, for which it must not wait.
+void say(std::initializer_list<const char*> parts) {
+  pollfd ready = {.fd = STDERR_FILENO, .events = POLLOUT};
+  if (::poll(&ready, 1, 0) != 1) return;
+  for (const char* part : parts) {
+    if (::write(STDERR_FILENO, part, std::strlen(part)) < 0) return;
+  }
+}
+
 void on_signal(int number, siginfo_t* info, void* /*context*/) {
   detail::abandon_files();
   const bool fault = number == SIGBUS && info->si_code > 0;
   const char* file = fault ? detail::file_mapped_at(info->si_addr) : nullptr;
-  if (file == nullptr) die_of(number);
-  for (const char* part :
-       {"mullion: ", file, ": it was shortened while it was in use, or its disk failed\n"}) {
-    if (::write(STDERR_FILENO, part, std::strlen(part)) < 0) break;
+  if (number == SIGINT || number == SIGTERM) {
+    say({"mullion: interrupted; no file was left half written\n"});
   }
+  if (file == nullptr) die_of(number);
+  say({"mullion: ", file, ": it was shortened while it was in use, or its disk failed\n"});
   ::_exit(status_of_fault);
 }
 

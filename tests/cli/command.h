@@ -9,6 +9,15 @@
 
 #include "tests/interop/folder.h"
 
+// A sanitizer's shadow memory does not fit under a limit on memory.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define MULLION_SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define MULLION_SANITIZED
+#endif
+#endif
+
 namespace mullion::test {
 
 struct Outcome {

@@ -10,15 +10,6 @@
 namespace mullion::test {
 namespace {
 
-// A sanitizer's shadow memory does not fit under a limit on data.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define MULLION_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define MULLION_SANITIZED
-#endif
-#endif
-
 std::string pad_rows_by(const std::string& rows, const std::string& out) {
   return R"({"op": "pad", "in": ["x"], "mode": "wrap", "axes": [0], "pads": [[0, )" + rows +
          R"(]], "out": [")" + out + "\"]}";

@@ -45,7 +45,7 @@ TEST_F(Command, AModelTakesItsShapesFromFilesOrFlags) {
   EXPECT_TRUE(ended(mullion("plan" + model), 2, {"\"x\"", "length"}));
   EXPECT_TRUE(ended(mullion("plan" + model + "--shape x=7 --input z=x.npy"), 2, {"\"z\""}));
   EXPECT_TRUE(ended(mullion("plan" + model + "--shape x=seven"), 2, {"--shape", "seven"}));
-  EXPECT_TRUE(ended(mullion("plan m.json --shape x=7"), 2, {"ONNX"}));
+  EXPECT_TRUE(ended(mullion("plan m.json --shape x=8"), 2, {"[7]", "[8]"}));
 }
 
 TEST_F(Command, AFileIsReadInTheFormThatTheModelDeclares) {
