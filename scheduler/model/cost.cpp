@@ -9,6 +9,9 @@
 namespace mullion::detail {
 namespace {
 
+// Setting up the loops that pass through a stream, and running out of them, in plain calls.
+constexpr double calls_per_stream = 10;
+
 // A cache does not stop helping at once when it is outgrown, so the price rises from level to
 // level: from a full L1 to one that holds a third, and on until L2 holds half.
 double byte_ns(double bytes, const Target& target) {
@@ -132,6 +135,7 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   double bytes = used * elements * load.element_size;
   if (load.kind == Load::Kind::streamed) {
     tally.streamed += bytes;
+    tally.ns += calls_per_stream * costs.call;
     return;
   }
   tally.touched += bytes;
