@@ -132,6 +132,22 @@ class GroupCutter {
     return cuts;
   }
 
+  // A node's one reader, if that halves its result inside the group, as a pool does. A cut there
+  // frees the node's tiles just as well, and stores less. Otherwise the node itself.
+  int smaller_reader(int node, const Group& group) const {
+    const std::vector<int>& outputs = program_.node(node).outputs;
+    const std::span<const Use> readers = program_.readers(outputs[0]);
+    if (outputs.size() > 1 || readers.size() != 1 || program_.tensors[outputs[0]].stored)
+      return node;
+    const Node& reader = program_.node(readers[0].node);
+    const bool halves =
+        2 * program_.demanded_bytes(reader.outputs[0]) <= program_.demanded_bytes(outputs[0]);
+    return halves && readers[0].node != group.nodes.back() && reader.outputs.size() == 1 &&
+                   !is_transparent(program_, reader)
+               ? readers[0].node
+               : node;
+  }
+
   // The last such stage, since those before it inherit its footprint.
   std::optional<Cut> most_to_blame(const Group& group) const {
     const GroupModel model = model_of(program_, group);
@@ -150,7 +166,8 @@ class GroupCutter {
       // Halos that add up along a chain are no one stage's fault.
       const double bytes = elements_of(load.footprint, tile) * load.element_size;
       if (bytes > std::max(static_cast<double>(target_.caches.l2), 2 * largest))
-        return Cut{node, "each tile of its readers needs more of it than the cache holds"};
+        return Cut{smaller_reader(node, group),
+                   "each tile of its readers needs more of it than the cache holds"};
       largest = std::max(largest, bytes);
     }
     return std::nullopt;
