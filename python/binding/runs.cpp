@@ -157,7 +157,7 @@ Runner::Worker Runner::make_worker() const {
 
 nb::tuple Runner::run(const nb::tuple& arguments, const nb::tuple& outputs) {
   const auto allocate = [](const TensorPlan& out) { return new_array(out.type.dtype, out.shape); };
-  nb::tuple results = outputs.size() > 0 ? outputs : tuple_of(outputs_, allocate);
+  nb::tuple results = outputs.empty() ? tuple_of(outputs_, allocate) : outputs;
   Loan loan;
   std::vector<Binding> bindings;
   bindings.reserve(arguments.size() + results.size());
@@ -166,7 +166,7 @@ nb::tuple Runner::run(const nb::tuple& arguments, const nb::tuple& outputs) {
   }
   const std::size_t inputs = bindings.size();
   for (const nb::handle array : results) bindings.emplace_back(loan.add(array));
-  if (outputs.size() > 0 && overwrites_input(bindings, inputs)) {
+  if (!outputs.empty() && overwrites_input(bindings, inputs)) {
     const nb::tuple apart = run(arguments, nb::tuple());
     for (std::size_t k = 0; k < outputs.size(); ++k) copy_from_array(to_view(outputs[k]), apart[k]);
     return results;

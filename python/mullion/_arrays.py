@@ -91,14 +91,11 @@ def _pillow_pixels(image: Any) -> Array | None:
     if width * height == 0:
         return None
     pixels = _pillow_block(image)
-    if pixels is None:  # One copy then, in strips that stay in the cache.
-        pixels = np.empty((height, width, 1 if image.mode == "L" else 4), np.uint8)
-        rows = max(1, (1 << 16) // width)
-        for top in range(0, height, rows):
-            strip = _pillow_block(image.crop((0, top, width, min(top + rows, height))))
-            if strip is None:
-                return None
-            pixels[top : top + rows] = strip
+    if pixels is None:  # Then one copy, by Pillow, into an image that lies over an array.
+        mode = "L" if image.mode == "L" else "RGBA"
+        pixels = np.empty((height, width, len(mode)), np.uint8)
+        target = sys.modules["PIL.Image"].frombuffer(mode, image.size, pixels, "raw", mode, 0, 1)
+        target.im.paste(image.im, (0, 0, width, height))
     return pixels[..., 0] if image.mode == "L" else pixels[..., : len(image.mode)]
 
 
