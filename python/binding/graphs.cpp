@@ -161,20 +161,12 @@ void bind_compound_ops(nb::class_<SharedGraph>& graph) {
 
 #ifdef MULLION_HAS_ONNX
 
-OnnxOptions to_onnx_options(const nb::dict& shapes, const nb::dict& values) {
-  OnnxOptions options;
-  for (const auto& [name, shape] : shapes) {
-    options.shapes[nb::cast<std::string>(name)] = to_index(shape);
-  }
-  for (const auto& [name, array] : values) {
-    options.values[nb::cast<std::string>(name)] = to_view(array);
-  }
-  return options;
-}
-
 void bind_onnx(nb::module_& module) {
   module.def("load_onnx", [](const Path& path, const nb::dict& shapes, const nb::dict& values) {
-    return SharedGraph{load_onnx(path, to_onnx_options(shapes, values))};
+    OnnxOptions options;
+    options.shapes.merge(by_name(shapes, to_index));
+    options.values.merge(by_name(values, to_view));
+    return SharedGraph{load_onnx(path, options)};
   });
   module.def("apply_onnx", [](SharedGraph& shared, const Path& path, const Values& inputs) {
     shared.edit();
@@ -195,8 +187,12 @@ void bind_onnx(nb::module_& module) {
 #endif
 
 void bind_files(nb::module_& module, nb::class_<SharedGraph>& graph) {
-  module.def("load_graph", [](const Path& path) { return SharedGraph{load_graph(path)}; });
-  module.def("parse_graph", [](std::string_view json) { return SharedGraph{parse_graph(json)}; });
+  module.def("load_graph", [](const Path& path, const nb::dict& shapes) {
+    return SharedGraph{load_graph(path, by_name(shapes, to_index))};
+  });
+  module.def("parse_graph", [](std::string_view json, const nb::dict& shapes) {
+    return SharedGraph{parse_graph(json, by_name(shapes, to_index))};
+  });
   bind_onnx(module);
   graph.def("save", [](const SharedGraph& self, const Path& path) { save_graph(path, self.graph); })
       .def("to_json", [](const SharedGraph& self) { return to_json(self.graph); })

@@ -57,10 +57,8 @@ nb::tuple tune_graph(SharedGraph& shared, nb::handle options, double seconds) {
 }
 
 nb::dict required_boxes(const Runner& runner, const nb::dict& outputs) {
-  std::map<std::string, Box> wanted;
-  for (const auto& [name, box] : outputs) wanted[nb::cast<std::string>(name)] = to_box(box);
   nb::dict required;
-  for (const auto& [name, boxes] : runner.plan().required(wanted)) {
+  for (const auto& [name, boxes] : runner.plan().required(by_name(outputs, to_box))) {
     required[nb::cast(name)] = tuple_of(boxes, from_box);
   }
   return required;

@@ -203,9 +203,7 @@ nb::tuple run_stream(const Runner& runner, const nb::dict& sources, const nb::di
   StreamOptions options;
   options.memory = nb::cast<std::int64_t>(given["memory"]);
   options.spill_folder = nb::cast<std::string>(given["spill_folder"]);
-  for (const auto& [name, box] : nb::cast<nb::dict>(given["boxes"])) {
-    options.boxes[nb::cast<std::string>(name)] = to_box(box);
-  }
+  options.boxes = by_name(given["boxes"], to_box);
   const nb::object progress = given["progress"];
   options.progress = [&](double done) {
     check_signals();

@@ -103,9 +103,7 @@ PlanOptions to_plan_options(nb::handle given) {
   // Also for tiny arrays: code takes less time to generate than a function does to trace.
   options.codegen = nb::cast<bool>(given["codegen"]) ? Codegen::on : Codegen::off;
   options.layout = to_layout(given["layout"]);
-  for (const auto& [name, layout] : nb::cast<nb::dict>(given["layouts"])) {
-    options.layouts[nb::cast<std::string>(name)] = to_layout(layout);
-  }
+  options.layouts = by_name(given["layouts"], to_layout);
   if (nb::cast<bool>(given["calls_python"])) options.target = target_for_python_kernels();
   return options;
 }

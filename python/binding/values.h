@@ -8,7 +8,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <string_view>
+#include <map>
+#include <string>
 
 #include "mullion/scheduler/plan_options.h"
 #include "mullion/windows/access_window.h"
@@ -22,6 +23,15 @@ nb::tuple tuple_of(const Range& range, const Convert& convert) {
   nb::list list;
   for (const auto& entry : range) list.append(convert(entry));
   return nb::tuple(list);
+}
+
+template <class T>
+std::map<std::string, T> by_name(nb::handle dict, T (*convert)(nb::handle)) {
+  std::map<std::string, T> map;
+  for (const auto& [name, entry] : nb::cast<nb::dict>(dict)) {
+    map.emplace(nb::cast<std::string>(name), convert(entry));
+  }
+  return map;
 }
 
 Index to_index(nb::handle integers);

@@ -199,11 +199,14 @@ class Fused:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """Like a function it goes by name if it can. Its plans stay behind."""
+        """It goes by name, unless it is from a script or a notebook. Its plans stay behind."""
         name: str = getattr(self, "__qualname__", "")
         with contextlib.suppress(AttributeError, KeyError):
             if operator.attrgetter(name)(sys.modules[self.__module__]) is self:
-                return name
+                if self.__module__ != "__main__":
+                    return name
+                # So pickle finds the function, and cloudpickle sends it to workers that lack it.
+                vars(self)["__wrapped__"].__qualname__ = f"{name}.__wrapped__"
         return Fused, (self._function, self._options, self._cache_size)
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
 from ._arrays import as_dtype, as_input
-from ._types import Box, Integers, Path, as_integers, as_spans
+from ._types import Box, Integers, Path, Shape, as_integers, as_spans
 from ._value import Value
 
 _open_graphs = contextvars.ContextVar[tuple["Graph", ...]]("graphs", default=())
@@ -137,14 +137,18 @@ def _adopt(native: _native.Graph) -> Graph:
     return graph
 
 
-def load_graph(path: Path) -> Graph:
-    """Reads a graph file."""
-    return _adopt(_native.load_graph(existing(path)))
+def _shapes(shapes: Mapping[str, Integers] | None) -> dict[str, Shape]:
+    return {name: as_integers(shape) for name, shape in (shapes or {}).items()}
 
 
-def parse_graph(json: str) -> Graph:
+def load_graph(path: Path, *, shapes: Mapping[str, Integers] | None = None) -> Graph:
+    """Reads a graph file. `shapes` is for inputs that have `null` for an extent."""
+    return _adopt(_native.load_graph(existing(path), _shapes(shapes)))
+
+
+def parse_graph(json: str, *, shapes: Mapping[str, Integers] | None = None) -> Graph:
     """Reads the text of a graph file."""
-    return _adopt(_native.parse_graph(json))
+    return _adopt(_native.parse_graph(json, _shapes(shapes)))
 
 
 def load_onnx(
@@ -158,6 +162,5 @@ def load_onnx(
     `shapes` gives the symbolic extents of its inputs. `values` gives arrays instead; an input that
     decides a shape then becomes a constant.
     """
-    extents = {name: as_integers(shape) for name, shape in (shapes or {}).items()}
     arrays = {name: as_input(array) for name, array in (values or {}).items()}
-    return _adopt(_native.load_onnx(existing(path), extents, arrays))
+    return _adopt(_native.load_onnx(existing(path), _shapes(shapes), arrays))

@@ -110,6 +110,12 @@ def test_a_saved_graph_gives_the_same_bits_in_the_command(command, floats, tmp_p
     assert ml.load_graph(tmp_path / "chain.json").to_json() == chain.graph(floats).to_json()
 
 
+def test_a_files_open_extents_are_given(floats):
+    text = top_hat.graph(ml.Spec((7, 211), np.float32)).to_json().replace("[7,", "[null,")
+    graph = ml.parse_graph(text, shapes={"x": floats.shape})
+    assert_same(ml.plan(graph)(floats), scipy_top_hat(floats))
+
+
 def test_an_onnx_model_gives_the_same_bits_in_the_command(command, rng, tmp_path):
     graph = ml.load_onnx(ONNX_MODELS / "pools.onnx")
     arrays = {x.name: rng.random(x.shape).astype(x.dtype) for x in graph.inputs}

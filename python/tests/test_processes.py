@@ -2,8 +2,10 @@
 
 import concurrent.futures
 import importlib.util
+import pickle
 import textwrap
 
+import numpy as np
 import pytest
 from support import assert_same, scipy_top_hat, top_hat
 
@@ -111,6 +113,25 @@ def test_workers_start_while_the_parent_plans_and_runs(script, method, tasks):
         results = pool.map(work, range({tasks}), chunksize=1)
     """
     assert script(with_workers(text)) == f"True {tasks}"
+
+
+def test_a_scripts_functions_pickle_also_for_workers_that_lack_it(script, tmp_path):
+    program = f"""
+    import cloudpickle, pathlib, pickle
+
+    @ml.kernel()
+    def negated(tile):
+        return -tile
+
+    @ml.fuse
+    def chain(x):
+        return negated(x) + 5
+
+    pathlib.Path({str(tmp_path / "chain")!r}).write_bytes(cloudpickle.dumps(chain))
+    print(*(pickle.loads(pickle.dumps(function))(np.ones(1)) for function in (chain, negated)))
+    """
+    assert script(program) == "[4.] [-1.]"
+    assert_same(pickle.loads((tmp_path / "chain").read_bytes())(np.ones(1)), [4.0])
 
 
 def test_a_child_may_start_threads_if_its_parent_only_planned(script):
