@@ -19,8 +19,8 @@ namespace {
 
 constexpr double usable_l2 = 0.7;
 constexpr double usable_l3 = 0.7;
-constexpr double calls_of_a_box = 8;       // What replaying one costs.
-constexpr double wakes_of_a_phase = 0.25;  // Threads that have just worked are still awake.
+constexpr double calls_of_a_box = 8;      // What replaying one costs.
+constexpr double wakes_of_a_phase = 0.1;  // Threads that have just worked are still awake.
 
 class BlockChooser {
  public:
@@ -32,14 +32,16 @@ class BlockChooser {
   std::optional<Blocking> choose() && {
     const std::int64_t most =
         std::min<std::int64_t>(request_.most_steps, most_levels / locality_.steps);
-    for (std::int64_t steps = most; steps >= 2; steps = steps * 3 / 4) {
-      Blocking blocking = whole_axes(static_cast<int>(steps));
-      if (!share_among_threads(blocking)) continue;
-      if (request_.tile.rank() == 0) {
-        shrink_blocks(blocking);
-      } else if (set_by_hand(blocking)) {
-        return blocking;
+    for (std::int64_t steps = most >= 2 ? most : 0; steps > 0; steps = steps * 3 / 4) {
+      Blocking blocking = whole_axes(static_cast<int>(steps), threads_for_sweep(steps));
+      if (request_.tile.rank() > 0) {
+        if (share_among_threads(blocking) && set_by_hand(blocking)) return blocking;
+        continue;
       }
+      // A grid that stays in their caches may be quicker on fewer threads.
+      do {
+        consider(blocking);
+      } while (request_.threads == 0 && (blocking.threads /= 2) > 0 && stays_in_l2(blocking));
     }
     return best_;
   }
@@ -53,8 +55,8 @@ class BlockChooser {
   }
 
   // Rows are cut between cache lines, unless the blocks are set by hand.
-  Blocking whole_axes(int steps) const {
-    Blocking blocking{.steps = steps};
+  Blocking whole_axes(int steps, int threads) const {
+    Blocking blocking{.steps = steps, .threads = threads};
     for (const Locality::Axis& axis : locality_.axes) {
       const bool in_lines = &axis == &locality_.axes.back() && request_.tile.rank() == 0;
       const std::int64_t grain = std::lcm(axis.step, in_lines ? cache_line / locality_.element : 1);
@@ -69,15 +71,23 @@ class BlockChooser {
     return blocking;
   }
 
-  int threads_for_sweep(int steps) const {
+  int threads_for_sweep(std::int64_t steps) const {
     if (request_.threads > 0) return std::min(request_.threads, target_.threads);
     if (request_.tile.rank() > 0) return target_.threads;
-    return threads_for((locality_.ns + request_.bytes * costs_.l2_byte) * steps, target_);
+    const double ns = (locality_.ns + request_.bytes * costs_.l2_byte) * real(steps);
+    return threads_for(ns / (4 * wakes_of_a_phase), target_);
   }
 
-  // Each prime factor of the threads cuts the axis that loses the least to seams.
+  // The share of time that goes to seams, and to starting runs of memory that are now shorter.
+  double loss_of_cut(const SkewedAxis& cut, int a, int levels) const {
+    const double stretch = real(cut.extent) / cut.stretches;
+    double run = stretch * locality_.element;
+    for (int inner = a + 1; inner < rank(); ++inner) run *= real(locality_.axes[inner].extent);
+    return (real(cut.skew) * levels + real(cut.grain)) / stretch + costs_.l3_stretch / run;
+  }
+
+  // Each prime factor of the threads cuts the axis that loses the least by it.
   bool share_among_threads(Blocking& blocking) const {
-    blocking.threads = threads_for_sweep(blocking.steps);
     for (int left = blocking.threads, factor = 2; left > 1;) {
       if (left % factor != 0) {
         ++factor;
@@ -88,8 +98,7 @@ class BlockChooser {
       for (int a = 0; a < rank(); ++a) {
         SkewedAxis cut = blocking.axes[a];
         cut.stretches *= factor;
-        const double loss =
-            (real(cut.skew * levels(blocking) + cut.grain)) * cut.stretches / real(cut.extent);
+        const double loss = loss_of_cut(cut, a, levels(blocking));
         if (!locality_.axes[a].local || !cut.allows(levels(blocking)) || loss >= least) continue;
         best = &blocking.axes[a];
         least = loss;
@@ -112,6 +121,12 @@ class BlockChooser {
       if (locality_.axes[a].local) axis.block = std::min(axis.block, round_up(wanted, axis.grain));
     }
     return is_allowed(blocking);
+  }
+
+  // Single steps gain only from ghost cells, which counts where no memory is waited for.
+  void consider(Blocking blocking) {
+    if ((blocking.steps > 1 || stays_in_l2(blocking)) && share_among_threads(blocking))
+      shrink_blocks(blocking);
   }
 
   void shrink_blocks(Blocking blocking) {
@@ -154,10 +169,11 @@ class BlockChooser {
     return request_.bytes / blocking.threads <= usable_l2 * real(target_.caches.l2);
   }
 
-  // Scratch grows with the block, so that must fit L2, and the working set some cache.
+  // A block must fit L2 with its scratch, and the working set some cache.
   bool may_be_kept(const Blocking& blocking) const {
-    const double l2 = real(target_.caches.l2);
-    const double block = request_.bytes * real(volume(blocking.block())) / indices_;
+    const double l2 = usable_l2 * real(target_.caches.l2);
+    const double block =
+        (request_.bytes / indices_ + locality_.scratch) * real(volume(blocking.block()));
     const double l3 = usable_l3 * real(target_.caches.l3) / blocking.threads;
     return block <= l2 && working_set(blocking) <= std::max(l3, l2);
   }
@@ -186,7 +202,7 @@ class BlockChooser {
       share *= 1 + 2 * lean * axis.seams() / real(axis.extent);
       if (a == blocking.front || axis.skew == 0 || axis.block >= axis.stretch(0).extent()) continue;
       share *= 1 + lean / real(axis.block);
-      starts += locality_.steps * indices_ / inner;
+      starts += request_.bytes / (inner * locality_.element);
     }
     const double each = byte_ns(request_.bytes / blocking.threads, blocking.threads);
     const double first = request_.bytes * each + costs_.cold_start * indices_ / run;
@@ -199,7 +215,7 @@ class BlockChooser {
     const double ns = wakes_of_a_phase * costs_.wake * blocking.threads / blocking.steps;
     double all = ns;
     for (const SkewedAxis& axis : blocking.axes) {
-      if (axis.seams() == 0) continue;
+      if (axis.seams() == 0 || levels(blocking) == 1) continue;
       const double seam = real(axis.skew) * (levels(blocking) - 1) / real(axis.extent);
       all += ns + locality_.ns * seam * (axis.stretches - axis.seams());
     }
@@ -211,7 +227,7 @@ class BlockChooser {
     double ns = locality_.ns;
     for (int a = 0; a < rank(); ++a) {
       const SkewedAxis& axis = blocking.axes[a];
-      boxes *= real(axis.extent) / real(axis.block) + axis.seams();
+      boxes *= real(axis.extent) / real(axis.block) + (levels(blocking) > 1 ? axis.seams() : 0);
       if (axis.is_cut()) ns *= 1 + 2 * real(locality_.axes[a].recomputed) / real(axis.block);
     }
     const double rows = indices_ / real(blocking.axes.back().block);
@@ -223,11 +239,12 @@ class BlockChooser {
     return computing_ns(blocking) + fetching_ns(blocking) + waiting_ns(blocking);
   }
 
-  // The processor brings in long rows while it computes, so the longer of the two counts most.
+  // Every byte passes through L2. The processor brings long rows there from L3 while it computes,
+  // so of those two times the longer counts most.
   double cost_of(const Blocking& blocking) const {
-    const double going_over = request_.bytes * byte_ns(working_set(blocking), blocking.threads);
-    const double both =
-        std::pow(std::pow(computing_ns(blocking), 4) + std::pow(going_over, 4), 0.25);
+    const double near = computing_ns(blocking) + request_.bytes * costs_.l2_byte;
+    const double far = request_.bytes * byte_ns(working_set(blocking), blocking.threads);
+    const double both = std::pow(std::pow(near, 4) + std::pow(far, 4), 0.25);
     return (both + fetching_ns(blocking) + waiting_ns(blocking)) / blocking.threads;
   }
 

@@ -36,30 +36,6 @@ std::array<Mirror, 2> mirrors_of(Mode mode, std::int64_t extent, Margin width) {
   }
 }
 
-// Copies `from` to `to`, and so on for all their images on the axes from `first` on.
-void mirror_from(const Ghosts& ghosts, const AnyView& tensor, int first, const AnyView& to,
-                 const AnyView& from) {
-  for (int axis = first; axis < tensor.rank(); ++axis) {
-    const Mode mode = ghosts.border.modes[axis];
-    if (!repeats_elements(mode)) continue;
-    const Interval own = to.box()[axis];
-    const std::int64_t stride = tensor.strides()[axis] * size_of(tensor.dtype());
-    for (const Mirror& mirror : mirrors_of(mode, tensor.box()[axis].hi, ghosts.widths[axis])) {
-      const Interval images = mirror.images_of(own);
-      if (images.is_empty()) continue;
-      AnyView target = to;
-      AnyView source = from;
-      ViewAccess::box(target)[axis] = ViewAccess::box(source)[axis] = images;
-      ViewAccess::data(target) = ViewAccess::bytes(to) + (images.lo - own.lo) * stride;
-      ViewAccess::data(source) =
-          ViewAccess::bytes(from) + (mirror.origin + mirror.step * images.lo - own.lo) * stride;
-      ViewAccess::strides(source)[axis] *= mirror.step;
-      plan_copy(target, source).run();
-      mirror_from(ghosts, tensor, axis + 1, target, source);
-    }
-  }
-}
-
 }  // namespace
 
 void fill_ghosts(const Ghosts& ghosts, const AnyView& tensor) {
@@ -77,11 +53,47 @@ void fill_ghosts(const Ghosts& ghosts, const AnyView& tensor) {
   }
 }
 
-void refresh_ghosts(const Ghosts& ghosts, const AnyView& tensor, const Box& box) {
-  if (ghosts.widths.rank() == 0 || is_empty(box)) return;
-  AnyView part = tensor;
-  reframe(part, box);
-  mirror_from(ghosts, tensor, 0, part, part);
+void GhostWriter::refresh(const Ghosts& ghosts, const AnyView& tensor, const Box& box) {
+  if (ghosts.widths.rank() == 0) return;
+  if (to_.rank() != tensor.rank() || to_.dtype() != tensor.dtype()) to_ = from_ = tensor;
+  std::int64_t offset = 0;
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    const Interval own = intersect(box[axis], tensor.box()[axis]);
+    if (own.is_empty()) return;
+    ViewAccess::box(to_)[axis] = ViewAccess::box(from_)[axis] = own;
+    ViewAccess::strides(to_)[axis] = ViewAccess::strides(from_)[axis] = tensor.strides()[axis];
+    offset += own.lo * tensor.strides()[axis];
+  }
+  ViewAccess::data(to_) = ViewAccess::data(from_) =
+      ViewAccess::bytes(tensor) + offset * size_of(tensor.dtype());
+  mirror_from(ghosts, tensor, 0);
+}
+
+// Copies to each image of the views on the axes from `first` on, and leaves them as they were.
+void GhostWriter::mirror_from(const Ghosts& ghosts, const AnyView& tensor, int first) {
+  std::byte* const to = ViewAccess::bytes(to_);
+  std::byte* const from = ViewAccess::bytes(from_);
+  for (int axis = first; axis < tensor.rank(); ++axis) {
+    const Mode mode = ghosts.border.modes[axis];
+    if (!repeats_elements(mode)) continue;
+    const Interval own = to_.box()[axis];
+    const std::int64_t stride = tensor.strides()[axis];
+    const auto point = [&](Interval images, std::int64_t source, std::int64_t step) {
+      const std::int64_t bytes = stride * size_of(tensor.dtype());
+      ViewAccess::box(to_)[axis] = ViewAccess::box(from_)[axis] = images;
+      ViewAccess::data(to_) = to + (images.lo - own.lo) * bytes;
+      ViewAccess::data(from_) = from + (source - own.lo) * bytes;
+      ViewAccess::strides(from_)[axis] = stride * step;
+    };
+    for (const Mirror& mirror : mirrors_of(mode, tensor.box()[axis].hi, ghosts.widths[axis])) {
+      const Interval images = mirror.images_of(own);
+      if (images.is_empty()) continue;
+      point(images, mirror.origin + mirror.step * images.lo, mirror.step);
+      plan_copy(to_, from_).run();
+      mirror_from(ghosts, tensor, axis + 1);
+    }
+    point(own, own.lo, 1);
+  }
 }
 
 }  // namespace mullion::detail

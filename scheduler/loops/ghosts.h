@@ -13,11 +13,20 @@ struct Ghosts {
   Access border;   // Only its modes and its fill count.
 };
 
-// `tensor` is all of one, with room for the ghosts around it.
-//
-// Writes those that repeat no element.
+// Writes the ghosts that repeat no element. `tensor` is all of one, with room for them around it.
 void fill_ghosts(const Ghosts& ghosts, const AnyView& tensor);
-// Writes those that repeat an element of `box`.
-void refresh_ghosts(const Ghosts& ghosts, const AnyView& tensor, const Box& box);
+
+// Writes the others. It keeps its two views, since making them takes longer than most copies.
+class GhostWriter {
+ public:
+  // Those that repeat an element of `box`, which may reach past the tensor's end.
+  void refresh(const Ghosts& ghosts, const AnyView& tensor, const Box& box);
+
+ private:
+  void mirror_from(const Ghosts& ghosts, const AnyView& tensor, int first);
+
+  AnyView to_;
+  AnyView from_;
+};
 
 }  // namespace mullion::detail

@@ -113,11 +113,17 @@ AnyView LoopMemory::own_slot(const History& history, int slot) const {
   return view;
 }
 
+bool LoopMemory::is_taken_over(const History& history) const {
+  return std::any_of(history.states.begin(), history.states.end(),
+                     [&](int state) { return operands[state].data() == results[state].data(); });
+}
+
 LoopMemory::Version LoopMemory::version(const History& history, std::int64_t number) const {
   if (number <= 0) return {operands[history.states[-number]]};
-  const std::int64_t age = last - number;
-  const auto slot = static_cast<int>(age % history.slots);
-  if (history.in_results ? slot < history.ages() : age < history.ages()) {
+  const bool taken_over = is_taken_over(history);
+  const std::int64_t age = (taken_over ? 0 : last) - number;
+  const auto slot = static_cast<int>(floor_mod(age, history.slots));
+  if (history.in_results ? slot < history.ages() : !taken_over && age < history.ages()) {
     return {results[history.states[slot]]};
   }
   return {own_slot(history, history.in_results ? slot - history.ages() : slot), true};

@@ -10,6 +10,9 @@
 //
 // The ring has one slot more than the history has states, or just as many if a version can be
 // written over the oldest. The results serve as its first slots, unless those need ghost cells.
+//
+// A result may be the very memory of its operand. Then a ring that has it as a slot starts there
+// instead of ending there, any other ring leaves it alone, and the last version is copied.
 #pragma once
 
 #include <cstddef>
@@ -53,6 +56,7 @@ struct LoopMemory {
     AnyView view;
     bool is_own = false;  // It lies in the workspace, and so has the history's ghosts.
   };
+  bool is_taken_over(const History& history) const;
   Version version(const History& history, std::int64_t number) const;
   AnyView own_slot(const History& history, int slot) const;
 };

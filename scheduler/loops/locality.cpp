@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <numeric>
 
 namespace mullion::detail {
@@ -12,6 +13,9 @@ namespace {
 
 constexpr std::int64_t farthest = std::int64_t{1} << 40;  // So that sums cannot overflow.
 constexpr double unknown_kernel_ns = 1;
+// What stands aside has no more elements than this, nor than this part of the largest state.
+constexpr std::int64_t most_elements_aside = 1024;
+constexpr std::int64_t least_grid_over_aside = 64;
 
 bool is_at_index(const Axis& axis, int a) {
   return axis.domain_axis == a && axis.scale == 1 && axis.divisor == 1;
@@ -29,12 +33,23 @@ bool reuses_memory(const PlanData& plan) {
 
 class LocalityFinder {
  public:
-  LocalityFinder(const PlanData& plan, int states) : plan_(plan), states_(states) {}
+  LocalityFinder(const PlanData& plan, int states) : plan_(plan), of_grid_(plan.roots.size()) {
+    std::int64_t largest = 0;
+    for (const Port& state : std::span(plan.inputs).first(states))
+      largest = std::max(largest, volume(plan.roots[state.root].box));
+    most_aside_ = std::min(most_elements_aside, largest / least_grid_over_aside);
+    for (const Port& state : std::span(plan.inputs).first(states))
+      of_grid_[state.root] = !is_small(state.root);
+  }
 
   std::optional<Locality> find() && {
-    if (!find_extents() || reuses_memory(plan_)) return std::nullopt;
     for (const Step& step : plan_.steps) {
-      if (!add_step(step, std::get<TiledStep>(step.work))) return std::nullopt;
+      if (!std::holds_alternative<TiledStep>(step.work)) return std::nullopt;
+      sort_in(step);
+    }
+    if (!keeps_small_states_aside() || !find_extents() || reuses_memory(plan_)) return std::nullopt;
+    for (const Step* step : grid_steps_) {
+      if (!add_step(*step, std::get<TiledStep>(step->work))) return std::nullopt;
     }
     for (Locality::Axis& axis : found_.axes) axis.local &= axis.reach < axis.extent;
     return found_;
@@ -45,15 +60,37 @@ class LocalityFinder {
 
   int rank() const { return found_.axes.rank(); }
 
+  bool is_small(int root) const { return volume(plan_.roots[root].box) <= most_aside_; }
+
+  void sort_in(const Step& step) {
+    const bool aside =
+        std::none_of(step.places.begin(), step.places.end(), [&](const Place& place) {
+          const int root = place.placement.root;
+          return of_grid_[root] || (!is_small(root) && writes_root(step, root));
+        });
+    found_.aside.push_back(aside);
+    if (aside) return;
+    grid_steps_.push_back(&step);
+    for (const Place& place : step.places) {
+      if (writes_root(step, place.placement.root)) of_grid_[place.placement.root] = true;
+    }
+  }
+
+  // One that followed from the grid would be needed everywhere before the grid had given it.
+  bool keeps_small_states_aside() const {
+    return std::none_of(plan_.outputs.begin(), plan_.outputs.end(), [&](const Port& state) {
+      return is_small(state.root) && of_grid_[state.root];
+    });
+  }
+
   bool find_extents() {
-    found_.steps = static_cast<int>(plan_.steps.size());
-    for (const Step& step : plan_.steps) {
-      const auto* tiled = std::get_if<TiledStep>(&step.work);
-      if (tiled == nullptr) return false;
-      if (&step == plan_.steps.data())
-        found_.axes = PerAxis<Locality::Axis>::filled(tiled->window.rank(), {});
-      if (tiled->window.rank() != rank()) return false;
-      for (int a = 0; a < rank(); ++a) add_axis(*tiled, a, found_.axes[a]);
+    found_.steps = static_cast<int>(grid_steps_.size());
+    for (const Step* step : grid_steps_) {
+      const auto& tiled = std::get<TiledStep>(step->work);
+      if (step == grid_steps_[0])
+        found_.axes = PerAxis<Locality::Axis>::filled(tiled.window.rank(), {});
+      if (tiled.window.rank() != rank()) return false;
+      for (int a = 0; a < rank(); ++a) add_axis(tiled, a, found_.axes[a]);
     }
     for (Locality::Axis& axis : found_.axes) {
       if (axis.extent > farthest) return false;
@@ -74,17 +111,24 @@ class LocalityFinder {
     }
   }
 
-  bool changes(const Placement& placement) const {
-    const Root& root = plan_.roots[placement.root];
-    return root.kind != Root::Kind::constant &&
-           (root.kind != Root::Kind::input || root.binding < states_);
+  // Values that take turns in scratch have one offset, and count once.
+  int scratch_of(const TiledStep& step) const {
+    std::map<std::int64_t, int> sizes;
+    for (const TileValue& value : step.values) {
+      if (value.scratch.reserved())
+        sizes[value.scratch.offset] = size_of(plan_.graph.tensors[value.tensor].type.dtype);
+    }
+    int bytes = 0;
+    for (const auto& entry : sizes) bytes += entry.second;
+    return bytes;
   }
 
   bool add_step(const Step& step, const TiledStep& tiled) {
+    found_.scratch = std::max(found_.scratch, scratch_of(tiled));
     distances_.assign(tiled.values.size(), std::nullopt);
     for (std::size_t k = 0; k < tiled.values.size(); ++k) {
       const TileValue& value = tiled.values[k];
-      if (value.place < 0 || !changes(step.places[value.place].placement)) continue;
+      if (value.place < 0 || !of_grid_[step.places[value.place].placement.root]) continue;
       if (!add_stored(step.places[value.place])) return false;
       distances_[k] = Index::filled(rank(), 0);
     }
@@ -180,12 +224,22 @@ class LocalityFinder {
   }
 
   const PlanData& plan_;
-  int states_;
+  std::vector<bool> of_grid_;  // For each root, whether it changes as the sweep goes on.
+  std::int64_t most_aside_ = 0;
+  std::vector<const Step*> grid_steps_;
   Locality found_;
   std::vector<Distance> distances_;  // Of each value of the step at hand.
 };
 
 }  // namespace
+
+bool writes_root(const Step& step, int root) {
+  const std::vector<TileValue>& values = std::get<TiledStep>(step.work).values;
+  return std::any_of(values.begin(), values.end(), [&](const TileValue& value) {
+    return value.producer >= 0 && value.place >= 0 &&
+           step.places[value.place].placement.root == root;
+  });
+}
 
 std::optional<Locality> locality_of(const PlanData& plan, int states) {
   return LocalityFinder(plan, states).find();

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "mullion/scheduler/run/plan_data.h"
 
@@ -22,10 +23,17 @@ struct Locality {
   };
 
   PerAxis<Axis> axes;
-  int steps = 0;
+  // For each step, whether it stands aside from the grid: it writes something small, such as the
+  // time or a source's amplitude, from what is small or fixed. It runs whole, ahead of the others.
+  std::vector<bool> aside;
+  int steps = 0;    // The others.
   int element = 8;  // The bytes of the smallest that is stored.
+  int scratch = 0;  // The bytes that a step keeps in scratch for each index, at most.
   double ns = 0;    // Of one time step on one thread, with all in the cache.
 };
+
+// Whether the step stores a result in this root.
+bool writes_root(const Step& step, int root);
 
 // Of a plan for sweeps whose first inputs are so many states. Nothing unless each of its steps can
 // run a box at a time, in the coordinates of all the tensors that change.

@@ -24,16 +24,15 @@ PlanOptions body_options(const PlanData& outer, const PlanOptions& options,
   return body;
 }
 
-// Calls `visit(step, stage, k)` for each operand k of a stage that lies in this input's memory.
+// Calls `visit(step, stage, k)` for each operand k of a stage that lies in this root.
 template <class Visit>
-void for_each_read(const PlanData& plan, int input, const Visit& visit) {
+void for_each_read(const PlanData& plan, int root, const Visit& visit) {
   for (const Step& step : plan.steps) {
     const TiledStep& tiled = std::get<TiledStep>(step.work);
     for (const Stage& stage : tiled.stages) {
       for (int k = 0; k < std::ssize(stage.inputs); ++k) {
         const int place = tiled.values[stage.inputs[k].value].place;
-        if (place >= 0 && step.places[place].placement.root == plan.inputs[input].root)
-          visit(tiled, stage, k);
+        if (place >= 0 && step.places[place].placement.root == root) visit(tiled, stage, k);
       }
     }
   }
@@ -43,16 +42,19 @@ void for_each_read(const PlanData& plan, int input, const Visit& visit) {
 bool may_overwrite_oldest(const PlanData& plan, const History& history, int output) {
   const int oldest = plan.inputs[history.states.back()].tensor;
   const int newest = plan.roots[plan.outputs[output].root].tensor;
-  bool may = std::none_of(plan.roots.begin(), plan.roots.end(),
-                          [](const Root& root) { return root.kind == Root::Kind::workspace; });
-  for_each_read(plan, history.states.back(), [&](const TiledStep& step, const Stage& stage, int k) {
-    const Node& node = *stage.node;
-    const auto* compute = std::get_if<Compute>(&node.body);
-    may = may && compute != nullptr && compute->kernel.options.in_place &&
-          &stage == &step.stages.back() && node.inputs[k] == oldest &&
-          is_identity(compute->reads[k], plan.graph.tensors[oldest].shape, compute->domain) &&
-          std::count(node.outputs.begin(), node.outputs.end(), newest) > 0;
+  bool may = std::none_of(plan.roots.begin(), plan.roots.end(), [&](const Root& root) {
+    return root.home != root.owner && root.home == plan.outputs[output].root;
   });
+  for_each_read(plan, plan.inputs[history.states.back()].root,
+                [&](const TiledStep& step, const Stage& stage, int k) {
+                  const Node& node = *stage.node;
+                  const auto* compute = std::get_if<Compute>(&node.body);
+                  may = may && compute != nullptr && compute->kernel.options.in_place &&
+                        &stage == &step.stages.back() && node.inputs[k] == oldest &&
+                        is_identity(compute->reads[k], plan.graph.tensors[oldest].shape,
+                                    compute->domain) &&
+                        std::count(node.outputs.begin(), node.outputs.end(), newest) > 0;
+                });
   return may;
 }
 
@@ -75,16 +77,33 @@ void add_ghosts(const BorderMap& read, const Shape& shape, Ghosts& ghosts) {
   }
 }
 
-Ghosts ghosts_for(const PlanData& plan, const History& history) {
+Ghosts ghosts_for(const PlanData& plan, const History& history, int output) {
+  std::vector<int> roots = {plan.outputs[output].root};
+  for (const int state : history.states) roots.push_back(plan.inputs[state].root);
   Ghosts ghosts;
-  for (const int state : history.states) {
-    const int tensor = plan.inputs[state].tensor;
-    for_each_read(plan, state, [&](const TiledStep& /*step*/, const Stage& stage, int k) {
-      if (!stage.inputs[k].border || stage.node->inputs[k] != tensor) return;
-      add_ghosts(*stage.inputs[k].border, plan.graph.tensors[tensor].shape, ghosts);
+  for (const int root : roots) {
+    for_each_read(plan, root, [&](const TiledStep& step, const Stage& stage, int k) {
+      const Operand& operand = stage.inputs[k];
+      if (operand.border && step.values[operand.value].producer < 0)
+        add_ghosts(*operand.border, shape_of(plan.roots[root].box), ghosts);
     });
   }
   return ghosts;
+}
+
+bool is_written_aside(const PlanData& plan, const std::vector<bool>& aside, int root) {
+  for (std::size_t step = 0; step < aside.size(); ++step) {
+    if (aside[step] && writes_root(plan.steps[step], root)) return true;
+  }
+  return false;
+}
+
+bool stores_aside(const PlanData& plan, const std::vector<bool>& aside) {
+  for (int root = 0; root < std::ssize(plan.roots); ++root) {
+    if (plan.roots[root].kind == Root::Kind::workspace && is_written_aside(plan, aside, root))
+      return true;
+  }
+  return false;
 }
 
 class LoopPlanner {
@@ -97,7 +116,7 @@ class LoopPlanner {
       outputs_.push_back(iteration_.body.outputs[history.states[0]]);
   }
 
-  LoopPlan plan_steps() && {
+  LoopPlan plan_steps(bool takes_over) && {
     const Graph graph = one_step(iteration_, outputs_);
     std::optional<LoopPlan> blocked = may_block() ? plan_sweeps(graph) : std::nullopt;
     LoopPlan loop = blocked ? std::move(*blocked) : LoopPlan{.step = plan(graph, options_)};
@@ -106,8 +125,8 @@ class LoopPlanner {
       loop.tested_step = plan(one_step(iteration_, outputs_), options_);
     }
     for (History& history : histories_) {
-      // A loop that ends early would leave its ages in each other's results.
-      if (iteration_.tests() && history.ages() > 1) history.in_results = false;
+      // Its ages could end up in each other's results.
+      if ((iteration_.tests() || takes_over) && history.ages() > 1) history.in_results = false;
       loop.body_offset =
           lay_out(history, state_of(history), loop.blocking.has_value(), loop.body_offset);
     }
@@ -132,7 +151,7 @@ class LoopPlanner {
       const TensorInfo& state = state_of(history);
       const auto output = static_cast<int>(&history - histories.data());
       if (!iteration_.tests() && may_overwrite_oldest(plan, history, output)) --history.slots;
-      history.ghosts = ghosts_for(plan, history);
+      history.ghosts = ghosts_for(plan, history, output);
       if (history.ghosts.widths.rank() == 0) continue;
       const double bytes = bytes_of(state.shape, state.type);
       const double padded =
@@ -171,6 +190,8 @@ class LoopPlanner {
     if (std::ssize(plan.steps) > most_levels / 2) return std::nullopt;
     const std::optional<Locality> locality = locality_of(plan, iteration_.states());
     if (!locality) return std::nullopt;
+    if (stores_aside(plan, locality->aside) && plan.tensor_bytes > plan.target.caches.l1)
+      return std::nullopt;
     const std::int64_t count = iteration_.count.value_or(INT64_MAX);
     return choose_blocking({*locality, bytes_swept(plan),
                             iteration_.tests() ? std::min(count, iteration_.every - 1) : count,
@@ -198,7 +219,21 @@ class LoopPlanner {
     loop.blocking = blocking_for(PlanAccess::data(loop.step));
     if (!loop.blocking) return std::nullopt;
     histories_ = histories_in_sweeps(PlanAccess::data(loop.step));
+    set_aside(loop);
     return loop;
+  }
+
+  // What stands aside is computed for a whole sweep at once, so all its versions need room.
+  void set_aside(LoopPlan& loop) {
+    const PlanData& plan = PlanAccess::data(loop.step);
+    loop.aside = locality_of(plan, iteration_.states()).value().aside;
+    if (stores_aside(plan, loop.aside)) loop.tensor_sets = loop.blocking->steps;
+    for (std::size_t k = 0; k < histories_.size(); ++k) {
+      if (!is_written_aside(plan, loop.aside, plan.outputs[k].root)) continue;
+      histories_[k].slots = histories_[k].ages() + loop.blocking->steps;
+      histories_[k].in_results = false;
+      histories_[k].ghosts = {};
+    }
   }
 
   static void add_up(LoopPlan& loop) {
@@ -208,7 +243,8 @@ class LoopPlanner {
       loop.threads = std::max(loop.threads, part.threads);
     if (loop.blocking) {
       loop.threads = loop.blocking->threads;
-      bytes = checked_add(step.tensor_bytes, checked_mul(step.least_scratch_bytes, loop.threads));
+      bytes = checked_add(step.tensor_bytes * loop.tensor_sets,
+                          checked_mul(step.least_scratch_bytes, loop.threads));
     }
     if (loop.tested_step) bytes = std::max(bytes, loop.tested_step->workspace_bytes());
     loop.workspace_bytes =
@@ -224,9 +260,10 @@ class LoopPlanner {
 }  // namespace
 
 std::shared_ptr<const LoopPlan> plan_loop(const Node& node, const PlanData& outer,
-                                          const PlanOptions& options, const GroupSchedule& choice) {
+                                          const PlanOptions& options, const GroupSchedule& choice,
+                                          bool takes_over) {
   auto loop = std::make_shared<LoopPlan>(
-      LoopPlanner(node, body_options(outer, options, choice)).plan_steps());
+      LoopPlanner(node, body_options(outer, options, choice)).plan_steps(takes_over));
   loop->node = &node;
   loop->name = describe(node, outer.graph);
   return loop;

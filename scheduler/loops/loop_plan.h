@@ -23,6 +23,9 @@ struct LoopPlan {
   std::optional<Plan> tested_step = {};
   // If there is one, `step` runs in sweeps, and its tiles are no larger than the blocks.
   std::optional<Blocking> blocking = {};
+  std::vector<bool> aside = {};  // As in Locality.
+  // If steps that stand aside store tensors, each time step of a sweep has its own.
+  int tensor_sets = 1;
   // The workspace holds the histories' slots, and from here on what those two plans need.
   std::int64_t body_offset = 0;
   std::int64_t workspace_bytes = 0;
@@ -33,7 +36,9 @@ struct LoopPlan {
 };
 
 // `outer` is the plan that has the node, and `choice` what its schedule says of the results.
+// `takes_over` says that a result may be bound to the memory of its own operand.
 std::shared_ptr<const LoopPlan> plan_loop(const Node& node, const PlanData& outer,
-                                          const PlanOptions& options, const GroupSchedule& choice);
+                                          const PlanOptions& options, const GroupSchedule& choice,
+                                          bool takes_over);
 
 }  // namespace mullion::detail

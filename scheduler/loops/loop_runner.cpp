@@ -114,14 +114,16 @@ void LoopRunner::take_step(Executor& executor, std::int64_t done, bool tested,
   executor.run(inputs_, std::span(outputs_).first(histories.size() + (tested ? 1 : 0)), options);
   for (std::size_t k = 0; sweeper_ && k < histories.size(); ++k) {
     if (memory_.version(histories[k], done + 1).is_own)
-      refresh_ghosts(histories[k].ghosts, outputs_[k], outputs_[k].box());
+      GhostWriter().refresh(histories[k].ghosts, outputs_[k], outputs_[k].box());
   }
 }
 
-// Most are in place already. Any other lies in no result, or in that of a greater age.
+// Most are in place already. Any other lies in no result or in that of a greater age; or, if the
+// results are the operands, in that of a lesser age.
 void LoopRunner::write_results(std::int64_t done) const {
   for (const History& history : plan_.histories) {
-    for (int age = 0; age < history.ages(); ++age) {
+    for (int k = 0; k < history.ages(); ++k) {
+      const int age = memory_.is_taken_over(history) ? history.ages() - 1 - k : k;
       const AnyView& result = memory_.results[history.states[age]];
       const AnyView version = memory_.version(history, done - age).view;
       if (version.data() != result.data() && !is_empty(result.box()))

@@ -24,11 +24,11 @@ void for_each_tile(const Box& box, const Shape& tile, const Visit& visit) {
   }
 }
 
-bool writes_root(const Step& step, int root) {
-  const std::vector<TileValue>& values = std::get<TiledStep>(step.work).values;
-  return std::any_of(values.begin(), values.end(), [&](const TileValue& value) {
-    return value.producer >= 0 && value.place >= 0 &&
-           step.places[value.place].placement.root == root;
+bool overruns(const Step& step) {
+  const std::vector<Stage>& stages = std::get<TiledStep>(step.work).stages;
+  return std::any_of(stages.begin(), stages.end(), [](const Stage& stage) {
+    const auto* compute = std::get_if<Compute>(&stage.node->body);
+    return compute != nullptr && !contains(box_of(compute->domain), stage.window);
   });
 }
 
@@ -42,14 +42,17 @@ Sweeper::Sweeper(const LoopPlan& loop, std::span<std::byte> workspace)
     : loop_(loop),
       blocking_(loop.blocking.value()),
       plan_(PlanAccess::data(loop.step)),
-      workspace_(workspace),
+      scratch_(workspace.subspan(plan_.tensor_bytes * loop.tensor_sets)),
       phases_(phases_of(blocking_.axes)),
       slots_(blocking_.threads),
       dealer_(blocking_.threads) {
-  std::fill(workspace.begin() + plan_.tensor_bytes, workspace.end(), std::byte{});
+  std::fill(scratch_.begin(), scratch_.end(), std::byte{});
+  overruns_ = std::any_of(plan_.steps.begin(), plan_.steps.end(), overruns);
   for (int time = 0; time < blocking_.steps; ++time) {
-    Binder& binder = binders_.emplace_back(plan_, workspace);
+    Binder& binder = binders_.emplace_back(
+        plan_, workspace.subspan(time % loop.tensor_sets * plan_.tensor_bytes));
     for (int step = 0; step < std::ssize(plan_.steps); ++step) {
+      if (!loop.aside[step]) skewed_.push_back(levels_.size());
       levels_.push_back({BoundStep(plan_, step, binder)});
       levels_.back().ghosted.reserve(loop.histories.size());
     }
@@ -67,8 +70,13 @@ void Sweeper::run(const LoopMemory& memory, std::int64_t done, int steps,
                   const RunOptions& options) {
   for (int time = 0; time < steps; ++time) bind(memory, done + time, time);
   options_ = &options;
-  level_count_ = steps * static_cast<int>(plan_.steps.size());
-  for (phase_ = 0; phase_ < phases_.size(); ++phase_) {
+  for (std::size_t level = 0; level < steps * plan_.steps.size(); ++level) {
+    const BoundStep& bound = levels_[level].step;
+    if (loop_.aside[bound.index()]) run_box(level, bound.grid().window, worker(0));
+  }
+  level_count_ = steps * static_cast<int>(skewed_.size()) / blocking_.steps;
+  const std::size_t phases = level_count_ > 1 ? phases_.size() : 1;  // One level has no seams.
+  for (phase_ = 0; phase_ < phases; ++phase_) {
     dealer_.deal(std::ssize(phases_[phase_]), blocking_.threads);
     if (blocking_.threads == 1) {
       take_tasks(0);
@@ -94,8 +102,10 @@ void Sweeper::bind(const LoopMemory& memory, std::int64_t done, int time) {
       const LoopMemory::Version version = memory.version(history, done - age);
       changed |= binder.assume(history.states[age], version.view, surround_of(history, version));
     }
-    // Its padding is withheld, so that no kernel overruns into the ghosts.
-    changed |= binder.assume(inputs + k, memory.version(history, done + 1).view, {});
+    // Padding is withheld from a kernel that would overrun into the ghosts.
+    const LoopMemory::Version next = memory.version(history, done + 1);
+    changed |=
+        binder.assume(inputs + k, next.view, overruns_ ? Surround{} : surround_of(history, next));
   }
   if (!changed) return;
   for (Level& level : std::span(levels_).subspan(time * plan_.steps.size(), plan_.steps.size())) {
@@ -109,20 +119,24 @@ void Sweeper::bind(const LoopMemory& memory, std::int64_t done, int time) {
   }
 }
 
+Worker Sweeper::worker(int slot) const {
+  std::byte* scratch = scratch_.data() + slot * plan_.least_scratch_bytes;
+  return {plan_, *options_, failed_, slot, scratch, slots_[slot].states};
+}
+
 void Sweeper::take_tasks(int slot) noexcept {
-  std::byte* scratch = workspace_.data() + plan_.tensor_bytes + slot * plan_.least_scratch_bytes;
-  const Worker worker{plan_, *options_, failed_, slot, scratch, slots_[slot].states};
+  const Worker own = worker(slot);
   try {
     dealer_.drain(slot, [&](std::int64_t task) {
       for_each_box(blocking_.axes, blocking_.front, phases_[phase_][task], level_count_,
-                   [&](int level, const Box& box) { run_box(level, box, worker); });
+                   [&](int level, const Box& box) { run_box(skewed_[level], box, own); });
     });
   } catch (...) {
     if (!failed_.exchange(true)) failure_ = std::current_exception();
   }
 }
 
-void Sweeper::run_box(int level, const Box& box, const Worker& worker) {
+void Sweeper::run_box(std::size_t level, const Box& box, const Worker& worker) {
   const BoundStep& bound = levels_[level].step;
   const TiledStep& step = std::get<TiledStep>(bound.step().work);
   const Box own = intersect(box, step.window);
@@ -132,7 +146,7 @@ void Sweeper::run_box(int level, const Box& box, const Worker& worker) {
     slot.runner.run(bound, worker, tile, slot.recordings[level]);
   });
   for (const auto& [history, view] : levels_[level].ghosted)
-    refresh_ghosts(history->ghosts, view, intersect(own, view.box()));
+    slot.ghosts.refresh(history->ghosts, view, own);
 }
 
 }  // namespace mullion::detail

@@ -26,6 +26,7 @@ class Sweeper {
   void run(const LoopMemory& memory, std::int64_t done, int steps, const RunOptions& options);
 
  private:
+  // One step of the plan, in one time step.
   struct Level {
     BoundStep step;
     // The histories whose ghosts it refreshes, with their new versions.
@@ -33,21 +34,25 @@ class Sweeper {
   };
   struct alignas(cache_line) Slot {
     TileRunner runner;
+    GhostWriter ghosts;
     std::vector<std::shared_ptr<void>> states;
     std::vector<BoxRecordings> recordings;  // For each level.
   };
 
   void bind(const LoopMemory& memory, std::int64_t done, int time);
+  Worker worker(int slot) const;
   void take_tasks(int slot) noexcept;
-  void run_box(int level, const Box& box, const Worker& worker);
+  void run_box(std::size_t level, const Box& box, const Worker& worker);
 
   const LoopPlan& loop_;
   const Blocking& blocking_;
   const PlanData& plan_;
-  std::span<std::byte> workspace_;
+  std::span<std::byte> scratch_;
   std::vector<std::vector<Index>> phases_;
   std::deque<Binder> binders_;  // For each time step.
   std::vector<Level> levels_;
+  std::vector<std::size_t> skewed_;  // Those that do not stand aside.
+  bool overruns_ = false;            // A kernel writes past the end of its tensor.
   std::vector<Slot> slots_;
   ChunkDealer dealer_;
 

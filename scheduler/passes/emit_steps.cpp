@@ -116,7 +116,11 @@ void emit_loop(Program& program, const Group& group) {
     step.places.push_back(place_of(program, output));
     step.outputs.push_back(output);
   }
-  auto loop = plan_loop(node, program.plan, program.options, choice_for(program, group));
+  const bool takes_over = std::any_of(node.outputs.begin(), node.outputs.end(), [&](int output) {
+    return program.tensors[output].takes_place;
+  });
+  auto loop =
+      plan_loop(node, program.plan, program.options, choice_for(program, group), takes_over);
   step.scratch_bytes = loop->workspace_bytes;
   step.ns = loop->ns;
   step.work = LoopStep{std::move(loop)};

@@ -28,6 +28,8 @@ class Overwriter {
       settle(node.outputs[0], node.inputs[0], why_not(index, node.outputs[0], node.inputs[0]));
     } else if (group.kind == Group::Kind::tiled) {
       visit_tiled(index);
+    } else if (group.kind == Group::Kind::loop) {
+      visit_loop(index);
     }
   }
 
@@ -162,6 +164,18 @@ class Overwriter {
           if (settle(result, operand, reason)) break;
         }
       }
+    }
+  }
+
+  // A state may take the place of its first value, if the loop has no other use for that.
+  void visit_loop(int index) {
+    const Node& node = program_.node(program_.groups[index].nodes[0]);
+    for (int k = 0; k < iteration_of(node)->states(); ++k) {
+      const int operand = node.inputs[k];
+      if (!program_.demand[operand]) continue;
+      const bool once = std::count(node.inputs.begin(), node.inputs.end(), operand) == 1;
+      settle(node.outputs[k], operand,
+             once ? why_not(index, node.outputs[k], operand) : "its loop takes its operand twice");
     }
   }
 

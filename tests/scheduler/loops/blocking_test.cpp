@@ -114,7 +114,7 @@ void expect_blocked_bits(const Shape& shape, int states, const Body& body) {
   const std::vector<float> expected =
       run_solver(solver(shape, states, count, body, false), {.schedule = {Strategy::stepwise}});
   const Graph graph = solver(shape, states, count, body);
-  for (const PlanOptions& options : {PlanOptions{.threads = 1, .caches = {1024, 8192, 16384}},
+  for (const PlanOptions& options : {PlanOptions{.threads = 1, .caches = {1024, 16384, 65536}},
                                      PlanOptions{.schedule = {.tile = {5, 19}}, .threads = 3}}) {
     EXPECT_GT(plan(graph, options).steps().at(0).time_steps, 1);
     EXPECT_TRUE(run_solver(graph, options) == expected) << options.threads << " threads";
@@ -158,6 +158,27 @@ TEST(TimeBlocking, KeepsTheBitsOfBodiesMadeOfMoves) {
     return State{
         pad(unpad(diffused(s[0], Border::undefined()), {{1, 1}, {1, 1}}), {{1, 1}, {1, 1}})};
   });
+}
+
+TEST(TimeBlocking, KeepsTheBitsOfASourceThatFollowsAClock) {
+  const auto driven = [](int count, bool looped) {
+    Graph graph;
+    const Value u = graph.input<float>("u", {60, 70});
+    const Value wavelet = graph.input<float>("wavelet", {5000});
+    const Body body = [&](const State& s) {
+      const Value amplitude = exp(lookup(wavelet, s[1]) * 0.01);
+      return State{diffused(s[0], Border::edge()) + u * amplitude + s[2], s[1] + 1, s[1]};
+    };
+    const Value time = graph.input<float>("time", {});
+    State state = {u, time, time};
+    if (looped) state = iterate(state, count, body);
+    for (int step = 0; !looped && step < count; ++step) state = body(state);
+    graph.output(state[0] + state[1] * state[2]);
+    return graph;
+  };
+  const PlanOptions options{.schedule = {.tile = {5, 19}}, .threads = 2};
+  EXPECT_GT(plan(driven(45, true), options).steps().at(0).time_steps, 1);
+  EXPECT_TRUE(run_solver(driven(45, true), options) == run_solver(driven(45, false), {}));
 }
 
 TEST(TimeBlocking, RunsAUsersKernelOnceForEachElementAndStep) {

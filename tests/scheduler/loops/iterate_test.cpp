@@ -93,6 +93,27 @@ TEST_F(Iterate, AnEarlyEndLeavesTheStateInTheResultWhateverItsParity) {
   for (int n = 1; n < 5; ++n) EXPECT_EQ(run_on_numbers(graph, {0, n}), (Longs{n, n}));
 }
 
+TEST(LoopMemory, AResultTakesOverItsDonatedOperand) {
+  Graph graph;
+  Values state;
+  for (const char* name : {"a", "b", "c"})
+    state.push_back(graph.input<std::int64_t>(name, {1}, {.donate = true}));
+  const auto step = [](const Values& s) { return Values{s[0] + s[1], s[0], s[2] * 3}; };
+  for (const Value& result : iterate(state, graph.input<std::int64_t>("n", {}), step))
+    graph.output(result);
+  const Longs expected[] = {{5, 1, 1}, {6, 5, 3}, {11, 6, 9}, {17, 11, 27}, {28, 17, 81}};
+  for (const Strategy strategy : all_strategies) {
+    Executor executor(plan(graph, {.schedule = {strategy}}));
+    for (std::int64_t n = 0; n < 5; ++n) {
+      Longs memory = expected[0];
+      const auto view = [&](int k) { return AnyView(&memory[k], DType::i64, {1}); };
+      executor.run({view(0), view(1), view(2), AnyView(&n, DType::i64, {})},
+                   {view(0), view(1), view(2)});
+      EXPECT_EQ(memory, expected[n]);
+    }
+  }
+}
+
 TEST_F(Iterate, RefusesWhatIsNoLoop) {
   const auto refused = [](std::initializer_list<std::string_view> words, auto action) {
     return throws(ErrorCode::invalid_argument, words, action);
