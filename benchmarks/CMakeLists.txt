@@ -1,9 +1,11 @@
 find_package(benchmark CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp suites/*.cpp sweep/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS harness/*.cpp loops/*.cpp suites/*.cpp sweep/*.cpp)
 mullion_add_program(mullion_benchmarks SOURCES main.cpp peers/loops.cpp ${sources}
-  LINK mullion::interop benchmark::benchmark CLI11::CLI11 nlohmann_json::nlohmann_json TBB::tbb)
+  LINK mullion::interop benchmark::benchmark CLI11::CLI11 nlohmann_json::nlohmann_json TBB::tbb
+  OpenMP::OpenMP_CXX)
 target_compile_definitions(mullion_benchmarks PRIVATE MULLION_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            MULLION_BINARY_DIR="${PROJECT_BINARY_DIR}")
 mullion_add_program(mullion_first_plan SOURCES first_plan.cpp LINK mullion::interop)
@@ -11,8 +13,8 @@ add_dependencies(mullion_benchmarks mullion_first_plan)
 
 # Code that Mullion is measured against, and users' kernels, get all that the compiler can give.
 # Mullion itself is built as it is shipped.
-set_source_files_properties(peers/loops.cpp suites/lambda.cpp suites/layers.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast" SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(peers/loops.cpp suites/lambda.cpp suites/layers.cpp loops/openmp.cpp
+  PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast" SKIP_UNITY_BUILD_INCLUSION ON)
 # These parse large headers, and nothing in them is timed.
 set_source_files_properties(main.cpp harness/pipeline_files.cpp harness/workload_files.cpp
   peers/halide_graph.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -17,7 +17,7 @@ const std::map<std::string, Suite> suites = {
     {"reductions", run_reductions}, {"planning", run_planning},   {"graphs", run_large_graphs},
     {"lambda", run_lambda},         {"sweep", run_sweep},         {"pipelines", run_pipelines},
     {"cliffs", run_cliffs},         {"resize", run_resize},       {"letterbox", run_letterbox},
-    {"python", run_python},         {"layers", run_layers},
+    {"python", run_python},         {"layers", run_layers},       {"loops", run_loops},
 #ifdef MULLION_HAS_OPENCV_FILTERS
     {"filters", run_filters},
 #endif

@@ -21,6 +21,8 @@ void seed(const AnyView& view) {
   const std::int64_t count = volume(view.box());
   if (view.dtype() == DType::f32) {
     std::generate_n(View<float>(view).data(), count, [&] { return (random() >> 7) * 0x1p-24f; });
+  } else if (view.dtype() == DType::f64) {
+    std::generate_n(View<double>(view).data(), count, [&] { return (random() >> 7) * 0x1p-24; });
   } else if (view.dtype() == DType::i64) {
     // Starts. Clamping leaves 1234 on the one axis that has room, and 0 on the others.
     std::fill_n(View<std::int64_t>(view).data(), count, 1234);
@@ -52,6 +54,7 @@ bool nearly_agree_as(const AnyView& found, const AnyView& expected) {
 
 bool nearly_agree(const AnyView& found, const AnyView& expected) {
   if (found.dtype() == DType::f32) return nearly_agree_as<float>(found, expected);
+  if (found.dtype() == DType::f64) return nearly_agree_as<double>(found, expected);
   if (found.dtype() == DType::u8) return nearly_agree_as<std::uint8_t>(found, expected);
   if (found.dtype() == DType::u16) return nearly_agree_as<std::uint16_t>(found, expected);
   return agree(found, expected, 0);
