@@ -2,7 +2,6 @@
 
 #include <atomic>
 
-#include "mullion/core/detail/overlap.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/scheduler/parts/part_runner.h"
 #include "mullion/scheduler/parts/ports.h"
@@ -55,7 +54,7 @@ class PartExecutor::Impl {
     const std::unique_ptr<std::atomic<bool>, decltype(leave)> running(&busy_, leave);
     const std::vector<TensorView> given = resolve(inputs, false);
     const std::vector<TensorView> results = resolve(outputs, true);
-    check_results(results, given);
+    detail::check_results(plan_, results, given);
     std::vector<TensorBox> wanted;
     std::vector<AnyView> targets;
     for (const auto& [tensor, view] : results) {
@@ -86,39 +85,10 @@ class PartExecutor::Impl {
       const std::string& name = by_name ? all[k].name() : names[k];
       const int tensor =
           outputs ? detail::output_named(plan_, name) : detail::input_named(plan_, name);
-      check_view(plan_.graph.tensors[tensor], role, all[k].view());
+      detail::check_view(plan_.graph.tensors[tensor], role, all[k].view());
       if (!is_empty(all[k].view().box())) views.push_back({tensor, all[k].view()});
     }
     return views;
-  }
-
-  static void check_view(const detail::TensorInfo& tensor, const char* role, const AnyView& view) {
-    if (view.data() == nullptr && !is_empty(view.box())) {
-      fail(ErrorCode::bad_binding, role, " ", detail::quote(tensor.name), " is bound to no memory");
-    }
-    if (!detail::may_hold(view.type(), tensor)) {
-      fail(ErrorCode::bad_binding, role, " ", describe(tensor), " is bound to ",
-           detail::describe(view.type(), view.shape()));
-    }
-    detail::check_box(tensor, role, view.box());
-  }
-
-  void check_results(std::span<const TensorView> results, std::span<const TensorView> given) const {
-    const auto name = [&](int tensor) { return detail::quote(plan_.graph.tensors[tensor].name); };
-    for (std::size_t k = 0; k < results.size(); ++k) {
-      const auto& [tensor, view] = results[k];
-      if (!view.is_writable() || detail::may_overlap_itself(view)) {
-        fail(ErrorCode::bad_binding, "output ", name(tensor), " is bound to memory that ",
-             view.is_writable() ? "overlaps itself" : "is read-only");
-      }
-      for (const std::span<const TensorView> others : {given, results.first(k)}) {
-        for (const TensorView& other : others) {
-          if (!detail::overlap(view, other.view)) continue;
-          fail(ErrorCode::bad_binding, "output ", name(tensor), " overlaps the memory of ",
-               name(other.tensor));
-        }
-      }
-    }
   }
 
   Plan owner_;

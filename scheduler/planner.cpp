@@ -70,7 +70,7 @@ void run_pass(const Pass& pass, Program& program) {
 
 constexpr const char* to_save_workspace = "fusing it would take more workspace than not fusing";
 
-enum class PlanUse : std::uint8_t { whole_runs, sweeps, parts };
+enum class PlanUse : std::uint8_t { whole_runs, sweeps, parts, parts_and_loops };
 
 // `stored` are tensors to store besides those that the schedule lists. `last` is the last pass to
 // run.
@@ -80,7 +80,8 @@ std::shared_ptr<PlanData> run_passes(const GraphLists& graph, const PlanOptions&
                                      PlanUse use = PlanUse::whole_runs) {
   auto data = std::make_shared<PlanData>();
   data->graph = graph;
-  data->for_parts = use == PlanUse::parts;
+  data->keeps_loops = use == PlanUse::parts_and_loops;
+  data->for_parts = use == PlanUse::parts || data->keeps_loops;
   data->only_tiles = use != PlanUse::whole_runs;
   data->target = target_for(options);
   data->strategy = options.schedule.strategy;
@@ -135,18 +136,24 @@ Plan plan_for_sweeps(const Graph& graph, const PlanOptions& options) {
       run_passes(GraphAccess::lists(graph), options, {}, record_schedule, PlanUse::sweeps));
 }
 
+std::shared_ptr<const PlanData> plan_for_parts(const GraphLists& graph, PlanOptions options,
+                                               bool keeps_loops) {
+  options.dump = nullptr;
+  // Memory that does not suit a step is copied as it is bound.
+  options.layout = Layout::dense;
+  options.layouts = {};
+  options.allow_staging = true;
+  options.in_place = options.views = {};
+  return run_passes(graph, options, {}, emit_ports,
+                    keeps_loops ? PlanUse::parts_and_loops : PlanUse::parts);
+}
+
 const PlanData& plan_for_parts(const Plan& plan) {
   const PlanData& whole = PlanAccess::data(plan);
   std::call_once(whole.parts_planned, [&] {
     PlanOptions options = whole.source.options;
     options.target = whole.target;
-    options.dump = nullptr;
-    // Memory that does not suit a step is copied as it is bound.
-    options.layout = Layout::dense;
-    options.layouts = {};
-    options.allow_staging = true;
-    options.in_place = options.views = {};
-    whole.parts = run_passes(whole.source.graph, options, {}, emit_ports, PlanUse::parts);
+    whole.parts = plan_for_parts(whole.source.graph, std::move(options), false);
   });
   return *whole.parts;
 }

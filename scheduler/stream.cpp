@@ -1,8 +1,10 @@
 #include "mullion/scheduler/stream.h"
 
+#include <algorithm>
 #include <memory>
+#include <optional>
 
-#include "mullion/core/detail/memory.h"
+#include "mullion/core/detail/owned_box.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/walk.h"
 #include "mullion/scheduler/streams/ends.h"
@@ -45,7 +47,7 @@ class RouteRunner {
 
  private:
   struct Store {
-    std::shared_ptr<void> memory;
+    std::optional<OwnedBox> memory;
     std::unique_ptr<SpillFile> file;
   };
 
@@ -57,14 +59,11 @@ class RouteRunner {
                                                channel.box, channel.block);
       return;
     }
-    expect_memory(real(bytes_of(plan_, channel.tensor, channel.box)), "this stream");
-    store.memory = allocate(bytes_of(plan_, channel.tensor, channel.box));
+    store.memory.emplace(plan_.graph.tensors[channel.tensor].type, channel.box);
   }
 
   ChannelEnd end_of(const Channel& channel, bool writing) const {
-    if (channel.kind == Channel::Kind::memory) {
-      return {view_of(plan_, channel.tensor, channel.box, stores_.at(channel.tensor).memory.get())};
-    }
+    if (channel.kind == Channel::Kind::memory) return {stores_.at(channel.tensor).memory->view()};
     if (channel.kind == Channel::Kind::file) {
       SpillFile* file = stores_.at(channel.tensor).file.get();
       return {{}, [=](const AnyView& view) { writing ? file->write(view) : file->read(view); }};
@@ -109,9 +108,24 @@ StreamReport stream(const Plan& plan, const Sources& sources, const Sinks& sinks
     detail::fail(ErrorCode::bad_binding, "the source of ", detail::quote(name),
                  " has no known end, so give `stream` a function from its extent to a plan");
   }
-  const detail::Route route = detail::find_route(parts, ends.request);
-  if (route.bytes > ends.request.memory) detail::refuse_stream(plan, ends, options, route.bytes);
-  return detail::RouteRunner(parts, ends, options).run(route);
+  detail::Route route = detail::find_route(parts, ends.request);
+  if (route.bytes <= ends.request.memory)
+    return detail::RouteRunner(parts, ends, options).run(route);
+  // Tiles are chosen for speed, and one of them may take more than there is.
+  std::int64_t least = route.bytes;
+  const detail::PlanSource& source = detail::PlanAccess::data(plan).source;
+  PlanOptions tiled = source.options;
+  tiled.target = parts.target;
+  for (const Shape& tile : {Shape{32, 256}, Shape{8, 32}}) {
+    tiled.schedule = {parts.strategy, tile};
+    const auto smaller = detail::plan_for_parts(source.graph, tiled, false);
+    const detail::StreamEnds own = detail::check_ends(*smaller, sources, sinks, options);
+    route = detail::find_route(*smaller, own.request);
+    if (route.bytes <= own.request.memory)
+      return detail::RouteRunner(*smaller, own, options).run(route);
+    least = std::min(least, route.bytes);
+  }
+  detail::refuse_stream(plan, ends, options, least);
 }
 
 }  // namespace mullion

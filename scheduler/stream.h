@@ -87,8 +87,7 @@ struct StreamOptions {
   std::int64_t memory = std::int64_t{256} << 20;
   // For outputs of which only a box is wanted. Its sink has the box's shape, and counts from 0.
   std::map<std::string, Box> boxes = {};
-  // What does not fit goes to an unnamed file in this folder: by default the system's temporary
-  // one.
+  // What does not fit goes to an unnamed file in this folder: by default $TMPDIR, or /var/tmp.
   std::string spill_folder = {};
   bool allow_spilling = true;  // If not, it is refused.
   // Gets the share of the work that is done, after each part. It is not called if the end is open.

@@ -9,6 +9,16 @@
 
 namespace mullion::detail {
 
+std::int64_t count_of_steps(const AnyView& view, std::string_view loop) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, view.data(), size_of(view.dtype()));
+  bits = extended(bits, view.dtype());
+  const auto count = static_cast<std::int64_t>(bits);
+  if (count >= 0) return count;
+  fail(ErrorCode::invalid_argument, loop, ": the count must be from 0 to ", INT64_MAX, ", but is ",
+       is_signed(view.dtype()) ? text(count) : text(bits));
+}
+
 LoopRunner::LoopRunner(const LoopPlan& plan, std::byte* workspace)
     : plan_(plan), iteration_(plan.iteration()) {
   const GraphLists& body = iteration_.body;
@@ -76,15 +86,7 @@ void LoopRunner::take_views(std::span<const AnyView> views) {
 }
 
 std::int64_t LoopRunner::read_count() const {
-  if (iteration_.count) return *iteration_.count;
-  const AnyView& view = memory_.operands.back();
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, view.data(), size_of(view.dtype()));
-  bits = extended(bits, view.dtype());
-  const auto count = static_cast<std::int64_t>(bits);
-  if (count >= 0) return count;
-  fail(ErrorCode::invalid_argument, plan_.name, ": the count must be from 0 to ", INT64_MAX,
-       ", but is ", is_signed(view.dtype()) ? text(count) : text(bits));
+  return iteration_.count ? *iteration_.count : count_of_steps(memory_.operands.back(), plan_.name);
 }
 
 // Returns how many it has taken. Sweeps are about equally deep, so that none is a short leftover,

@@ -14,6 +14,9 @@ namespace mullion::detail {
 
 class Sweeper;
 
+// The count of a loop that takes it at run time. An error names the loop.
+std::int64_t count_of_steps(const AnyView& view, std::string_view loop);
+
 class LoopRunner {
  public:
   // Both must outlive it. `workspace` is aligned to a cache line, and has the plan's

@@ -84,6 +84,42 @@ Box hull_of(std::span<const Box> boxes) {
   return all;
 }
 
+void subtract(std::vector<Box>& boxes, const Box& hole) {
+  for (Box box : std::exchange(boxes, {})) {
+    if (is_empty(intersect(box, hole))) {
+      boxes.push_back(box);
+      continue;
+    }
+    for (int axis = 0; axis < box.rank(); ++axis) {
+      const Interval all = box[axis];
+      for (const Interval side :
+           {Interval{all.lo, hole[axis].lo}, Interval{hole[axis].hi, all.hi}}) {
+        box[axis] = side;
+        if (!side.is_empty()) boxes.push_back(box);
+      }
+      box[axis] = intersect(all, hole[axis]);
+    }
+  }
+}
+
+double needed_bytes(const PlanData& plan, const Part& part, int tensor) {
+  double bytes = 0;
+  for (const Box& box : part.needs[tensor]) bytes += real(bytes_of(plan, tensor, box));
+  return bytes;
+}
+
+bool may_be_barrier(const Part& whole, int tensor) {
+  const auto is_it = [&](const TensorBox& wanted) { return wanted.tensor == tensor; };
+  return !whole.given[tensor] && !whole.needs[tensor].empty() &&
+         std::none_of(whole.wanted.begin(), whole.wanted.end(), is_it);
+}
+
+double Part::ns() const {
+  double all = 0;
+  for (const Run& run : runs) all += run.ns;
+  return all;
+}
+
 PartTracer::PartTracer(const PlanData& plan) : plan_(plan) {
   for (const Step& step : plan.steps) {
     if (const auto* tiled = std::get_if<TiledStep>(&step.work)) geometry_.reserve(*tiled);

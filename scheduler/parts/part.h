@@ -23,6 +23,12 @@ struct TensorBox {
   Box box;
 };
 
+// Memory for a box of a tensor.
+struct TensorView {
+  int tensor = -1;
+  AnyView view;
+};
+
 struct Part {
   // What one run writes of one of its step's outputs.
   struct Patch {
@@ -44,6 +50,8 @@ struct Part {
   // one patch unless the tensor is given.
   std::vector<std::vector<Box>> needs;
   std::vector<bool> given;
+
+  double ns() const;  // On one thread.
 };
 
 // The inputs and the constants.
@@ -57,6 +65,12 @@ inline std::int64_t bytes_of(const PlanData& plan, int tensor, const Box& box) {
 }
 // Of a list that is not empty.
 Box hull_of(std::span<const Box> boxes);
+// Takes `hole` out of each of the boxes.
+void subtract(std::vector<Box>& boxes, const Box& hole);
+
+double needed_bytes(const PlanData& plan, const Part& part, int tensor);
+// Whether the part computes the tensor on its way to those that are wanted.
+bool may_be_barrier(const Part& whole, int tensor);
 
 class PartTracer {
  public:

@@ -93,25 +93,6 @@ TileGrid grid_over(const TiledStep& step, const Box& window, int threads) {
        part.wanted.size() > 1 ? " and the other outputs require " : " requires ", box);
 }
 
-// Takes `hole` out of each of the boxes.
-void subtract(std::vector<Box>& boxes, const Box& hole) {
-  for (Box box : std::exchange(boxes, {})) {
-    if (is_empty(intersect(box, hole))) {
-      boxes.push_back(box);
-      continue;
-    }
-    for (int axis = 0; axis < box.rank(); ++axis) {
-      const Interval all = box[axis];
-      for (const Interval side :
-           {Interval{all.lo, hole[axis].lo}, Interval{hole[axis].hi, all.hi}}) {
-        box[axis] = side;
-        if (!side.is_empty()) boxes.push_back(box);
-      }
-      box[axis] = intersect(all, hole[axis]);
-    }
-  }
-}
-
 }  // namespace
 
 PartMemory memory_of(const PlanData& plan, const Part& part) {
@@ -134,14 +115,16 @@ PartRunner::PartRunner(const PlanData& plan, int threads)
   }
 }
 
-void PartRunner::reserve(std::int64_t bytes) {
-  if (bytes <= workspace_bytes_) return;
-  workspace_ = nullptr;
-  workspace_bytes_ = 0;
-  expect_memory(real(bytes), "this part");
-  workspace_ = allocate(bytes);
-  workspace_bytes_ = bytes;
+void* PartRunner::Buffer::at_least(std::int64_t bytes) {
+  if (bytes > size) {
+    *this = {};
+    expect_memory(real(bytes), "this part");
+    *this = {allocate(bytes), bytes};
+  }
+  return memory.get();
 }
+
+void PartRunner::reserve(std::int64_t bytes) { workspace_.at_least(bytes); }
 
 // Copies a box together from the views that hold it.
 AnyView PartRunner::gather(const Part& part, int tensor, const Box& box,
@@ -151,9 +134,9 @@ AnyView PartRunner::gather(const Part& part, int tensor, const Box& box,
     if (id == tensor) subtract(lacking, view.box());
   }
   if (!lacking.empty()) refuse_lacking(plan_, part, tensor, box, given);
-  const std::int64_t bytes = bytes_of(plan_, tensor, box);
-  expect_memory(real(bytes), "this part");
-  const AnyView all = view_of(plan_, tensor, box, gathered_.emplace_back(allocate(bytes)).get());
+  gathered_.resize(std::max(gathered_.size(), gathers_ + 1));
+  const AnyView all =
+      view_of(plan_, tensor, box, gathered_[gathers_++].at_least(bytes_of(plan_, tensor, box)));
   for (const auto& [id, view] : given) {
     if (id != tensor) continue;
     const Box both = intersect(box, view.box());
@@ -201,14 +184,14 @@ void PartRunner::place_patches(const Part& part, std::span<const AnyView> target
   for (std::size_t k = 0; k < blocks.size(); ++k) {
     if (patches_[k].data() != nullptr) continue;
     patches_[k] = view_of(plan_, part.patches[k].tensor, part.patches[k].box,
-                          static_cast<std::byte*>(workspace_.get()) + blocks[k].offset);
+                          static_cast<std::byte*>(workspace_.memory.get()) + blocks[k].offset);
   }
 }
 
 void PartRunner::run(const Part& part, std::span<const TensorView> given,
                      std::span<const AnyView> targets, const RunOptions& options) {
   options_ = &options;
-  gathered_.clear();
+  gathers_ = 0;
   for (int tensor = 0; tensor < std::ssize(held_); ++tensor) {
     held_[tensor].clear();
     if (part.given[tensor] && !part.needs[tensor].empty()) hold_given(part, tensor, given);
@@ -278,7 +261,7 @@ void PartRunner::run_loop(const Part::Run& run, const LoopPlan& loop) {
 }
 
 Worker PartRunner::worker(int slot) const {
-  std::byte* scratch = static_cast<std::byte*>(workspace_.get()) + memory_.patch_bytes +
+  std::byte* scratch = static_cast<std::byte*>(workspace_.memory.get()) + memory_.patch_bytes +
                        slot * memory_.scratch_bytes;
   return {plan_, *options_, failed_, slot, scratch, slots_[slot].states};
 }

@@ -16,12 +16,6 @@
 
 namespace mullion::detail {
 
-// Memory for a box of a tensor.
-struct TensorView {
-  int tensor = -1;
-  AnyView view;
-};
-
 // What a part needs besides the memory that it is given, if that is dense.
 struct PartMemory {
   std::int64_t patch_bytes = 0;
@@ -49,6 +43,14 @@ class PartRunner {
            const RunOptions& options);
 
  private:
+  // Memory that grows, and keeps nothing when it does.
+  struct Buffer {
+    std::shared_ptr<void> memory;
+    std::int64_t size = 0;
+
+    void* at_least(std::int64_t bytes);
+  };
+
   void hold_given(const Part& part, int tensor, std::span<const TensorView> given);
   AnyView gather(const Part& part, int tensor, const Box& box, std::span<const TensorView> given);
   void place_patches(const Part& part, std::span<const AnyView> targets);
@@ -61,13 +63,13 @@ class PartRunner {
   const PlanData& plan_;
   std::vector<BoundStep> steps_;
   std::vector<WorkerSlot> slots_;
-  std::shared_ptr<void> workspace_;
-  std::int64_t workspace_bytes_ = 0;
+  Buffer workspace_;
+  std::vector<Buffer> gathered_;
 
   // Of the current part.
   std::vector<std::vector<AnyView>> held_;  // For each tensor.
   std::vector<AnyView> patches_;
-  std::vector<std::shared_ptr<void>> gathered_;
+  std::size_t gathers_ = 0;
   PartMemory memory_;
   const RunOptions* options_ = nullptr;
 

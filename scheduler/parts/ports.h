@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "mullion/scheduler/run/plan_data.h"
+#include "mullion/scheduler/parts/part.h"
 
 namespace mullion::detail {
 
@@ -13,6 +13,12 @@ int output_named(const PlanData& plan, const std::string& name);
 
 // `role` is "input" or "output". Throws unless the box has the tensor's rank and lies within it.
 void check_box(const TensorInfo& tensor, const char* role, const Box& box);
+
+// The same for a view's box, and it checks its type too.
+void check_view(const TensorInfo& tensor, const char* role, const AnyView& view);
+// Throws unless each result can be written without harm to any other view.
+void check_results(const PlanData& plan, std::span<const TensorView> results,
+                   std::span<const TensorView> given);
 
 // Plain memory may stand for a quantised tensor.
 inline bool may_hold(const Type& type, const TensorInfo& tensor) {

@@ -59,7 +59,7 @@ class LoopUnroller {
 }  // namespace
 
 void unroll_loops(Program& program) {
-  if (!program.plan.for_parts) return;
+  if (!program.plan.for_parts || program.plan.keeps_loops) return;
   LoopUnroller unroller(program);
   GraphLists& graph = program.graph;
   for (auto& node : std::exchange(graph.nodes, {})) unroller.add(std::move(node));

@@ -60,7 +60,8 @@ class Unwrapper {
   // The axes of a tensor on which every reader wraps or stays inside.
   AxisSet periodic_axes(int tensor) const {
     const TensorState& state = program_.tensors[tensor];
-    if (state.output || state.must_overwrite || state.original >= 0) return {};
+    if (state.output || state.must_overwrite || (state.original >= 0 && !state.has_own_name))
+      return {};
     AxisSet axes = AxisSet().set();
     for (const Use use : program_.readers(tensor)) {
       const Node& reader = program_.node(use.node);

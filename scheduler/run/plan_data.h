@@ -222,6 +222,7 @@ struct PlanData {
   Schedule schedule;  // The options', with the planner's choices filled in.
   bool checked = false;
   bool allow_staging = true;
+  bool keeps_loops = false;
   bool for_parts = false;  // See `plan_for_parts`.
   // Moves run as tiled steps, and nothing is a view, a slot or streamed. So any box of a step can
   // run.
@@ -265,6 +266,9 @@ struct PlanData {
 // its stored tensors can be anywhere in memory: none is a view or a slot of another, or overwrites
 // one, and every move is tiled as a kernel is.
 const PlanData& plan_for_parts(const Plan& plan);
+// A new one. Unless it `keeps_loops`, it unrolls those that are short.
+std::shared_ptr<const PlanData> plan_for_parts(const GraphLists& graph, PlanOptions options,
+                                               bool keeps_loops);
 // A plan with `only_tiles`, for the body of a loop.
 Plan plan_for_sweeps(const Graph& graph, const PlanOptions& options);
 

@@ -7,18 +7,6 @@ namespace {
 
 constexpr double most_repetition = 1.5;
 
-double needed_bytes(const PlanData& plan, const Part& part, int tensor) {
-  double bytes = 0;
-  for (const Box& box : part.needs[tensor]) bytes += real(bytes_of(plan, tensor, box));
-  return bytes;
-}
-
-bool may_be_barrier(const Part& whole, int tensor) {
-  const auto is_it = [&](const TensorBox& wanted) { return wanted.tensor == tensor; };
-  return !whole.given[tensor] && !whole.needs[tensor].empty() &&
-         std::none_of(whole.wanted.begin(), whole.wanted.end(), is_it);
-}
-
 // The last tensor of which the parts compute much again, if keeping it is cheaper than that.
 int most_repeated(const PlanData& plan, const Part& whole, const Survey& survey,
                   std::int64_t most_bytes) {
@@ -39,15 +27,20 @@ int most_repeated(const PlanData& plan, const Part& whole, const Survey& survey,
   return found;
 }
 
-// The last tensor of which a part needs about as large a share as of the one that crowds it.
+// The last tensor of which a part holds about as large a share as of the one that crowds it.
 int last_before_fanning_out(const PlanData& plan, const Part& whole, const Part& part) {
-  int largest = 0;
-  for (int tensor = 0; tensor < std::ssize(part.needs); ++tensor) {
-    if (plan.graph.tensors[tensor].constant) continue;
-    if (needed_bytes(plan, part, tensor) > needed_bytes(plan, part, largest)) largest = tensor;
+  std::vector<double> bytes(part.needs.size());
+  for (const Part::Patch& patch : part.patches) {
+    bytes[patch.tensor] += real(bytes_of(plan, patch.tensor, patch.box));
   }
+  for (int tensor = 0; tensor < std::ssize(bytes); ++tensor) {
+    if (part.given[tensor] && !plan.graph.tensors[tensor].constant)
+      bytes[tensor] = needed_bytes(plan, part, tensor);
+  }
+  const auto largest =
+      static_cast<int>(std::max_element(bytes.begin(), bytes.end()) - bytes.begin());
   const auto share = [&](int tensor) {
-    return needed_bytes(plan, part, tensor) / std::max(needed_bytes(plan, whole, tensor), 1.0);
+    return bytes[tensor] / std::max(needed_bytes(plan, whole, tensor), bytes[tensor] + 1);
   };
   for (auto run = part.runs.rbegin(); run != part.runs.rend(); ++run) {
     for (const int tensor : plan.steps[run->step].outputs) {

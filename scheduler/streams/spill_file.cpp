@@ -34,7 +34,8 @@ SpillFile::SpillFile(std::string folder, const Type& type, const Box& box, const
       buffer_(volume(block) * size_of(type.dtype)) {
   if (folder_.empty()) {
     const char* temporary = std::getenv("TMPDIR");
-    folder_ = temporary != nullptr && *temporary != 0 ? temporary : "/tmp";
+    folder_ =
+        temporary != nullptr && *temporary != 0 ? temporary : "/var/tmp";  // /tmp is often memory.
   }
   std::string path = folder_ + "/mullion-XXXXXX";
   file_ = mkostemp(path.data(), O_CLOEXEC);

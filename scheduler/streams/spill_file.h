@@ -18,7 +18,7 @@ Shape spill_block(const Type& type, const Shape& shape, std::int64_t memory);
 
 class SpillFile {
  public:
-  // An empty `folder` is the system's temporary one. It holds one block in memory.
+  // An empty `folder` is $TMPDIR, or else /var/tmp. It holds one block in memory.
   SpillFile(std::string folder, const Type& type, const Box& box, const Shape& block);
   SpillFile(const SpillFile&) = delete;
   SpillFile& operator=(const SpillFile&) = delete;

@@ -117,6 +117,11 @@ TEST(Streams, SpillAResultThatIsMadeInColumns) {
             300 * 1600 * 4);
 }
 
+TEST(Streams, SpillBetweenAScanDownAndAScanAcross) {
+  const Pipeline integral = [](const Value& x) { return std::vector{scan(scan(x, 0), 1)}; };
+  EXPECT_EQ(Streamed({600, 1600}, integral, {}).run({.memory = 1 << 20}).passes, 2);
+}
+
 TEST(Streams, RefuseAtOnceWithTheOpAndTheMemoryThatItNeeds) {
   Streamed streamed({700, 600}, [](const Value& x) { return transposed(blurred(x)); });
   EXPECT_TRUE(throws(ErrorCode::limit, {"transpose \"y0\"", "1.6 MiB", "256.0 KiB"},
