@@ -4,6 +4,7 @@ project(mullion VERSION 1.0.0 LANGUAGES CXX
 
 option(MULLION_INTEROP "Build mullion::interop: graph, tensor and image files" ${PROJECT_IS_TOP_LEVEL})
 option(MULLION_ONNX "Import ONNX models, if ONNX and protobuf are found" ON)
+option(MULLION_MPI "Build mullion::mpi, if MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(MULLION_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(MULLION_STD_THREADS "Run on std::jthread, which the thread sanitizer can see into" OFF)
 option(MULLION_UNITY "Compile the sources of each folder as one unit" ON)
@@ -25,6 +26,9 @@ include(cmake/targets.cmake)
 include(cmake/engine.cmake)
 if(MULLION_INTEROP)
   include(cmake/interop.cmake)
+endif()
+if(MULLION_MPI AND NOT SKBUILD)
+  include(cmake/mpi.cmake)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -73,7 +73,7 @@ void add_encoding(CLI::App& run, Arguments& args) {
       ->type_name("N");
 }
 
-void add_commands(CLI::App& app, Arguments& args) {
+void add_run(CLI::App& app, Arguments& args) {
   CLI::App& run = add_command(app, Command::run, "Run a graph on files", args);
   add_text(run, "--output-dir", args.output_dir, "DIR", "Each output goes to DIR/NAME.npy");
   add_repeated(run, "--output", args.outputs, "NAME=FILE",
@@ -84,13 +84,19 @@ void add_commands(CLI::App& app, Arguments& args) {
   add_text(run, "--trace", args.trace, "FILE", "Write Chrome trace JSON, for Perfetto");
   run.get_option("--trace")->excludes("--box", "--memory");
   run.add_flag("--checked", args.checked, "Test every kernel against its declared windows");
+}
 
+void add_other_commands(CLI::App& app, Arguments& args) {
   CLI::App& plan = add_command(app, Command::plan, "Show how a graph would run", args);
   add_text(plan, "--html", args.html, "FILE", "Draw the plan as one self-contained page");
   plan.add_flag("--json", args.json, "Print JSON instead of tables")->excludes("--html");
   plan.add_flag("--passes", args.passes, "Print the program after each pass, to stderr");
   plan.add_flag("--code", args.code, "Also print each expression and its assembly")
       ->excludes("--html", "--json");
+  plan.add_option("--ranks", args.ranks, "Also show the blocks and the messages of N MPI ranks")
+      ->type_name("N")
+      ->check(CLI::PositiveNumber.description(""))
+      ->excludes("--html");
   add_text(plan, "--save-graph", args.save_graph, "FILE", "Also write the graph as JSON");
   add_text(plan, "--save-schedule", args.save_schedule, "FILE",
            "Also write the planner's choices, to edit");
@@ -109,8 +115,12 @@ void add_commands(CLI::App& app, Arguments& args) {
 [[noreturn]] void refuse_arguments(const CLI::App& app, const CLI::ParseError& error) {
   const std::vector<CLI::App*> chosen = app.get_subcommands();
   const std::vector<std::string> unknown = app.remaining(true);
-  const std::string advice =
-      "\nTry `mullion " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help`.";
+  const std::string advice = "\nTry `" + app.get_name() + " " +
+                             (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help`.";
+  if (chosen.empty() && app.get_subcommands({}).size() == 1) {
+    detail::fail(ErrorCode::invalid_argument, "give the command run; `mullion` has the others",
+                 advice);
+  }
   if (chosen.empty()) {
     detail::fail(ErrorCode::invalid_argument,
                  unknown.empty() ? "give a command: run, plan, bench or tune"
@@ -128,12 +138,16 @@ void add_commands(CLI::App& app, Arguments& args) {
 
 }  // namespace
 
-std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv, Program program) {
   Arguments args;
-  CLI::App app("Plans, runs and times graphs of tensor ops.", "mullion");
+  const bool on_ranks = program == Program::mullion_mpi;
+  CLI::App app(on_ranks ? "Runs a graph of tensor ops on MPI ranks. Start it with mpirun."
+                        : "Plans, runs and times graphs of tensor ops.",
+               on_ranks ? "mullion-mpi" : "mullion");
   app.set_version_flag("--version", "mullion " MULLION_VERSION);
   app.require_subcommand(1);
-  add_commands(app, args);
+  add_run(app, args);
+  if (!on_ranks) add_other_commands(app, args);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -8,6 +8,7 @@
 
 namespace mullion::cli {
 
+enum class Program : std::uint8_t { mullion, mullion_mpi };  // The second has only `run`.
 enum class Command : std::uint8_t { run, plan, bench, tune };
 
 struct Arguments {
@@ -29,6 +30,7 @@ struct Arguments {
   std::string out;
   std::optional<double> seconds;
   int threads = 0;
+  int ranks = 0;
   int quality = 90;
   int compression = 0;  // In the order of Compression.
   std::int64_t tiff_tile = 0;
@@ -44,6 +46,7 @@ struct Arguments {
 };
 
 // Nothing if it has printed the help or the version. Throws Error for a mistake.
-std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv,
+                                         Program program = Program::mullion);
 
 }  // namespace mullion::cli

@@ -45,8 +45,10 @@ std::int64_t process_bytes(std::string_view field) {
   return 0;
 }
 
+}  // namespace
+
 // This makes the plan for parts, which is then among what is held.
-std::int64_t reserve_for_threads(const Plan& plan) {
+std::int64_t MemoryBudget::reserve_for_threads(const Plan& plan) {
   std::int64_t bytes = plan.threads() * thread_reserve;
   for (const detail::Step& step : detail::plan_for_parts(plan).steps) {
     const auto* tiled = std::get_if<detail::TiledStep>(&step.work);
@@ -58,8 +60,6 @@ std::int64_t reserve_for_threads(const Plan& plan) {
   }
   return bytes;
 }
-
-}  // namespace
 
 MemoryBudget::MemoryBudget(const std::string& size)
     : bytes_(parse_size(size)), idle_(process_bytes("VmRSS:")) {
@@ -76,8 +76,8 @@ Plan MemoryBudget::plan(const Graph& graph, PlanOptions options) const {
   }
 }
 
-std::int64_t MemoryBudget::overhead(const Plan& plan) const {
-  const std::int64_t reserve = code_reserve + reserve_for_threads(plan);
+std::int64_t MemoryBudget::overhead(std::int64_t for_threads) const {
+  const std::int64_t reserve = code_reserve + for_threads;
 #ifdef __GLIBC__
   ::malloc_trim(0);
 #endif

@@ -20,9 +20,13 @@ class MemoryBudget {
   // With fewer threads than the options have, if those would take over a third of it.
   Plan plan(const Graph& graph, PlanOptions options) const;
   // What the command needs of it beside the stream, from now on. Refuses a budget that this fills.
-  std::int64_t overhead(const Plan& plan) const;
+  std::int64_t overhead(const Plan& plan) const { return overhead(reserve_for_threads(plan)); }
+  // The same, where the threads need this much.
+  std::int64_t overhead(std::int64_t for_threads) const;
 
  private:
+  static std::int64_t reserve_for_threads(const Plan& plan);
+
   std::int64_t bytes_;
   std::int64_t idle_;
 };

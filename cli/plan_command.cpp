@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/destinations.h"
 #include "cli/job.h"
+#include "cli/rank_report.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/io/pending_file.h"
@@ -66,7 +67,8 @@ std::string copy_json(const CopyPlan& copy) {
                       R"(, "reason": )", json_string(copy.reason), '}');
 }
 
-void print_plan_json(const Graph& graph, const Plan& plan, double microseconds) {
+void print_plan_json(const Graph& graph, const Plan& plan,
+                     const std::optional<detail::RankPlan>& ranks, double microseconds) {
   std::cout << "{\n  \"tensors\": {";
   const char* separator = "\n    ";
   for (const TensorPlan& tensor : plan.tensors()) {
@@ -77,6 +79,7 @@ void print_plan_json(const Graph& graph, const Plan& plan, double microseconds) 
             << ",\n  \"copies\": " << detail::json_lines(plan.copies(), copy_json)
             << ",\n  \"receptive_fields\": "
             << detail::json_lines(detail::receptive_fields(graph), field_json)
+            << (ranks ? ",\n  \"ranks\": " + ranks_json(*ranks) : "")
             << ",\n  \"warnings\": " << detail::json_lines(plan.warnings(), json_string)
             << ",\n  \"schedule\": " << json_string(name_of(plan.strategy()))
             << ",\n  \"threads\": " << plan.threads()
@@ -97,6 +100,8 @@ void plan_command(const Arguments& args) {
   const detail::Stopwatch watch;
   const Plan planned = plan(job.graph, job.options);
   const double microseconds = watch.seconds() * 1e6;
+  std::optional<detail::RankPlan> ranks;
+  if (args.ranks > 0) ranks = detail::plan_for_ranks(job.graph, job.options, {args.ranks});
   // The tables end with the warnings, and a terminal need not show them twice.
   if (args.json || args.html || ::isatty(STDOUT_FILENO) == 0) print_warnings(planned);
 
@@ -111,10 +116,11 @@ void plan_command(const Arguments& args) {
   destinations.create_folders();
   detail::write_files(files);
   if (args.json) {
-    print_plan_json(job.graph, planned, microseconds);
+    print_plan_json(job.graph, planned, ranks, microseconds);
   } else if (!args.html) {
     std::cout << planned << '\n';
     print_receptive_fields(job.graph);
+    if (ranks) print_ranks(std::cout, *ranks);
     std::cout << (args.code ? planned.code() : "") << "Planned in "
               << detail::duration(microseconds) << ".\n";
   }

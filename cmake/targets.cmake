@@ -4,7 +4,7 @@
 # Headers sit beside their sources, and are included as "mullion/LAYER/NAME.h" through links.
 set(MULLION_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${MULLION_INCLUDE_DIR}/mullion)
-foreach(entry core windows kernels scheduler interop mullion.h)
+foreach(entry core windows kernels scheduler interop mpi mullion.h)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${MULLION_INCLUDE_DIR}/mullion/${entry} SYMBOLIC)
 endforeach()
 

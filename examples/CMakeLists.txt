@@ -21,3 +21,9 @@ if(MULLION_HAS_ONNX)
   target_compile_definitions(example_12_upscale
                              PRIVATE EXAMPLE_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
 endif()
+
+if(TARGET mullion::mpi)
+  mullion_add_program(example_13_distributed_solver SOURCES mpi/13_distributed_solver.cpp
+                      LINK mullion::mpi)
+  mullion_add_mpi_test(example_13_distributed_solver 3 example_13_distributed_solver)
+endif()

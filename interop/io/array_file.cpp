@@ -74,6 +74,12 @@ void write_array(PendingFile& file, std::int64_t start, const Box& stored, const
   });
 }
 
+void write_array(int descriptor, std::int64_t start, const Box& stored, const AnyView& from) {
+  for_each_run(stored, from, [&](std::int64_t offset, const std::byte* run, std::int64_t count) {
+    write_at(descriptor, start + offset, run, count);
+  });
+}
+
 Shape array_block(DType dtype, const Shape& shape) {
   Shape block = Shape::filled(shape.rank(), 0);
   std::int64_t room = bytes_worth_a_call / size_of(dtype);

@@ -21,6 +21,7 @@ inline constexpr std::int64_t array_buffer_bytes = std::int64_t{256} << 10;
 // The elements of `stored` begin at the byte `start`. The view is dense, and lies inside `stored`.
 void read_array(const InputFile& file, std::int64_t start, const Box& stored, const AnyView& into);
 void write_array(PendingFile& file, std::int64_t start, const Box& stored, const AnyView& from);
+void write_array(int descriptor, std::int64_t start, const Box& stored, const AnyView& from);
 
 // Whole extents for the last axes, as far as cutting them would leave runs too short for a call.
 Shape array_block(DType dtype, const Shape& shape);

@@ -54,16 +54,6 @@ void expect_synced(int status) {
   }
 }
 
-// Writes out the pages a piece at a time, which leaves fsync little to wait for.
-void sync_file(int descriptor) {
-  const std::int64_t size = ::lseek(descriptor, 0, SEEK_END);
-  for (std::int64_t at = 0; at + io_piece_bytes < size; at += io_piece_bytes) {
-    expect_synced(::sync_file_range(descriptor, at, io_piece_bytes,
-                                    SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER));
-  }
-  expect_synced(::fsync(descriptor));
-}
-
 // The files are in place by now, so a failure here is no reason to report that they are not.
 void sync_folder(const std::filesystem::path& folder) {
   const Descriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -75,6 +65,16 @@ bool exchange_files(const std::filesystem::path& a, const std::filesystem::path&
 }
 
 }  // namespace
+
+// Writes out the pages a piece at a time, which leaves fsync little to wait for.
+void sync_file(int descriptor) {
+  const std::int64_t size = ::lseek(descriptor, 0, SEEK_END);
+  for (std::int64_t at = 0; at + io_piece_bytes < size; at += io_piece_bytes) {
+    expect_synced(::sync_file_range(descriptor, at, io_piece_bytes,
+                                    SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER));
+  }
+  expect_synced(::fsync(descriptor));
+}
 
 PendingFile::PendingFile(const std::filesystem::path& path)
     : path_(path), target_(write_target(path)) {

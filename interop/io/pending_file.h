@@ -39,6 +39,8 @@ class PendingFile {
   int release() { return file_.release(); }
   // Syncs and closes the file. Only a rename is left to do.
   void finish();
+  // Once it is finished, and until it is placed, other processes can open it by this name.
+  const std::filesystem::path& hidden_name() const { return hidden_; }
 
   // Puts all the files in place or, if one cannot be, takes back those that were. Its errors name
   // the file.
@@ -63,6 +65,9 @@ class PendingFile {
 };
 
 void commit_together(std::span<PendingFile* const> files);
+
+// Returns when all that was written is on the disk.
+void sync_file(int descriptor);
 
 // $TMPDIR, or /var/tmp, which unlike /tmp is seldom held in memory.
 std::filesystem::path spill_folder();

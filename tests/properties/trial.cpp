@@ -259,11 +259,7 @@ class Trial {
   }
 
   void compare(const Plan& chosen, const std::string& name, const AnyView& view) const {
-    Array expected = baseline_[tensor_id(name)];
-    if (const Region valid = chosen.valid(name); !valid.is_exact())
-      expected.valid = flags_of(valid);
-    const std::string wrong = mismatch(expected, array_of(view));
-    if (!wrong.empty()) broken(name, " differs from the stepwise run: ", wrong);
+    expect_box_of(chosen, name, baseline_[tensor_id(name)], view);
   }
 
   const Program& program_;
@@ -305,6 +301,17 @@ std::vector<Array> checked_baseline(const Program& with_loops) {
 
 void run_trial(const Program& program, const std::vector<Array>& baseline, int trial) {
   Trial(program, baseline, trial).run();
+}
+
+void expect_box_of(const Plan& plan, const std::string& name, Array expected,
+                   const AnyView& found) {
+  if (const Region valid = plan.valid(name); !valid.is_exact()) expected.valid = flags_of(valid);
+  Array all = expected;
+  for_each_index(found.box(), [&](const Index& index) {
+    all.bits[flat_index(all.shape, index)] = load(found, index);
+  });
+  const std::string wrong = mismatch(expected, all);
+  if (!wrong.empty()) broken(found.box(), " of ", name, " differs from the stepwise run: ", wrong);
 }
 
 Flags flags_of(const Region& region) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "mullion/core/region.h"
+#include "mullion/scheduler/plan.h"
 #include "tests/properties/program.h"
 
 namespace mullion::test {
@@ -17,6 +18,9 @@ std::vector<Array> checked_baseline(const Program& with_loops);
 void run_trial(const Program& program, const std::vector<Array>& baseline, int trial);
 
 // The region as one flag for each element.
+// Throws unless the view holds what `expected` has in its box, wherever that is valid.
+void expect_box_of(const Plan& plan, const std::string& name, Array expected, const AnyView& found);
+
 Flags flags_of(const Region& region);
 
 }  // namespace mullion::test

@@ -153,15 +153,7 @@ class Cutting {
   }
 
   void compare(const std::string& name, const Box& box, const AnyView& found) const {
-    Array expected = baseline_[tensor_id(name)];
-    if (const Region valid = plan_.valid(name); !valid.is_exact()) expected.valid = flags_of(valid);
-    Array all = expected;
-    const AnyView placed = found.placed_at(detail::corner_of(box));
-    for_each_index(box, [&](const Index& index) {
-      all.bits[flat_index(all.shape, index)] = load(placed, index);
-    });
-    const std::string wrong = mismatch(expected, all);
-    if (!wrong.empty()) broken(box, " of ", name, " differs from a whole run: ", wrong);
+    expect_box_of(plan_, name, baseline_[tensor_id(name)], found.placed_at(detail::corner_of(box)));
   }
 
   const std::vector<Array>& baseline_;

@@ -1,0 +1,41 @@
+// Runs one rank's share of a loop. The state goes to and fro between its results and one spare
+// copy, a stride of steps at a time.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "mullion/mpi/run/rank_runner.h"
+
+namespace mullion::detail {
+
+class RankLoop {
+ public:
+  RankLoop(const RankPlan& outer, const LoopPhase& loop, Ranks& ranks);
+
+  std::int64_t bytes() const;
+  // `blocks` are by holding of the outer plan. It throws if the ranks agree on a failure.
+  void run(std::span<const AnyView> blocks, const RunOptions& options);
+
+ private:
+  std::int64_t agree_on_count(std::span<const AnyView> blocks);
+  std::size_t next_stride(std::int64_t done, std::int64_t count) const;
+  bool is_test(std::size_t stride) const { return stride == loop_.strides.size(); }
+  int steps_of(std::size_t stride) const {
+    return is_test(stride) ? 1 : loop_.strides[stride].steps;
+  }
+  bool takes_odd_strides(std::int64_t count) const;
+  void write_results(std::span<const AnyView> blocks, std::int64_t done) const;
+
+  const LoopPhase& loop_;
+  const Iteration& iteration_;
+  Ranks& ranks_;
+  std::deque<RankRunner> runners_;  // For each stride, and then for the test.
+  std::vector<OwnedBox> spares_;
+  std::vector<AnyView> ports_;
+  std::uint8_t holds_ = 0;  // The condition.
+};
+
+}  // namespace mullion::detail

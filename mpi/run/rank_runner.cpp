@@ -1,0 +1,102 @@
+#include "mullion/mpi/run/rank_runner.h"
+
+#include <algorithm>
+
+#include "mullion/mpi/run/rank_loop.h"
+
+namespace mullion::detail {
+
+RankRunner::RankRunner(const RankPlan& plan, Ranks& ranks)
+    : plan_(plan),
+      ranks_(ranks),
+      runner_(plan.parts(), plan.parts().target.threads),
+      blocks_(plan.holdings.size()) {
+  // The holdings of the ports come first.
+  for (std::size_t k = plan.inputs.size() + plan.outputs.size(); k < blocks_.size(); ++k) {
+    const Holding& holding = plan.holdings[k];
+    kept_.emplace_back(plan.parts().graph.tensors[holding.tensor].type,
+                       holding.blocks[ranks.own()]);
+    blocks_[k] = kept_.back().view();
+  }
+  for (const auto& either : plan.phases) {
+    if (const auto* phase = std::get_if<Phase>(&either)) {
+      Parcels parcels(plan, *phase, ranks.own());
+      RankWork work = work_of_rank(plan, *phase, ranks.own());
+      phases_.emplace_back(PhaseWork{phase, std::move(parcels), std::move(work)});
+    } else {
+      phases_.emplace_back(std::make_unique<RankLoop>(plan, std::get<LoopPhase>(either), ranks));
+    }
+  }
+}
+
+RankRunner::~RankRunner() = default;
+
+std::int64_t RankRunner::bytes() const {
+  const PlanData& parts = plan_.parts();
+  double bytes = 0;
+  double most_for_work = 0;
+  double most_gathered = 0;
+  for (const OwnedBox& block : kept_) bytes += real(block.bytes());
+  for (const auto& either : phases_) {
+    const auto* phase = std::get_if<PhaseWork>(&either);
+    bytes += real(phase != nullptr ? phase->parcels.bytes() : std::get<1>(either)->bytes());
+    if (phase == nullptr) continue;
+    for (const std::vector<Part>* list : {&phase->work.inner, &phase->work.outer}) {
+      for (const Part& part : *list) {
+        most_for_work =
+            std::max(most_for_work, real(memory_of(parts, part).on(parts.target.threads)));
+      }
+    }
+    for (const Part& part : phase->work.outer) {
+      double gathered = 0;
+      for (const int holding : phase->phase->reads) {
+        gathered += needed_bytes(parts, part, plan_.holdings[holding].tensor);
+      }
+      most_gathered = std::max(most_gathered, gathered);
+    }
+  }
+  return static_cast<std::int64_t>(bytes + most_for_work + most_gathered);
+}
+
+void RankRunner::run(std::span<const AnyView> ports, const RunOptions& options, bool again) {
+  std::copy(ports.begin(), ports.end(), blocks_.begin());
+  for (auto& either : phases_) {
+    if (auto* phase = std::get_if<PhaseWork>(&either)) {
+      run_phase(*phase, options, again);
+    } else {
+      std::get<std::unique_ptr<RankLoop>>(either)->run(blocks_, options);
+    }
+  }
+}
+
+void RankRunner::run_phase(PhaseWork& phase, const RunOptions& options, bool again) {
+  phase.parcels.start(ranks_, blocks_, again);
+  ranks_.attempt([&] {
+    given_.clear();
+    for (const int holding : phase.phase->reads) {
+      given_.push_back({plan_.holdings[holding].tensor, blocks_[holding]});
+    }
+    for (const Part& part : phase.work.inner) {
+      ranks_.poll();
+      run_part(*phase.phase, part, options);
+    }
+  });
+  ranks_.wait();
+  ranks_.attempt([&] {
+    phase.parcels.add_received(given_);
+    for (const Part& part : phase.work.outer) run_part(*phase.phase, part, options);
+  });
+}
+
+void RankRunner::run_part(const Phase& phase, const Part& part, const RunOptions& options) {
+  targets_.clear();
+  for (const TensorBox& wanted : part.wanted) {
+    const int holding = *std::find_if(phase.writes.begin(), phase.writes.end(), [&](int write) {
+      return plan_.holdings[write].tensor == wanted.tensor;
+    });
+    targets_.push_back(blocks_[holding].crop(wanted.box));
+  }
+  runner_.run(part, given_, targets_, {.stop = options.stop});
+}
+
+}  // namespace mullion::detail

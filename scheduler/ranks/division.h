@@ -1,0 +1,23 @@
+// A division gives each rank one box of a tensor, its block. Blocks may be empty, and may overlap.
+#pragma once
+
+#include <vector>
+
+#include "mullion/scheduler/run/plan_data.h"
+
+namespace mullion::detail {
+
+using Division = std::vector<Box>;  // By rank.
+
+// How many stretches each axis of the plan's main tensor is cut into. Of all the grids of this many
+// ranks, it is the one in which a block needs the least of its inputs. The plan is one for parts.
+Shape choose_rank_grid(const PlanData& plan, const PlanOptions& options, int ranks);
+
+// Blocks in row-major order: on `grid` if that suits the box, so that tensors which are read
+// together are cut alike, and otherwise on a grid of its own. Every rank holds a single element.
+Division divide(const Box& box, const Shape& grid, int ranks);
+
+// A part of the box that no block holds, if there is one.
+std::optional<Box> gap_in(const Division& division, const Box& box);
+
+}  // namespace mullion::detail

@@ -1,0 +1,42 @@
+// What ranks send each other in a phase. All that one sends another goes in one message.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "mullion/scheduler/ranks/rank_plan.h"
+
+namespace mullion::detail {
+
+struct Delivery {
+  int from = 0;
+  HeldBox what;
+};
+
+// By sender. Of each sender's, those of fixed holdings come last.
+std::vector<Delivery> deliveries_to(const RankPlan& plan, const Phase& phase, int rank);
+
+struct Traffic {
+  std::int64_t messages = 0;
+  std::int64_t bytes = 0;
+};
+
+// About what it takes one rank to receive this much.
+double exchange_ns(Traffic traffic, const Target& target);
+// About what a plan takes, on the busiest rank of each phase. It is infinite if the plan has a
+// loop.
+double elapsed_ns(const RankPlan& plan);
+
+struct Exchange {
+  std::vector<std::string> computes;  // The tensors that it comes before.
+  int steps = 0;                      // That it serves, if it is in a loop.
+  // Without what a loop sends only once.
+  Traffic most;  // That any rank receives.
+  Traffic all;
+};
+
+// Those in which something is sent. Of a loop, they are those of its longest stride and its test.
+std::vector<Exchange> exchanges_of(const RankPlan& plan);
+
+}  // namespace mullion::detail
