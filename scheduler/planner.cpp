@@ -25,6 +25,7 @@ constexpr Pass passes[] = {
     {"separate outputs", separate_outputs},
     {"split carried ops", split_carried},
     {"prune", prune},
+    {"interleave phases", interleave_phases},
     {"inline expressions", inline_expressions},
     {"shape loops", shape_loops},
     {"unwrap borders", unwrap_borders},

@@ -30,6 +30,8 @@ void split_carried(Program& program);
 void prune(Program& program);
 // The same, but `edit` may replace each op that is needed, once the demand on its outputs is known.
 void prune(Program& program, const std::function<void(std::shared_ptr<const Node>&)>& edit);
+// Lets a move that merges short axes, such as a pixel shuffle, run in tiles between kernels.
+void interleave_phases(Program& program);
 // Substitutes expressions, and the moves that are taps, into their readers.
 void inline_expressions(Program& program);
 // Unrolls the short axes of each expression, prices its loops, and prunes again.

@@ -11,8 +11,9 @@ namespace {
 std::string upscaler(Network& net) {
   std::string y = net.op("Relu", {net.conv("x", {20, 3, 5, 5})});
   y = net.op("Add", {y, net.op("LeakyRelu", {net.conv(y, {20, 20, 3, 3})})});
-  return net.op("DepthToSpace", {net.conv(y, {8, 20, 3, 3})},
-                {integer("blocksize", 2), word("mode", "CRD")});
+  y = net.op("DepthToSpace", {net.conv(y, {16, 20, 3, 3})},
+             {integer("blocksize", 2), word("mode", "CRD")});
+  return net.conv(y, {2, 4, 3, 3});
 }
 
 std::string u_net(Network& net) {
@@ -68,6 +69,7 @@ class OnnxSeams : public ::testing::TestWithParam<NamedNetwork> {
 TEST_P(OnnxSeams, TilesHaveTheBitsOfAWholeRun) {
   ASSERT_FALSE(is_whole(blank()));
   EXPECT_TRUE(is_whole(run({})));
+  EXPECT_TRUE(is_whole(run({.caches = {8 << 10, 128 << 10, 256 << 10}})));
   for (const Shape& tile : {Shape{7, 19}, Shape{1, 1000}, Shape{32, 32}}) {
     EXPECT_TRUE(is_whole(run({.schedule = {Strategy::fused, tile}, .threads = 2}))) << tile;
   }
