@@ -67,9 +67,9 @@ TEST_F(Command, EveryFormatStreamsToTheBytesOfAWholeRun) {
   for (const std::string type : {"npy", "png", "jpg", "tif"}) {
     save_tensor(folder / ("x." + type), photo.view());
     const std::string run =
-        "run g.json --quality 80 --compression LZW --tiff-tile 32 --input x=x." + type;
-    ASSERT_TRUE(ended(mullion(run + " --output y=whole." + type), 0));
-    ASSERT_TRUE(ended(mullion(run + " --output y=parts." + type + " --memory 200M"), 0));
+        "run g.json --quality 80 --compression LZW --tiff-tile 32 --input x=x.$t";
+    ASSERT_TRUE(ended(mullion(run + " --output y=whole.$t", "t=" + type), 0));
+    ASSERT_TRUE(ended(mullion(run + " --output y=parts.$t --memory 200M", "t=" + type), 0));
     EXPECT_TRUE(holds(folder / ("parts." + type), load_tensor(folder / ("whole." + type)).view()));
   }
   EXPECT_EQ(FileSource(folder / "parts.tif").format().block, (Shape{32, 32, 3}));
