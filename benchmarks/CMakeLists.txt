@@ -9,7 +9,8 @@ mullion_add_program(mullion_benchmarks SOURCES main.cpp peers/loops.cpp ${source
 target_compile_definitions(mullion_benchmarks PRIVATE MULLION_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            MULLION_BINARY_DIR="${PROJECT_BINARY_DIR}")
 mullion_add_program(mullion_first_plan SOURCES first_plan.cpp LINK mullion::interop)
-add_dependencies(mullion_benchmarks mullion_first_plan)
+mullion_add_program(mullion_long_stream SOURCES streams/long_stream.cpp LINK mullion::interop)
+add_dependencies(mullion_benchmarks mullion_cli mullion_first_plan mullion_long_stream)
 
 # Code that Mullion is measured against, and users' kernels, get all that the compiler can give.
 # Mullion itself is built as it is shipped.

@@ -18,6 +18,7 @@ const std::map<std::string, Suite> suites = {
     {"lambda", run_lambda},         {"sweep", run_sweep},         {"pipelines", run_pipelines},
     {"cliffs", run_cliffs},         {"resize", run_resize},       {"letterbox", run_letterbox},
     {"python", run_python},         {"layers", run_layers},       {"loops", run_loops},
+    {"streams", run_streams},
 #ifdef MULLION_HAS_OPENCV_FILTERS
     {"filters", run_filters},
 #endif

@@ -51,6 +51,7 @@ std::string run_networks(const Settings& settings);
 std::string run_layers(const Settings& settings);     // Convolutions, beside the peak of a core.
 std::string run_resize(const Settings& settings);     // A large photo, beside Pillow and libvips.
 std::string run_loops(const Settings& settings);      // Solvers, beside OpenMP and Devito.
+std::string run_streams(const Settings& settings);    // Large files in little memory, and a box.
 std::string run_letterbox(const Settings& settings);  // A detector's input, beside OpenCV.
 
 }  // namespace mullion::bench
