@@ -17,7 +17,8 @@ namespace {
 class Importer {
  public:
   // `exported` are the model's tensors at the size that it declares, if `options` give another.
-  Importer(const Model& model, const OnnxOptions& options, const ModelValues* exported = nullptr)
+  Importer(const Model& model, const OnnxOptions& options,
+           const ExportedTensors* exported = nullptr)
       : model_(model),
         survey_(survey_model(model, options)),
         target_(survey_.defined),
@@ -125,12 +126,17 @@ class Importer {
   std::optional<Rescaler> rescaler_;
 };
 
+ExportedTensors import_as_exported(const Model& model, const OnnxOptions& options) {
+  Importer importer(model, options);
+  importer.run();
+  return exported_tensors(importer.values());
+}
+
 Graph import_graph(const Model& model, const OnnxOptions& options) {
   const std::optional<OnnxOptions> declared = as_exported(model, options);
   if (!declared) return Importer(model, options).run();
-  Importer exported(model, *declared);
-  exported.run();
-  return Importer(model, options, &exported.values()).run();
+  const ExportedTensors exported = import_as_exported(model, *declared);
+  return Importer(model, options, &exported).run();
 }
 
 }  // namespace

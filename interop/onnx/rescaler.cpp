@@ -81,12 +81,22 @@ void check_gather(const NodeCall& call, const Shape& old_input, const Shape& inp
 
 }  // namespace
 
-Rescaler::Rescaler(const Model& model, const ModelValues& exported, const ModelValues& now)
+ExportedTensors exported_tensors(const ModelValues& values) {
+  ExportedTensors tensors;
+  for (const auto& [name, value] : values) {
+    if (!value.known && !value.layer && value.value == Value())
+      continue;  // Of a type that we lack.
+    tensors[name] = {value.shape(), is_integer(value.dtype()) ? value.known : nullptr};
+  }
+  return tensors;
+}
+
+Rescaler::Rescaler(const Model& model, const ExportedTensors& exported, const ModelValues& now)
     : exported_(exported), now_(now) {
   for (const ModelPort& input : model.inputs) {
     if (input.has_default) continue;
     learn(input.name);
-    const Shape before = exported.at(input.name).shape();
+    const Shape before = exported.at(input.name).shape;
     const Shape after = now.at(input.name).shape();
     if (before == after || !remark_.empty()) continue;
     remark_ = text("the model works at the shape ", before, " that ", quote(input.name),
@@ -103,7 +113,7 @@ void Rescaler::learn(const std::string& tensor) {
   const auto before = exported_.find(tensor);
   const auto after = now_.find(tensor);
   if (before == exported_.end() || after == now_.end()) return;
-  const Integers old_size = image_size(before->second.shape());
+  const Integers old_size = image_size(before->second.shape);
   const Integers size = image_size(after->second.shape());
   if (size != old_size && size.size() == old_size.size()) image_sizes_[old_size] = size;
 }
@@ -122,8 +132,7 @@ void Rescaler::adapt(NodeCall& call) {
   const auto old_input = exported_.find(call.node.inputs[0]);
   const auto old_output = exported_.find(call.node.outputs[0]);
   if (old_input == exported_.end() || old_output == exported_.end()) return;  // Another branch.
-  const Change change{old_input->second.shape(), call.inputs[0]->shape(),
-                      old_output->second.shape()};
+  const Change change{old_input->second.shape, call.inputs[0]->shape(), old_output->second.shape};
   if (change.input.rank() != change.old_input.rank()) return;
   const std::string& op = call.node.op;
   if (op == "Resize" && !field_of(call, "", 3).empty()) adapt_sizes(call, 3, change);
@@ -154,7 +163,8 @@ void Rescaler::adapt_reshape(NodeCall& call, const Change& change) {
 }
 
 void Rescaler::adapt_sizes(NodeCall& call, std::size_t k, const Change& change) const {
-  const Integers old_sizes = integers_in(*exported_.at(call.node.inputs[k]).known);
+  const std::shared_ptr<const Tensor>& before = exported_.at(call.node.inputs[k]).known;
+  const Integers old_sizes = before ? integers_in(*before) : Integers();
   Integers sizes = field_of(call, "", k);
   const Integers axes = field_of(call, "axes");
   const std::size_t count = axes.empty() ? change.input.rank() : axes.size();

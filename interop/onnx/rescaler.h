@@ -17,6 +17,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "mullion/interop/onnx/inputs.h"
@@ -31,10 +32,19 @@ struct NodeCall {
   std::vector<std::unique_ptr<ModelValue>> replaced = {};  // Holds those that are not the model's.
 };
 
+// What is kept of each tensor from the first import, so that its weights can be freed.
+struct ExportedTensor {
+  Shape shape;
+  std::shared_ptr<const Tensor> known;  // If it is, and holds integers.
+};
+using ExportedTensors = std::unordered_map<std::string_view, ExportedTensor>;
+
+ExportedTensors exported_tensors(const ModelValues& values);
+
 class Rescaler {
  public:
   // `now` has the inputs so far, and gains each node's outputs.
-  Rescaler(const Model& model, const ModelValues& exported, const ModelValues& now);
+  Rescaler(const Model& model, const ExportedTensors& exported, const ModelValues& now);
 
   // Replaces the baked fields of a node.
   void adapt(NodeCall& call);
@@ -57,7 +67,7 @@ class Rescaler {
   void adapt_sizes(NodeCall& call, std::size_t k, const Change& change) const;
   Shape resized_shape(const Change& change) const;
 
-  const ModelValues& exported_;
+  const ExportedTensors& exported_;
   const ModelValues& now_;
   std::map<Integers, Integers> image_sizes_;  // The extents behind the channels, by their old ones.
   Regrouper regrouper_;
