@@ -16,10 +16,12 @@ constexpr std::int64_t least_generated_indices = 256;
 void widen_to_pixels(const Program& program, Node& node, const Box& window) {
   auto& compute = std::get<Compute>(node.body);
   std::optional<Expression> moved;
+  // Computed coordinates count from the corner of their window, so its tap cannot be moved.
+  const std::vector<int> views = views_of(*compute.expression);
   for (int k = 0; k < std::ssize(node.inputs); ++k) {
     const TensorInfo& tensor = program.graph.tensors[node.inputs[k]];
     const Demand& demand = program.demand[node.inputs[k]];
-    if (!demand) continue;
+    if (!demand || std::count(views.begin(), views.end(), k) > 0) continue;
     const Box held = tensor.producer < 0 ? box_of(tensor.shape) : *demand;
     std::int64_t pixel = 1;
     for (int a = held.rank() - 1; a > 0 && held[a].extent() * pixel <= widest_pixel; --a) {

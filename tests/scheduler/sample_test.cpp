@@ -356,5 +356,27 @@ TEST(FunctionWindows, MustHaveTheTensorsRankAndGrowWithTheTile) {
   }));
 }
 
+TEST(Sample, ReadsTheRightChannelsThroughASliceThatReversesThem) {
+  Graph graph;
+  const Value x = graph.input<float>("x", {2, 2, 3});
+  const Value picked = sample(x * 2.0, {graph.input<float>("at", {19})});
+  graph.output(apply_op("slice", {picked + 1.0},
+                        {{"starts", Attribute::List{-1}},
+                         {"ends", Attribute::List{Attribute()}},
+                         {"steps", Attribute::List{-1}}})[0]);
+  std::vector<float> at(19);
+  std::vector<float> expected;
+  for (int i = 0; i < 19; ++i) {
+    at[i] = static_cast<float>(i % 2);
+    for (const int element : {2, 1, 0, 5, 4, 3})
+      expected.push_back(static_cast<float>(2 * (i % 2 * 6 + element) + 1));
+  }
+  for (const Strategy strategy : all_strategies) {
+    EXPECT_EQ(run_graph<float>(graph, {ramp<float>(x.shape()), at}, {.schedule = {strategy}}),
+              expected)
+        << strategy;
+  }
+}
+
 }  // namespace
 }  // namespace mullion::test
