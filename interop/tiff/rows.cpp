@@ -108,20 +108,20 @@ class StripRows final : public TiffRows {
     page_ = read_tiff_page(tiff_);
     const auto size = static_cast<std::int64_t>(TIFFScanlineSize64(tiff_.get()));
     tiff_.check(size == page_.row_bytes());
-    buffer_.resize(size);
+    buffer_ = allocate(size);
   }
 
   const std::byte* row(std::int64_t y, std::int64_t /*left*/) override {
     const std::int64_t top = round_down(y, page_.chunk_height);
     if (y + 1 < next_ || next_ < top) next_ = top;
     for (; next_ <= y; ++next_) {
-      tiff_.check_pixels(TIFFReadScanline(tiff_.get(), buffer_.data(), next_, plane_) == 1);
-      if (mapping_ && (since_release_ += std::ssize(buffer_)) >= release_bytes) {
+      tiff_.check_pixels(TIFFReadScanline(tiff_.get(), buffer_.get(), next_, plane_) == 1);
+      if (mapping_ && (since_release_ += page_.row_bytes()) >= release_bytes) {
         ::madvise(mapping_.get(), file_size_, MADV_DONTNEED);
         since_release_ = 0;
       }
     }
-    return buffer_.data();
+    return static_cast<const std::byte*>(buffer_.get());
   }
 
  private:
@@ -130,7 +130,7 @@ class StripRows final : public TiffRows {
   TiffHandle tiff_;
   int plane_;
   TiffPage page_;
-  std::vector<std::byte> buffer_;
+  std::shared_ptr<void> buffer_;
   std::int64_t next_ = 0;           // The buffer holds the row before it.
   std::int64_t since_release_ = 0;  // In decoded bytes.
 };
