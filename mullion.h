@@ -9,6 +9,7 @@
 #include "mullion/kernels/ops.h"
 #include "mullion/kernels/registry.h"
 #include "mullion/kernels/sampling.h"
+#include "mullion/kernels/sizing.h"
 #include "mullion/scheduler/discover.h"
 #include "mullion/scheduler/executor.h"
 #include "mullion/scheduler/measure.h"

@@ -2,7 +2,6 @@
 // TIFF, from a source of our own. The second sharpens that file into a JPEG, and makes a thumbnail
 // on the way. Neither holds more than a few rows, so `side` may as well be 60,000.
 #include <mullion/interop/file_streams.h>
-#include <mullion/kernels/sizing.h>
 #include <mullion/mullion.h>
 
 #include <cstdint>
