@@ -74,6 +74,7 @@ class Fingerprint {
   }
 
   void add(const LoopPhase& loop) {
+    add_number(loop.swept != nullptr);
     for (const RankPlan& stride : loop.strides) add(stride);
     if (loop.tested) add(*loop.tested);
   }

@@ -1,6 +1,7 @@
 #include "mullion/mpi/run/rank_loop.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "mullion/core/detail/text.h"
 #include "mullion/scheduler/loops/loop_runner.h"
@@ -15,19 +16,18 @@ constexpr int exchanges_per_agreement = 16;
 }  // namespace
 
 RankLoop::RankLoop(const RankPlan& outer, const LoopPhase& loop, Ranks& ranks)
-    : loop_(loop), iteration_(*loop.iteration), ranks_(ranks) {
-  for (const RankPlan& stride : loop.strides) runners_.emplace_back(stride, ranks);
-  if (loop.tested) runners_.emplace_back(*loop.tested, ranks);
-  for (int k = 0; k < iteration_.states(); ++k) {
-    const Holding& result = outer.holdings[loop.results[k]];
-    spares_.emplace_back(outer.parts().graph.tensors[result.tensor].type,
-                         result.blocks[ranks.own()]);
+    : loop_(loop),
+      iteration_(*loop.iteration),
+      ranks_(ranks),
+      states_(states_of_rank(outer, loop, ranks.own())) {
+  for (const RankPlan& stride : loop.strides) {
+    runners_.emplace_back(stride, ranks, states_->swept(stride.steps));
   }
+  if (loop.tested) runners_.emplace_back(*loop.tested, ranks);
 }
 
 std::int64_t RankLoop::bytes() const {
-  std::int64_t all = 0;
-  for (const OwnedBox& spare : spares_) all += spare.bytes();
+  std::int64_t all = states_->bytes();
   for (const RankRunner& runner : runners_) all += runner.bytes();
   return all;
 }
@@ -53,46 +53,57 @@ std::size_t RankLoop::next_stride(std::int64_t done, std::int64_t count) const {
   return std::find_if(loop_.strides.begin(), loop_.strides.end(), fits) - loop_.strides.begin();
 }
 
-// Of a loop that does not end early. Any other may have to copy its state at the end.
-bool RankLoop::takes_odd_strides(std::int64_t count) const {
-  std::int64_t strides = 0;
-  for (const RankPlan& stride : loop_.strides) {
-    strides += count / stride.steps;
-    count %= stride.steps;
+void RankLoop::take_stride(std::size_t stride, std::int64_t done, bool again,
+                           const RunOptions& options) {
+  const std::size_t inputs = iteration_.body.inputs.size();
+  const int steps = steps_of(stride);
+  const std::span<AnyView> next = std::span(ports_).subspan(inputs, iteration_.states());
+  states_->locate(done + steps, next);
+  std::function<void()> sweep;
+  if (!is_test(stride) && states_->swept(steps)) {
+    sweep = [&] { states_->sweep(done, steps, {.stop = options.stop}); };
   }
-  return strides % 2 == 1;
+  runners_[stride].run(std::span(ports_).first(inputs + next.size() + is_test(stride)), options,
+                       again, sweep);
+  ranks_.attempt([&] { states_->settle(done + steps); });
+  std::copy(next.begin(), next.end(), ports_.begin());
 }
 
-void RankLoop::write_results(std::span<const AnyView> blocks, std::int64_t done) const {
-  for (int k = 0; k < iteration_.states(); ++k) {
-    const AnyView& result = blocks[loop_.results[k]];
-    if (ports_[k].data() != result.data()) copy(result, ports_[k]);
+// A state that is not in its result lies in none, or in that of an older one.
+void RankLoop::write_results(std::int64_t done) const {
+  std::vector<int> order(iteration_.states());
+  std::iota(order.begin(), order.end(), 0);
+  if (loop_.swept != nullptr) {
+    order.clear();
+    for (const History& history : loop_.swept->histories) {
+      order.insert(order.end(), history.states.begin(), history.states.end());
+    }
   }
-  if (iteration_.tests()) copy(blocks[loop_.results.back()], View<const std::int64_t>(&done, {}));
+  for (const int k : order) {
+    if (ports_[k].data() != results_[k].data()) copy(results_[k], ports_[k]);
+  }
+  if (iteration_.tests()) copy(results_.back(), View<const std::int64_t>(&done, {}));
 }
 
 void RankLoop::run(std::span<const AnyView> blocks, const RunOptions& options) {
   const std::int64_t count = agree_on_count(blocks);
   const std::size_t inputs = iteration_.body.inputs.size();
-  const int states = iteration_.states();
-  ports_.resize(inputs + states + 1);
+  results_.clear();
+  for (const int holding : loop_.results) results_.push_back(blocks[holding]);
+  ports_.resize(inputs + iteration_.states() + 1);
   for (std::size_t k = 0; k < inputs; ++k) ports_[k] = blocks[loop_.operands[k]];
   if (iteration_.tests()) {
     const Shape& one = iteration_.body.tensors[iteration_.until].shape;
     ports_.back() = AnyView(static_cast<void*>(&holds_), DType::boolean, one);
   }
+  states_->start(std::span(ports_).first(inputs), std::span(results_).first(iteration_.states()),
+                 count);
   std::vector<bool> used(runners_.size());
-  bool to_results = takes_odd_strides(count);
   std::int64_t done = 0;
-  for (std::int64_t exchanges = 1; done < count; ++exchanges, to_results = !to_results) {
+  for (std::int64_t exchanges = 1; done < count; ++exchanges) {
     const std::size_t stride = next_stride(done, count);
-    for (int k = 0; k < states; ++k) {
-      ports_[inputs + k] = to_results ? blocks[loop_.results[k]] : spares_[k].view();
-    }
-    runners_[stride].run(std::span(ports_).first(inputs + states + is_test(stride)), options,
-                         used[stride]);
+    take_stride(stride, done, used[stride], options);
     used[stride] = true;
-    std::copy_n(ports_.begin() + inputs, states, ports_.begin());
     done += steps_of(stride);
     ranks_.attempt([&] {
       if (options.observer != nullptr) options.observer->loop_progress(0, done, count);
@@ -100,7 +111,7 @@ void RankLoop::run(std::span<const AnyView> blocks, const RunOptions& options) {
     if (is_test(stride) || exchanges % exchanges_per_agreement == 0) ranks_.agree();
     if (is_test(stride) && ranks_.least(holds_ != 0) == 1) break;
   }
-  ranks_.attempt([&] { write_results(blocks, done); });
+  ranks_.attempt([&] { write_results(done); });
 }
 
 }  // namespace mullion::detail

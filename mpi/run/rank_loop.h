@@ -1,5 +1,4 @@
-// Runs one rank's share of a loop. The state goes to and fro between its results and one spare
-// copy, a stride of steps at a time.
+// Runs one rank's share of a loop, a stride of steps at a time.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "mullion/mpi/run/rank_runner.h"
+#include "mullion/mpi/run/rank_states.h"
 
 namespace mullion::detail {
 
@@ -26,16 +26,17 @@ class RankLoop {
   int steps_of(std::size_t stride) const {
     return is_test(stride) ? 1 : loop_.strides[stride].steps;
   }
-  bool takes_odd_strides(std::int64_t count) const;
-  void write_results(std::span<const AnyView> blocks, std::int64_t done) const;
+  void take_stride(std::size_t stride, std::int64_t done, bool again, const RunOptions& options);
+  void write_results(std::int64_t done) const;
 
   const LoopPhase& loop_;
   const Iteration& iteration_;
   Ranks& ranks_;
+  std::unique_ptr<RankStates> states_;
   std::deque<RankRunner> runners_;  // For each stride, and then for the test.
-  std::vector<OwnedBox> spares_;
-  std::vector<AnyView> ports_;
-  std::uint8_t holds_ = 0;  // The condition.
+  std::vector<AnyView> results_;
+  std::vector<AnyView> ports_;  // Of a stride.
+  std::uint8_t holds_ = 0;      // The condition.
 };
 
 }  // namespace mullion::detail

@@ -6,7 +6,7 @@
 
 namespace mullion::detail {
 
-RankRunner::RankRunner(const RankPlan& plan, Ranks& ranks)
+RankRunner::RankRunner(const RankPlan& plan, Ranks& ranks, const std::optional<Box>& swept)
     : plan_(plan),
       ranks_(ranks),
       runner_(plan.parts(), plan.parts().target.threads),
@@ -21,8 +21,9 @@ RankRunner::RankRunner(const RankPlan& plan, Ranks& ranks)
   for (const auto& either : plan.phases) {
     if (const auto* phase = std::get_if<Phase>(&either)) {
       Parcels parcels(plan, *phase, ranks.own());
-      RankWork work = work_of_rank(plan, *phase, ranks.own());
+      RankWork work = work_of_rank(plan, *phase, ranks.own(), swept);
       phases_.emplace_back(PhaseWork{phase, std::move(parcels), std::move(work)});
+      if (swept) reserve_edges(std::get<PhaseWork>(phases_.back()));
     } else {
       phases_.emplace_back(std::make_unique<RankLoop>(plan, std::get<LoopPhase>(either), ranks));
     }
@@ -30,6 +31,25 @@ RankRunner::RankRunner(const RankPlan& plan, Ranks& ranks)
 }
 
 RankRunner::~RankRunner() = default;
+
+void RankRunner::reserve_edges(PhaseWork& phase) const {
+  for (const int index : phase.phase->reads) {
+    const Holding& holding = plan_.holdings[index];
+    if (holding.fixed) continue;
+    std::vector<Box> boxes;
+    for (const Part& part : phase.work.outer) {
+      for (const Box& needed : part.needs[holding.tensor]) {
+        const Box own = intersect(needed, holding.blocks[ranks_.own()]);
+        subtract(boxes, own);
+        if (!is_empty(own)) boxes.push_back(own);
+      }
+    }
+    for (const Box& box : boxes) {
+      phase.edges.emplace_back(index,
+                               OwnedBox(plan_.parts().graph.tensors[holding.tensor].type, box));
+    }
+  }
+}
 
 std::int64_t RankRunner::bytes() const {
   const PlanData& parts = plan_.parts();
@@ -41,6 +61,7 @@ std::int64_t RankRunner::bytes() const {
     const auto* phase = std::get_if<PhaseWork>(&either);
     bytes += real(phase != nullptr ? phase->parcels.bytes() : std::get<1>(either)->bytes());
     if (phase == nullptr) continue;
+    for (const auto& [holding, edge] : phase->edges) bytes += real(edge.bytes());
     for (const std::vector<Part>* list : {&phase->work.inner, &phase->work.outer}) {
       for (const Part& part : *list) {
         most_for_work =
@@ -58,24 +79,33 @@ std::int64_t RankRunner::bytes() const {
   return static_cast<std::int64_t>(bytes + most_for_work + most_gathered);
 }
 
-void RankRunner::run(std::span<const AnyView> ports, const RunOptions& options, bool again) {
+void RankRunner::run(std::span<const AnyView> ports, const RunOptions& options, bool again,
+                     const std::function<void()>& sweep) {
   std::copy(ports.begin(), ports.end(), blocks_.begin());
   for (auto& either : phases_) {
     if (auto* phase = std::get_if<PhaseWork>(&either)) {
-      run_phase(*phase, options, again);
+      run_phase(*phase, options, again, sweep);
     } else {
       std::get<std::unique_ptr<RankLoop>>(either)->run(blocks_, options);
     }
   }
 }
 
-void RankRunner::run_phase(PhaseWork& phase, const RunOptions& options, bool again) {
+void RankRunner::run_phase(PhaseWork& phase, const RunOptions& options, bool again,
+                           const std::function<void()>& sweep) {
   phase.parcels.start(ranks_, blocks_, again);
   ranks_.attempt([&] {
     given_.clear();
     for (const int holding : phase.phase->reads) {
+      if (sweep && !plan_.holdings[holding].fixed) continue;
       given_.push_back({plan_.holdings[holding].tensor, blocks_[holding]});
     }
+    for (const auto& [holding, edge] : phase.edges) {
+      copy(edge.view(), blocks_[holding].crop(edge.view().box()));
+      given_.push_back({plan_.holdings[holding].tensor, edge.view()});
+    }
+    ranks_.poll();
+    if (sweep) sweep();
     for (const Part& part : phase.work.inner) {
       ranks_.poll();
       run_part(*phase.phase, part, options);

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
@@ -18,8 +20,8 @@ class RankLoop;
 
 class RankRunner {
  public:
-  // Both must outlive it.
-  RankRunner(const RankPlan& plan, Ranks& ranks);
+  // Both must outlive it. If a box of the outputs is `swept`, the plan has one phase.
+  RankRunner(const RankPlan& plan, Ranks& ranks, const std::optional<Box>& swept = {});
   RankRunner(const RankRunner&) = delete;
   RankRunner& operator=(const RankRunner&) = delete;
   ~RankRunner();
@@ -28,16 +30,22 @@ class RankRunner {
   std::int64_t bytes() const;
   // `ports` are this rank's blocks of the inputs and then of the outputs. `again` says that the
   // fixed inputs are those of the last run. A failure is kept in the ranks, until they agree.
-  void run(std::span<const AnyView> ports, const RunOptions& options, bool again);
+  // `sweep` writes the swept box while the messages travel, and may overwrite the other inputs.
+  void run(std::span<const AnyView> ports, const RunOptions& options, bool again,
+           const std::function<void()>& sweep = {});
 
  private:
   struct PhaseWork {
     const Phase* phase = nullptr;
     Parcels parcels;
     RankWork work;
+    // Before a sweep, the outer parts get a copy of what they need of the rank's own blocks.
+    std::vector<std::pair<int, OwnedBox>> edges = {};  // With their holdings.
   };
 
-  void run_phase(PhaseWork& phase, const RunOptions& options, bool again);
+  void reserve_edges(PhaseWork& phase) const;
+  void run_phase(PhaseWork& phase, const RunOptions& options, bool again,
+                 const std::function<void()>& sweep);
   void run_part(const Phase& phase, const Part& part, const RunOptions& options);
 
   const RankPlan& plan_;

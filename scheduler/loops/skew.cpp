@@ -14,7 +14,8 @@ Interval SkewedAxis::stretch(int part) const {
 
 bool SkewedAxis::allows(int levels) const {
   const std::int64_t shortest = stretches == 1 ? extent : round_down(extent / stretches, grain);
-  return shortest > 0 && (seams() == 0 || skew <= shortest / (2 * std::int64_t{levels}));
+  return shortest > 0 &&
+         ((seams() == 0 && !is_open()) || skew <= shortest / (2 * std::int64_t{levels}));
 }
 
 std::int64_t SkewedAxis::blocks(int part, int levels) const {
@@ -32,8 +33,8 @@ std::array<Interval, 2> SkewedAxis::intervals(int part, std::int64_t index, int 
     return {Interval{cut - shift, cut + shift}};
   }
   const auto [lo, hi] = stretch(part);
-  const Interval own = {lo > 0 || has_end_seam() ? lo + shift : lo,
-                        hi < extent || has_end_seam() ? hi - shift : hi};
+  const Interval own = {lo > 0 || open_before || has_end_seam() ? lo + shift : lo,
+                        hi < extent || open_after || has_end_seam() ? hi - shift : hi};
   if (block >= hi - lo) return {own};
   return {intersect(own, {lo + index * block - shift, lo + (index + 1) * block - shift})};
 }

@@ -34,9 +34,15 @@ struct SkewedAxis {
   std::int64_t block = 1;
   int stretches = 1;
   bool periodic = false;
+  // For one rank's share of an axis, which starts at `origin`. It draws back from an open end, and
+  // leaves that seam to the caller.
+  std::int64_t origin = 0;
+  bool open_before = false;
+  bool open_after = false;
 
   // If not, every box spans it.
-  bool is_cut() const { return stretches > 1 || block < extent; }
+  bool is_cut() const { return stretches > 1 || block < extent || is_open(); }
+  bool is_open() const { return open_before || open_after; }
   bool has_end_seam() const { return skew > 0 && periodic && is_cut(); }
   int seams() const { return (skew > 0 ? stretches - 1 : 0) + (has_end_seam() ? 1 : 0); }
   Interval stretch(int part) const;
@@ -45,6 +51,7 @@ struct SkewedAxis {
 
   std::int64_t blocks(int part, int levels) const;
   // Either may be empty. Only the seam at the ends has a second.
+  // They count from the origin.
   std::array<Interval, 2> intervals(int part, std::int64_t index, int level) const;
 };
 
@@ -65,7 +72,7 @@ void for_each_box(const SkewedAxes& axes, int front, const Index& task, int leve
     if (axis == rank) return visit(level, static_cast<const Box&>(box));
     for (const Interval span :
          axes[axis].intervals(static_cast<int>(task[axis]), block[axis], level)) {
-      box[axis] = span;
+      box[axis] = {span.lo + axes[axis].origin, span.hi + axes[axis].origin};
       if (!span.is_empty()) self(self, axis + 1, level);
     }
   };

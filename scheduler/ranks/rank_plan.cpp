@@ -6,15 +6,14 @@
 #include "mullion/core/detail/text.h"
 #include "mullion/scheduler/parts/ports.h"
 #include "mullion/scheduler/ranks/messages.h"
+#include "mullion/scheduler/ranks/strides.h"
 #include "mullion/windows/iteration/iteration.h"
 
 namespace mullion::detail {
 namespace {
 
 constexpr int most_ranks = 1 << 16;
-constexpr int most_chosen_steps = 32;
 constexpr int most_steps_per_exchange = 256;
-constexpr std::int64_t most_unrolled_ops = 512;
 
 // What the options say of the outer graph's tensors does not hold for a body.
 PlanOptions options_for_bodies(const PlanOptions& options) {
@@ -56,7 +55,7 @@ class RankPlanner {
       pending_.push_back(plan_.outputs.emplace_back(add(std::move(outputs[k]))));
     }
     for (const Step& step : parts_.steps) {
-      if (std::holds_alternative<LoopStep>(step.work) && plan_.ranks > 1) add_loop(*step.nodes[0]);
+      if (std::holds_alternative<LoopStep>(step.work) && plan_.ranks > 1) add_loop(step);
     }
     compute(pending_);
     return std::move(plan_);
@@ -213,39 +212,20 @@ class RankPlanner {
       inputs.push_back({-1, plan_.holdings[loop.operands[k]].blocks, k >= iteration.states()});
     }
     std::vector<Holding> outputs(inputs.begin(), inputs.begin() + iteration.states());
+    for (const int state : states_left_alone(loop, steps)) {
+      for (Box& block : outputs[state].blocks) block[0] = {};
+    }
     if (tested) outputs.push_back({-1, everywhere(iteration.body.tensors[iteration.until].shape)});
-    RankPlan plan =
-        RankPlanner(plan_for_parts(GraphAccess::lists(unrolled(iteration, steps, tested)),
-                                   for_bodies_, true),
-                    for_bodies_, request_, grid_)
-            .plan(std::move(inputs), std::move(outputs));
+    const Graph graph = unrolled(iteration, steps, tested);
+    RankPlan plan = RankPlanner(plan_for_parts(GraphAccess::lists(graph), for_bodies_, true),
+                                for_bodies_, request_, grid_)
+                        .plan(std::move(inputs), std::move(outputs));
     plan.steps = steps;
     return plan;
   }
 
-  // Doubles the steps of an exchange for as long as each step gets cheaper.
-  void choose_strides(LoopPhase& loop) const {
-    const Iteration& iteration = *loop.iteration;
-    const std::int64_t in_a_row = std::min(iteration.count.value_or(INT64_MAX),
-                                           iteration.tests() ? iteration.every - 1 : INT64_MAX);
-    if (request_.steps_per_exchange > 0) {
-      const auto most = std::clamp<std::int64_t>(in_a_row, 1, request_.steps_per_exchange);
-      for (auto steps = static_cast<int>(most); steps > 0; steps /= 2) {
-        loop.strides.push_back(plan_steps(loop, steps, false));
-      }
-      return;
-    }
-    loop.strides.push_back(plan_steps(loop, 1, false));
-    for (int steps = 2; steps <= std::min<std::int64_t>(in_a_row, most_chosen_steps) &&
-                        steps * std::ssize(iteration.body.nodes) <= most_unrolled_ops;
-         steps *= 2) {
-      RankPlan longer = plan_steps(loop, steps, false);
-      if (elapsed_ns(longer) >= 2 * 0.98 * elapsed_ns(loop.strides[0])) break;
-      loop.strides.insert(loop.strides.begin(), std::move(longer));
-    }
-  }
-
-  void add_loop(const Node& node) {
+  void add_loop(const Step& step) {
+    const Node& node = *step.nodes[0];
     LoopPhase loop{iteration_of(node), describe(node, parts_.graph)};
     const Iteration& iteration = *loop.iteration;
     for (int k = 0; k < std::ssize(node.outputs); ++k) {
@@ -260,7 +240,8 @@ class RankPlanner {
           : k < std::ssize(iteration.body.inputs) ? held_anyhow(tensor)
                                                   : held_as(tensor, everywhere(shape(tensor))));
     }
-    choose_strides(loop);
+    choose_strides(loop, plan_, *std::get<LoopStep>(step.work).plan, request_.steps_per_exchange,
+                   [&](int steps) { return plan_steps(loop, steps, false); });
     if (iteration.tests()) loop.tested = std::make_shared<RankPlan>(plan_steps(loop, 1, true));
     for (const int holding : loop.results) mark_ready(holding);
     plan_.phases.emplace_back(std::move(loop));

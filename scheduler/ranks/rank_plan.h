@@ -26,6 +26,7 @@
 namespace mullion::detail {
 
 struct Iteration;
+struct LoopPlan;
 struct RankPlan;
 
 // A tensor that is kept in blocks. One tensor may be held in several ways.
@@ -54,6 +55,9 @@ struct LoopPhase {
   std::vector<int> operands;  // Holdings, like the next. A state has the same blocks in both.
   std::vector<int> results;
   std::vector<RankPlan> strides;  // For the most steps at once, for half as many, and so on to 1.
+  // If the ranks sweep their blocks (block_sweep.h). A stride then leaves alone the states that are
+  // only older versions of others.
+  const LoopPlan* swept = nullptr;
   std::shared_ptr<RankPlan> tested;  // One step that also gives the condition.
 };
 

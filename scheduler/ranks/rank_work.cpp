@@ -18,15 +18,22 @@ class WorkDivider {
   WorkDivider(const RankPlan& plan, const Phase& phase, int rank)
       : plan_(plan), phase_(phase), rank_(rank), tracer_(plan.parts()) {}
 
-  RankWork divide() {
+  Boxes within(const Box& box) const {
+    Boxes boxes = boxes_of_rank(plan_, phase_, rank_);
+    for (TensorBox& one : boxes) one.box = intersect(one.box, box);
+    return boxes;
+  }
+  bool is_local(const Boxes& boxes) { return is_within(trace(boxes), {}); }
+
+  RankWork divide(const std::optional<Box>& swept) {
     const Boxes blocks = boxes_of_rank(plan_, phase_, rank_);
     RankWork work;
-    Boxes inner = blocks;
-    if (!is_local(inner)) {
+    Boxes inner = swept ? within(*swept) : blocks;
+    if (!swept && !is_local(inner)) {
       for (TensorBox& box : inner) box.box = interior_of(box);
       if (!is_local(inner)) inner = {};
     }
-    add_halved(inner, work.inner);
+    if (!swept) add_halved(inner, work.inner);
     for (const Boxes& rim : rims_of(blocks, inner)) add_halved(rim, work.outer);
     // Boxes that are traced apart may, if seldom, need what the whole did not.
     const auto is_served = [&](const Part& part) { return is_within(part, phase_.needs[rank_]); };
@@ -50,7 +57,6 @@ class WorkDivider {
       return lacking.empty();
     });
   }
-  bool is_local(const Boxes& boxes) { return is_within(trace(boxes), {}); }
 
   // Grows from the centre of the block, to each side by itself. It is empty if even the centre
   // needs a message.
@@ -125,8 +131,14 @@ class WorkDivider {
 
 }  // namespace
 
-RankWork work_of_rank(const RankPlan& plan, const Phase& phase, int rank) {
-  return WorkDivider(plan, phase, rank).divide();
+RankWork work_of_rank(const RankPlan& plan, const Phase& phase, int rank,
+                      const std::optional<Box>& swept) {
+  return WorkDivider(plan, phase, rank).divide(swept);
+}
+
+bool needs_no_message(const RankPlan& plan, const Phase& phase, int rank, const Box& box) {
+  WorkDivider divider(plan, phase, rank);
+  return divider.is_local(divider.within(box));
 }
 
 }  // namespace mullion::detail

@@ -2,6 +2,7 @@
 // while the messages travel. The outer ones are the rim around them.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "mullion/scheduler/ranks/rank_plan.h"
@@ -13,6 +14,11 @@ struct RankWork {
   std::vector<Part> outer;
 };
 
-RankWork work_of_rank(const RankPlan& plan, const Phase& phase, int rank);
+// If a box of the blocks is `swept`, it is left out, and there are no inner parts.
+RankWork work_of_rank(const RankPlan& plan, const Phase& phase, int rank,
+                      const std::optional<Box>& swept = {});
+
+// Whether the rank holds all that this box of its blocks needs.
+bool needs_no_message(const RankPlan& plan, const Phase& phase, int rank, const Box& box);
 
 }  // namespace mullion::detail

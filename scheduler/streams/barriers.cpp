@@ -8,7 +8,7 @@ namespace {
 constexpr double most_repetition = 1.5;
 
 // The last tensor of which the parts compute much again, if keeping it is cheaper than that.
-int most_repeated(const PlanData& plan, const Part& whole, const Survey& survey,
+int most_repeated(const PlanData& plan, const Part& whole, const PassSurvey& survey,
                   std::int64_t most_bytes) {
   std::vector<double> once(plan.steps.size());
   for (const Part::Run& run : whole.runs) once[run.step] += run.ns;

@@ -14,7 +14,7 @@ constexpr int most_searches = 6;
 constexpr double first_touch_ns = 0.25;  // Of a byte of memory.
 
 double elapsed_ns(const PassPlan& plan, const Target& target) {
-  const Survey& survey = plan.survey;
+  const PassSurvey& survey = plan.survey;
   const double parts = real(volume(plan.pass.counts));
   const double threads = plan.threads;
   const double in_turn = survey.compute_ns / threads + survey.transfer_ns;
@@ -52,7 +52,7 @@ class PartChooser {
   }
 
  private:
-  PassPlan priced(StreamPass pass, Survey survey, double margin = 1) const {
+  PassPlan priced(StreamPass pass, PassSurvey survey, double margin = 1) const {
     const int all = plan_.target.threads;
     PassPlan plan{std::move(pass), std::move(survey)};
     const auto price = [&](int threads, int depth) {
@@ -82,7 +82,7 @@ class PartChooser {
       }
       others.push_back(position_of(index, pass.counts));
     }
-    Survey survey = survey_some(plan_, tracer_, pass, std::move(others));
+    PassSurvey survey = survey_some(plan_, tracer_, pass, std::move(others));
     return priced(std::move(pass), std::move(survey), margin_);
   }
 

@@ -14,7 +14,7 @@ namespace mullion::detail {
 
 struct PassPlan {
   StreamPass pass;
-  Survey survey = {};
+  PassSurvey survey = {};
   int threads = 1;
   int depth = 1;  // With 3, one part is read and one written while a third is computed.
   bool fits = false;

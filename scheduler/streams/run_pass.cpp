@@ -116,7 +116,7 @@ class PassRunner {
 
   const PlanData& plan_;
   const StreamPass& pass_;
-  const Survey& survey_;
+  const PassSurvey& survey_;
   std::span<const ChannelEnd> reads_;
   std::span<const ChannelEnd> writes_;
   RunOptions options_;

@@ -47,7 +47,7 @@ class Surveyor {
 
   // `part_at` gives `count` parts in order. Times are those of `typical`, or if that is -1 of all.
   template <class PartAt>
-  Survey run(std::int64_t count, const PartAt& part_at, std::int64_t typical) && {
+  PassSurvey run(std::int64_t count, const PartAt& part_at, std::int64_t typical) && {
     find_rows_to_keep(count, part_at);
     for (std::int64_t k = 0; k < count; ++k) {
       add_part(k, part_at(k), typical < 0 || typical == part_at(k));
@@ -138,7 +138,7 @@ class Surveyor {
   PartTracer& tracer_;
   const StreamPass& pass_;
   std::vector<Intake> intakes_;
-  Survey survey_;
+  PassSurvey survey_;
   double most_bytes_ = 0;
   double timed_bytes_ = 0;
   double extra_ns_ = 0;
@@ -146,7 +146,7 @@ class Surveyor {
 
 }  // namespace
 
-std::int64_t Survey::buffer_bytes() const {
+std::int64_t PassSurvey::buffer_bytes() const {
   const std::int64_t none = 0;
   const std::int64_t reads =
       std::accumulate(read_bytes.begin(), read_bytes.end(), none, checked_add);
@@ -155,12 +155,12 @@ std::int64_t Survey::buffer_bytes() const {
 
 double file_ns(double bytes) { return 0.3 * bytes; }
 
-Survey survey_all(const PlanData& plan, PartTracer& tracer, const StreamPass& pass) {
+PassSurvey survey_all(const PlanData& plan, PartTracer& tracer, const StreamPass& pass) {
   return Surveyor(plan, tracer, pass).run(volume(pass.counts), std::identity(), -1);
 }
 
-Survey survey_some(const PlanData& plan, PartTracer& tracer, const StreamPass& pass,
-                   std::vector<std::int64_t> others) {
+PassSurvey survey_some(const PlanData& plan, PartTracer& tracer, const StreamPass& pass,
+                       std::vector<std::int64_t> others) {
   const std::int64_t count = volume(pass.counts);
   if (count <= 4) return survey_all(plan, tracer, pass);
   Index centre = pass.counts;

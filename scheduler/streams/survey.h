@@ -10,7 +10,7 @@
 
 namespace mullion::detail {
 
-struct Survey {
+struct PassSurvey {
   // The most that any part takes: of buffers, for each read and each write, and for its work.
   std::vector<std::int64_t> read_bytes;
   std::vector<std::int64_t> write_bytes;
@@ -31,9 +31,9 @@ struct Survey {
 // What it costs to read or write this much of a file, roughly.
 double file_ns(double bytes);
 
-Survey survey_all(const PlanData& plan, PartTracer& tracer, const StreamPass& pass);
+PassSurvey survey_all(const PlanData& plan, PartTracer& tracer, const StreamPass& pass);
 // An estimate from the first, the last and the middle parts, and from `others`.
-Survey survey_some(const PlanData& plan, PartTracer& tracer, const StreamPass& pass,
-                   std::vector<std::int64_t> others);
+PassSurvey survey_some(const PlanData& plan, PartTracer& tracer, const StreamPass& pass,
+                       std::vector<std::int64_t> others);
 
 }  // namespace mullion::detail

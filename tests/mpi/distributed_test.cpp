@@ -98,6 +98,21 @@ TEST(Ranks, TransposeAndComputeABox) {
   shares.expect_bits_of_one_process();
 }
 
+TEST(Ranks, SweepTheirBlocksOfAWave) {
+  using Values = std::vector<Value>;
+  for (const Border& border : {Border::wrap(), Border::constant(1), Border::reflect()}) {
+    const Graph graph = graph_with({210, 250}, [&](Value x) {
+      return iterate(Values{x, x * 0.5}, 23, [&](const Values& s) {
+        return Values{averaged(s[0], border) - s[1] * 0.5 + x * 0.1, s[0]};
+      });
+    });
+    for (const int steps : {0, 1, 5}) {
+      const PlanOptions tiled{.schedule = {.tile = {8, 32}}, .threads = 1 + steps % 2};
+      Shares(graph, {.plan = tiled, .steps_per_exchange = steps}).expect_bits_of_one_process();
+    }
+  }
+}
+
 TEST(Ranks, StopALoopTogetherWhenItHasConverged) {
   const Graph graph = graph_with({60, 50}, [](Value x) -> std::vector<Value> {
     const auto [state, steps] = iterate_until(
@@ -109,7 +124,7 @@ TEST(Ranks, StopALoopTogetherWhenItHasConverged) {
     return {state, cast(steps, DType::f32)};
   });
   for (const int steps : {0, 1, 4}) {
-    Shares shares(graph, {.steps_per_exchange = steps});
+    Shares shares(graph, {.plan = {.schedule = {.tile = {8, 16}}}, .steps_per_exchange = steps});
     shares.expect_bits_of_one_process();
     shares.expect_bits_of_one_process();
     EXPECT_LT(*View<float>(shares.outputs[1]).data(), 200);

@@ -32,6 +32,8 @@ DistributedOptions random_options(const Graph& graph, Random& random) {
   options.plan.schedule.strategy = random.percent(70) ? Strategy::automatic : Strategy::stepwise;
   options.plan.threads = random.pick({1, 1, 2});
   options.plan.target = host_target();
+  // Under `auto`, a loop is then blocked in time however small it is.
+  if (random.percent(60)) options.plan.schedule.tile = {random.pick({3, 8}), random.pick({8, 16})};
   // Where messages cost nothing, even small tensors get phases of their own.
   if (random.percent(60)) options.plan.target->costs = {.wake = 1e-3, .memory_byte = 1e-6};
   for (const std::vector<Value>& values : {graph.inputs(), graph.outputs()}) {
