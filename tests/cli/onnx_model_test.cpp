@@ -48,6 +48,20 @@ TEST_F(Command, AModelTakesItsShapesFromFilesOrFlags) {
   EXPECT_TRUE(ended(mullion("plan m.json --shape x=8"), 2, {"[7]", "[8]"}));
 }
 
+TEST_F(Command, AModelStreamsItsLargeInputsAndImportsItsSmallOnes) {
+  folder.write("m.onnx", repeating_model());
+  std::vector<float> x(10'000, 1);
+  x.front() = 4;
+  x.back() = 5;
+  const std::int64_t times = 3;
+  save_tensor(folder / "x.npy", View<const float>(x.data(), {10'000}));
+  save_tensor(folder / "times.npy", View<const std::int64_t>(&times, {1}));
+  ASSERT_TRUE(ended(mullion("run m.onnx --input times=times.npy --input x=x.npy --output-dir . "
+                            "--box y=19998:20001"),
+                    0));
+  EXPECT_EQ(floats_in("y.npy"), (std::vector<float>{1, 5, 4}));
+}
+
 TEST_F(Command, AFileIsReadInTheFormThatTheModelDeclares) {
   const auto run_identity = [&](int type, int rank, const std::string& file) {
     onnx::ModelProto model;

@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "mullion/kernels/ops.h"
 #include "tests/interop/failing_call.h"
 #include "tests/interop/folder.h"
 #include "tests/interop/streams/boxes.h"
@@ -47,6 +48,37 @@ TEST_F(FileStreams, ANpyNeedNotKnowItsEnd) {
   EXPECT_TRUE(throws(ErrorCode::invalid_argument, {"PNG"}, [&] {
     const FileSink refused(folder / "a.png", DType::u8, {open_extent, 30});
   }));
+}
+
+// It finds that the image has ended only when it gets there.
+class LineCamera final : public Source {
+ public:
+  explicit LineCamera(const AnyView& image) : image_(image) {}
+  StreamFormat format() const override {
+    return {DType::u8, {open_extent, 30, 3}, true, {7, 0, 0}};
+  }
+  void read(const AnyView& into) override {
+    const Box box = intersect(into.box(), image_.box());
+    if (!is_empty(box)) copy(into.crop(box), image_.crop(box));
+    if (box != into.box()) end_at(image_.shape()[0]);
+  }
+
+ private:
+  AnyView image_;
+};
+
+TEST_F(FileStreams, AStreamWithNoKnownEndGoesIntoANpy) {
+  const auto cropping = [](std::int64_t rows) {
+    Graph graph;
+    graph.output("y", unpad(graph.input<std::uint8_t>("x", {rows, 30, 3}), {{2, 3}}, {0}));
+    return plan(graph);
+  };
+  LineCamera camera(image.view());
+  FileSink sink(folder / "a.npy", DType::u8, {open_extent, 30, 3});
+  stream(cropping, {{"x", &camera}}, {{"y", &sink}});
+  sink.commit();
+  EXPECT_TRUE(
+      holds(folder / "a.npy", image.view().crop({{2, 37}, {0, 30}, {0, 3}}).placed_at({0, 0, 0})));
 }
 
 TEST_F(FileStreams, APngGoesByRows) {
