@@ -12,6 +12,14 @@ mullion_add_program(mullion_first_plan SOURCES first_plan.cpp LINK mullion::inte
 mullion_add_program(mullion_long_stream SOURCES streams/long_stream.cpp LINK mullion::interop)
 add_dependencies(mullion_benchmarks mullion_cli mullion_first_plan mullion_long_stream)
 
+if(TARGET mullion::mpi)
+  mullion_add_program(mullion_time_ranks SOURCES ranks/time_ranks.cpp
+                      LINK mullion::interop mullion::mpi)
+  add_dependencies(mullion_benchmarks mullion_time_ranks)
+  target_sources(mullion_benchmarks PRIVATE ranks/suite.cpp)
+  target_compile_definitions(mullion_benchmarks PRIVATE MULLION_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+endif()
+
 # Code that Mullion is measured against, and users' kernels, get all that the compiler can give.
 # Mullion itself is built as it is shipped.
 set_source_files_properties(peers/loops.cpp suites/lambda.cpp suites/layers.cpp loops/openmp.cpp

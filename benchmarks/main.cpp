@@ -22,6 +22,9 @@ const std::map<std::string, Suite> suites = {
 #ifdef MULLION_HAS_OPENCV_FILTERS
     {"filters", run_filters},
 #endif
+#ifdef MULLION_MPIEXEC
+    {"ranks", run_ranks},
+#endif
 #ifdef MULLION_HAS_ONNX
     {"networks", run_networks},
 #endif

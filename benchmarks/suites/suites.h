@@ -46,6 +46,8 @@ std::string run_lambda(const Settings& settings);        // A user's kernel, bes
 std::string run_python(const Settings& settings);        // The package, beside SciPy and others.
 // Warps, tables and pools beside OpenCV, where that is installed.
 std::string run_filters(const Settings& settings);
+// The solvers on MPI ranks, where that is installed.
+std::string run_ranks(const Settings& settings);
 // Trained networks beside ONNX Runtime and OpenVINO, where ONNX is installed.
 std::string run_networks(const Settings& settings);
 std::string run_layers(const Settings& settings);     // Convolutions, beside the peak of a core.
