@@ -92,7 +92,7 @@ class Plan {
   std::shared_ptr<const detail::PlanData> data_;
 };
 
-// A pure function, which allocates no tensor.
+// It allocates no tensor, other than the constants that it folds or packs.
 Plan plan(const Graph& graph, const PlanOptions& options = {});
 
 // Tables of the tensors, the steps and the copies, and then the warnings.

@@ -47,7 +47,7 @@ class Decoder : public Source {
   Declared declared;
 };
 
-struct Encoding {
+struct FileForm {
   DType dtype = DType::u8;
   Shape shape;
   FileSinkOptions options;
@@ -65,21 +65,21 @@ class Encoder : public Sink {
 bool is_npy(std::string_view start);
 // NumPy saves bfloat16 as two bytes of no type, which this declares as bf16.
 std::unique_ptr<Decoder> npy_decoder(std::shared_ptr<const InputFile> file);
-std::unique_ptr<Encoder> npy_encoder(const Encoding& encoding);
+std::unique_ptr<Encoder> npy_encoder(const FileForm& encoding);
 // All that comes before the elements. Its length is a multiple of 64, and `least` or more.
 std::string npy_preamble(DType dtype, const Shape& shape, std::int64_t least = 0);
 
 bool is_png(std::string_view start);
 std::unique_ptr<Decoder> png_decoder(std::shared_ptr<const InputFile> file);
-std::unique_ptr<Encoder> png_encoder(const Encoding& encoding);
+std::unique_ptr<Encoder> png_encoder(const FileForm& encoding);
 
 bool is_jpeg(std::string_view start);
 std::unique_ptr<Decoder> jpeg_decoder(std::shared_ptr<const InputFile> file);
-std::unique_ptr<Encoder> jpeg_encoder(const Encoding& encoding);
+std::unique_ptr<Encoder> jpeg_encoder(const FileForm& encoding);
 
 bool is_tiff(std::string_view start);
 std::unique_ptr<Decoder> tiff_decoder(std::shared_ptr<const InputFile> file);
-std::unique_ptr<Encoder> tiff_encoder(const Encoding& encoding);
+std::unique_ptr<Encoder> tiff_encoder(const FileForm& encoding);
 
 // The size of a dense tensor. Throws if it overflows.
 std::int64_t dense_bytes(DType dtype, const Shape& shape);

@@ -168,7 +168,7 @@ class JpegDecoder final : public Decoder, public JpegErrors {
 // One scan with the standard tables, which needs no second pass over the image.
 class JpegEncoder final : public Encoder, public JpegErrors {
  public:
-  explicit JpegEncoder(const Encoding& encoding)
+  explicit JpegEncoder(const FileForm& encoding)
       : JpegErrors(ErrorCode::io, "cannot encode the JPEG"),
         shape_(encoding.shape),
         channels_(image_channels(shape_, JPEG_MAX_DIMENSION)),
@@ -254,7 +254,7 @@ std::unique_ptr<Decoder> jpeg_decoder(std::shared_ptr<const InputFile> file) {
   return decoder;
 }
 
-std::unique_ptr<Encoder> jpeg_encoder(const Encoding& encoding) {
+std::unique_ptr<Encoder> jpeg_encoder(const FileForm& encoding) {
   return std::make_unique<JpegEncoder>(encoding);
 }
 

@@ -213,7 +213,7 @@ class NpyDecoder final : public Decoder {
 // Where the first extent is open, the header has room for any, and is written again at the end.
 class NpyEncoder final : public Encoder {
  public:
-  explicit NpyEncoder(const Encoding& encoding) : encoding_(encoding), shape_(encoding.shape) {
+  explicit NpyEncoder(const FileForm& encoding) : encoding_(encoding), shape_(encoding.shape) {
     if (is_open()) {
       if (encoding.to_stream) {
         fail(ErrorCode::invalid_argument, "a tensor with no known end cannot go to a pipe");
@@ -251,7 +251,7 @@ class NpyEncoder final : public Encoder {
  private:
   bool is_open() const { return has_open_end(encoding_.shape); }
 
-  Encoding encoding_;
+  FileForm encoding_;
   Shape shape_;  // So far.
   std::int64_t start_ = 0;
   std::int64_t size_ = 0;
@@ -266,7 +266,7 @@ std::unique_ptr<Decoder> npy_decoder(std::shared_ptr<const InputFile> file) {
   return std::make_unique<NpyDecoder>(std::move(file));
 }
 
-std::unique_ptr<Encoder> npy_encoder(const Encoding& encoding) {
+std::unique_ptr<Encoder> npy_encoder(const FileForm& encoding) {
   return std::make_unique<NpyEncoder>(encoding);
 }
 

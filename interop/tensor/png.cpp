@@ -187,7 +187,7 @@ class PngDecoder final : public Decoder {
 
 class PngEncoder final : public Encoder {
  public:
-  explicit PngEncoder(const Encoding& encoding)
+  explicit PngEncoder(const FileForm& encoding)
       : dtype_(encoding.dtype),
         shape_(encoding.shape),
         channels_(image_channels(shape_, PNG_UINT_31_MAX)) {
@@ -248,7 +248,7 @@ std::unique_ptr<Decoder> png_decoder(std::shared_ptr<const InputFile> file) {
   return std::make_unique<PngDecoder>(std::move(file));
 }
 
-std::unique_ptr<Encoder> png_encoder(const Encoding& encoding) {
+std::unique_ptr<Encoder> png_encoder(const FileForm& encoding) {
   return std::make_unique<PngEncoder>(encoding);
 }
 

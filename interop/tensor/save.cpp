@@ -13,7 +13,7 @@ bool has_extension(const std::filesystem::path& path, std::string_view extension
   return lower_case(path.filename().native()).ends_with(extension);
 }
 
-std::unique_ptr<Encoder> encoder_for(const std::filesystem::path& path, const Encoding& encoding) {
+std::unique_ptr<Encoder> encoder_for(const std::filesystem::path& path, const FileForm& encoding) {
   if (encoding.options.quality < 1 || encoding.options.quality > 100) {
     fail(ErrorCode::invalid_argument, "the quality is ", encoding.options.quality,
          ", but must be from 1 to 100");

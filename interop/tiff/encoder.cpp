@@ -29,7 +29,7 @@ int sample_format_of(DType dtype) {
 
 class TiffEncoder final : public Encoder {
  public:
-  explicit TiffEncoder(const Encoding& encoding)
+  explicit TiffEncoder(const FileForm& encoding)
       : encoding_(encoding),
         options_(encoding.options),
         has_pages_(rank() == 4 || (rank() == 3 && encoding.shape[2] > 4)),
@@ -210,7 +210,7 @@ class TiffEncoder final : public Encoder {
     }
   }
 
-  Encoding encoding_;
+  FileForm encoding_;
   FileSinkOptions options_;
   bool has_pages_;
   bool has_channels_;
@@ -226,7 +226,7 @@ class TiffEncoder final : public Encoder {
 
 }  // namespace
 
-std::unique_ptr<Encoder> tiff_encoder(const Encoding& encoding) {
+std::unique_ptr<Encoder> tiff_encoder(const FileForm& encoding) {
   return std::make_unique<TiffEncoder>(encoding);
 }
 
