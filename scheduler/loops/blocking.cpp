@@ -19,8 +19,8 @@ namespace {
 
 constexpr double usable_l2 = 0.7;
 constexpr double usable_l3 = 0.7;
-constexpr double calls_of_a_box = 8;      // What replaying one costs.
-constexpr double wakes_of_a_phase = 0.1;  // Threads that have just worked are still awake.
+constexpr double calls_of_a_box = 8;       // What replaying one costs.
+constexpr double wakes_of_a_phase = 0.25;  // Threads that have just worked are still awake.
 
 class BlockChooser {
  public:
@@ -32,15 +32,15 @@ class BlockChooser {
   std::optional<Blocking> choose() && {
     const std::int64_t most =
         std::min<std::int64_t>(request_.most_steps, most_levels / locality_.steps);
-    for (std::int64_t steps = most >= 2 ? most : 0; steps > 0; steps = steps * 3 / 4) {
+    for (std::int64_t steps = most; steps >= 2; steps = steps * 3 / 4) {
       Blocking blocking = whole_axes(static_cast<int>(steps), threads_for_sweep(steps));
       if (request_.tile.rank() > 0) {
-        if (share_among_threads(blocking) && set_by_hand(blocking)) return blocking;
+        if (share_among_threads(blocking) && set_by_hand(blocking)) keep_if_cheaper(blocking);
         continue;
       }
       // A grid that stays in their caches may be quicker on fewer threads.
       do {
-        consider(blocking);
+        if (Blocking shared = blocking; share_among_threads(shared)) shrink_blocks(shared);
       } while (request_.threads == 0 && (blocking.threads /= 2) > 0 && stays_in_l2(blocking));
     }
     return best_;
@@ -74,8 +74,7 @@ class BlockChooser {
   int threads_for_sweep(std::int64_t steps) const {
     if (request_.threads > 0) return std::min(request_.threads, target_.threads);
     if (request_.tile.rank() > 0) return target_.threads;
-    const double ns = (locality_.ns + request_.bytes * costs_.l2_byte) * real(steps);
-    return threads_for(ns / (4 * wakes_of_a_phase), target_);
+    return threads_for((locality_.ns + request_.bytes * costs_.l2_byte) * real(steps), target_);
   }
 
   // The share of time that goes to seams, and to starting runs of memory that are now shorter.
@@ -123,17 +122,14 @@ class BlockChooser {
     return is_allowed(blocking);
   }
 
-  // Single steps gain only from ghost cells, which counts where no memory is waited for.
-  void consider(Blocking blocking) {
-    if ((blocking.steps > 1 || stays_in_l2(blocking)) && share_among_threads(blocking))
-      shrink_blocks(blocking);
+  void keep_if_cheaper(const Blocking& blocking) {
+    const double ns = cost_of(blocking);
+    if (ns < least_ns_) std::tie(best_, least_ns_) = std::pair(blocking, ns);
   }
 
   void shrink_blocks(Blocking blocking) {
     for (bool shrunk = true; shrunk;) {
-      const double ns = cost_of(blocking);
-      if (ns < least_ns_ && may_be_kept(blocking))
-        std::tie(best_, least_ns_) = std::pair(blocking, ns);
+      if (may_be_kept(blocking)) keep_if_cheaper(blocking);
       const Blocking before = blocking;
       double least = HUGE_VAL;
       shrunk = false;
@@ -215,7 +211,7 @@ class BlockChooser {
     const double ns = wakes_of_a_phase * costs_.wake * blocking.threads / blocking.steps;
     double all = ns;
     for (const SkewedAxis& axis : blocking.axes) {
-      if (axis.seams() == 0 || levels(blocking) == 1) continue;
+      if (axis.seams() == 0) continue;
       const double seam = real(axis.skew) * (levels(blocking) - 1) / real(axis.extent);
       all += ns + locality_.ns * seam * (axis.stretches - axis.seams());
     }
@@ -227,7 +223,7 @@ class BlockChooser {
     double ns = locality_.ns;
     for (int a = 0; a < rank(); ++a) {
       const SkewedAxis& axis = blocking.axes[a];
-      boxes *= real(axis.extent) / real(axis.block) + (levels(blocking) > 1 ? axis.seams() : 0);
+      boxes *= real(axis.extent) / real(axis.block) + axis.seams();
       if (axis.is_cut()) ns *= 1 + 2 * real(locality_.axes[a].recomputed) / real(axis.block);
     }
     const double rows = indices_ / real(blocking.axes.back().block);
