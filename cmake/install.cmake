@@ -54,6 +54,7 @@ endif()
 
 if(TARGET mullion::mpi)
   mullion_install_layers(mullion-mpi mpi)
+  mullion_install_pc(mullion-mpi BASE "mullion mpi-c" CFLAGS -DOMPI_SKIP_MPICXX LIBS -lmullion_mpi)
 endif()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -79,6 +80,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libasmjit-dev, libhwy-dev, libtbb-dev")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-      "libjpeg-dev, libonnx-dev, libpng-dev, libprotobuf-dev, libtiff-dev, pkg-config")
+      "libjpeg-dev, libonnx-dev, libopenmpi-dev, libpng-dev, libprotobuf-dev, libtiff-dev, pkg-config")
   include(CPack)
 endif()

@@ -24,7 +24,8 @@ struct DistributedOptions {
   // Your own division of some inputs and outputs: a box for each rank. Boxes may be empty, and may
   // overlap if they hold the same values. Those of an input must cover it.
   std::map<std::string, std::vector<Box>> blocks = {};
-  // For outputs of which only a box is wanted. That box is divided.
+  // For outputs of which only a box is wanted. That box is divided. If the output is an input too,
+  // each rank has what lies in the box of its `block`.
   std::map<std::string, Box> boxes = {};
   // How many steps of a loop one exchange serves. 0 lets the planner choose.
   int steps_per_exchange = 0;

@@ -16,6 +16,7 @@
 #include "mullion/interop/tensor/pending_tensor.h"
 #include "mullion/mpi/distributed.h"
 #include "mullion/mpi/run/ranks.h"
+#include "mullion/scheduler/ranks/division.h"
 
 namespace mullion::cli {
 namespace {
@@ -87,6 +88,11 @@ class RankJob {
          detail::byte_size(budget_->bytes()), "; use more ranks");
   }
 
+  Box stored_box(const OutputFile& file) const {
+    const auto box = outputs_->boxes.find(file.name);
+    return box != outputs_->boxes.end() ? box->second : box_of(file.shape);
+  }
+
   void read_blocks(const DistributedExecutor& executor) {
     if (budget_) check_budget(executor);
     for (const Value& input : job_->graph.inputs()) {
@@ -100,7 +106,8 @@ class RankJob {
       if (!is_empty(block.box())) source->read(block);
     }
     for (const OutputFile& file : outputs_->files) {
-      results_.push_back(memory_.emplace_back(file.type, executor.block(file.name)).view());
+      const Box block = detail::clamped(executor.block(file.name), stored_box(file));
+      results_.push_back(memory_.emplace_back(file.type, block).view());
     }
   }
 
@@ -122,15 +129,13 @@ class RankJob {
   void write_block(std::size_t index, const std::string& hidden) {
     const OutputFile& output = outputs_->files[index];
     const AnyView block = results_[index];
-    const bool is_on_every_rank = volume(output.shape) == 1;
-    if (is_empty(block.box()) || (is_on_every_rank && ranks_.own() != 0)) return;
-    const auto box = outputs_->boxes.find(output.name);
+    if (is_empty(block.box())) return;
     detail::with_path(output.path, [&] {
       detail::Descriptor file(::open(hidden.c_str(), O_WRONLY | O_CLOEXEC));
       if (!file) detail::fail_system(ErrorCode::io, "find it in a folder that all ranks share");
       detail::write_array(file.get(),
                           std::ssize(detail::npy_preamble(output.type.dtype, output.shape)),
-                          box != outputs_->boxes.end() ? box->second : box_of(output.shape), block);
+                          stored_box(output), block);
       detail::sync_file(file.get());
       if (!file.reset()) detail::fail_system(ErrorCode::io, "write it");
     });

@@ -28,7 +28,9 @@ Parcels::Parcel Parcels::parcel_of(const RankPlan& plan, std::span<const Deliver
 
 Parcels::Parcels(const RankPlan& plan, const Phase& phase, int rank) {
   const auto from = [](std::span<const Delivery> all, int sender) {
-    const auto [first, last] = std::ranges::equal_range(all, sender, {}, &Delivery::from);
+    const auto [first, last] =
+        std::equal_range(all.begin(), all.end(), Delivery{sender},
+                         [](const Delivery& a, const Delivery& b) { return a.from < b.from; });
     return std::span(first, last);
   };
   const auto is_held_here = [&](const HeldBox& need) {

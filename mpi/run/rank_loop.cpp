@@ -15,11 +15,11 @@ constexpr int exchanges_per_agreement = 16;
 
 }  // namespace
 
-RankLoop::RankLoop(const RankPlan& outer, const LoopPhase& loop, Ranks& ranks)
+RankLoop::RankLoop(const RankPlan& outer, const LoopPhase& loop, Ranks& ranks, std::byte* memory)
     : loop_(loop),
       iteration_(*loop.iteration),
       ranks_(ranks),
-      states_(states_of_rank(outer, loop, ranks.own())) {
+      states_(states_of_rank(outer, loop, ranks.own(), memory)) {
   for (const RankPlan& stride : loop.strides) {
     runners_.emplace_back(stride, ranks, states_->swept(stride.steps));
   }
@@ -27,7 +27,7 @@ RankLoop::RankLoop(const RankPlan& outer, const LoopPhase& loop, Ranks& ranks)
 }
 
 std::int64_t RankLoop::bytes() const {
-  std::int64_t all = states_->bytes();
+  std::int64_t all = 0;
   for (const RankRunner& runner : runners_) all += runner.bytes();
   return all;
 }

@@ -13,7 +13,8 @@ namespace mullion::detail {
 
 class RankLoop {
  public:
-  RankLoop(const RankPlan& outer, const LoopPhase& loop, Ranks& ranks);
+  // `memory` is as for `states_of_rank`, and `bytes` does not count it.
+  RankLoop(const RankPlan& outer, const LoopPhase& loop, Ranks& ranks, std::byte* memory);
 
   std::int64_t bytes() const;
   // `blocks` are by holding of the outer plan. It throws if the ranks agree on a failure.

@@ -1,22 +1,52 @@
 #include "mullion/mpi/run/rank_runner.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "mullion/mpi/run/rank_loop.h"
+#include "mullion/scheduler/model/pack.h"
 
 namespace mullion::detail {
+namespace {
+
+// In phases: one block for each holding, and then one for the states of each phase that is a loop.
+// The holdings of the ports come first, and are the caller's memory.
+std::vector<Block> lifetimes_of(const RankPlan& plan, int rank) {
+  std::vector<Block> blocks(plan.holdings.size(), {0, INT_MAX, 0});
+  for (int index = 0; index < std::ssize(plan.phases); ++index) {
+    const auto use = [&](int holding) {
+      blocks[holding] = {0, std::min(blocks[holding].first, index), index};
+    };
+    const auto* loop = std::get_if<LoopPhase>(&plan.phases[index]);
+    const auto* phase = std::get_if<Phase>(&plan.phases[index]);
+    for (const int holding : loop != nullptr ? loop->operands : phase->reads) use(holding);
+    for (const int holding : loop != nullptr ? loop->results : phase->writes) use(holding);
+    blocks.push_back({loop != nullptr ? bytes_of_states(plan, *loop, rank) : 0, index, index});
+  }
+  for (std::size_t k = 0; k < plan.holdings.size(); ++k) {
+    const Holding& holding = plan.holdings[k];
+    blocks[k].first = std::min(blocks[k].first, blocks[k].last);
+    if (k < plan.inputs.size() + plan.outputs.size()) continue;
+    blocks[k].bytes = bytes_of(plan.parts(), holding.tensor, holding.blocks[rank]);
+  }
+  return blocks;
+}
+
+}  // namespace
 
 RankRunner::RankRunner(const RankPlan& plan, Ranks& ranks, const std::optional<Box>& swept)
     : plan_(plan),
       ranks_(ranks),
       runner_(plan.parts(), plan.parts().target.threads),
       blocks_(plan.holdings.size()) {
-  // The holdings of the ports come first.
+  std::vector<Block> blocks = lifetimes_of(plan, ranks.own());
+  kept_.emplace(DType::u8, Box{{0, pack(blocks)}});
+  const auto memory_for = [&](std::size_t k) {
+    return ViewAccess::bytes(kept_->view()) + blocks[k].offset;
+  };
   for (std::size_t k = plan.inputs.size() + plan.outputs.size(); k < blocks_.size(); ++k) {
     const Holding& holding = plan.holdings[k];
-    kept_.emplace_back(plan.parts().graph.tensors[holding.tensor].type,
-                       holding.blocks[ranks.own()]);
-    blocks_[k] = kept_.back().view();
+    blocks_[k] = view_of(plan.parts(), holding.tensor, holding.blocks[ranks.own()], memory_for(k));
   }
   for (const auto& either : plan.phases) {
     if (const auto* phase = std::get_if<Phase>(&either)) {
@@ -25,7 +55,8 @@ RankRunner::RankRunner(const RankPlan& plan, Ranks& ranks, const std::optional<B
       phases_.emplace_back(PhaseWork{phase, std::move(parcels), std::move(work)});
       if (swept) reserve_edges(std::get<PhaseWork>(phases_.back()));
     } else {
-      phases_.emplace_back(std::make_unique<RankLoop>(plan, std::get<LoopPhase>(either), ranks));
+      phases_.emplace_back(std::make_unique<RankLoop>(plan, std::get<LoopPhase>(either), ranks,
+                                                      memory_for(blocks_.size() + phases_.size())));
     }
   }
 }
@@ -53,10 +84,9 @@ void RankRunner::reserve_edges(PhaseWork& phase) const {
 
 std::int64_t RankRunner::bytes() const {
   const PlanData& parts = plan_.parts();
-  double bytes = 0;
+  double bytes = real(kept_->bytes());
   double most_for_work = 0;
   double most_gathered = 0;
-  for (const OwnedBox& block : kept_) bytes += real(block.bytes());
   for (const auto& either : phases_) {
     const auto* phase = std::get_if<PhaseWork>(&either);
     bytes += real(phase != nullptr ? phase->parcels.bytes() : std::get<1>(either)->bytes());
@@ -95,6 +125,7 @@ void RankRunner::run_phase(PhaseWork& phase, const RunOptions& options, bool aga
                            const std::function<void()>& sweep) {
   phase.parcels.start(ranks_, blocks_, again);
   ranks_.attempt([&] {
+    if (options.stop.stop_requested()) throw Error(ErrorCode::cancelled, "the run was cancelled");
     given_.clear();
     for (const int holding : phase.phase->reads) {
       if (sweep && !plan_.holdings[holding].fixed) continue;

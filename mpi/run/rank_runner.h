@@ -52,7 +52,8 @@ class RankRunner {
   Ranks& ranks_;
   PartRunner runner_;
   std::vector<std::variant<PhaseWork, std::unique_ptr<RankLoop>>> phases_;
-  std::vector<OwnedBox> kept_;   // The blocks that are neither inputs nor outputs.
+  // The blocks that are neither inputs nor outputs, and the loops' states, each while it is in use.
+  std::optional<OwnedBox> kept_;
   std::vector<AnyView> blocks_;  // By holding.
   std::vector<TensorView> given_;
   std::vector<AnyView> targets_;

@@ -2,28 +2,36 @@
 
 #include <vector>
 
-#include "mullion/core/detail/owned_box.h"
+#include "mullion/core/detail/view_access.h"
 #include "mullion/scheduler/loops/sweeper.h"
+#include "mullion/scheduler/parts/part_runner.h"
 #include "mullion/scheduler/ranks/block_sweep.h"
 
 namespace mullion::detail {
 namespace {
 
+std::int64_t bytes_of_spare(const RankPlan& outer, const Holding& result, int rank) {
+  return round_up(bytes_of(outer.parts(), result.tensor, result.blocks[rank]), cache_line);
+}
+
+// This rank's block, if it sweeps one.
+const Box* swept_block(const RankPlan& outer, const LoopPhase& loop, int rank) {
+  const Box& block = outer.holdings[loop.results[0]].blocks[rank];
+  return loop.swept != nullptr && !is_empty(block) ? &block : nullptr;
+}
+
 // Each stride reads one copy and writes the other. The results are one of the two.
 class TwoCopies final : public RankStates {
  public:
-  TwoCopies(const RankPlan& outer, const LoopPhase& loop, int rank) : loop_(loop) {
+  TwoCopies(const RankPlan& outer, const LoopPhase& loop, int rank, std::byte* memory)
+      : loop_(loop) {
     for (int k = 0; k < loop.iteration->states(); ++k) {
       const Holding& result = outer.holdings[loop.results[k]];
-      spares_.emplace_back(outer.parts().graph.tensors[result.tensor].type, result.blocks[rank]);
+      spares_.push_back(view_of(outer.parts(), result.tensor, result.blocks[rank], memory));
+      memory += bytes_of_spare(outer, result, rank);
     }
   }
 
-  std::int64_t bytes() const override {
-    std::int64_t all = 0;
-    for (const OwnedBox& spare : spares_) all += spare.bytes();
-    return all;
-  }
   std::optional<Box> swept(int /*steps*/) const override { return std::nullopt; }
 
   // A loop that takes all its steps, and tests none, ends in the results.
@@ -39,7 +47,7 @@ class TwoCopies final : public RankStates {
   void locate(std::int64_t /*done*/, std::span<AnyView> states) override {
     in_results_ = !in_results_;
     for (std::size_t k = 0; k < states.size(); ++k) {
-      states[k] = in_results_ ? results_[k] : spares_[k].view();
+      states[k] = in_results_ ? results_[k] : spares_[k];
     }
   }
   void sweep(std::int64_t /*done*/, int /*steps*/, const RunOptions& /*options*/) override {}
@@ -47,7 +55,7 @@ class TwoCopies final : public RankStates {
 
  private:
   const LoopPhase& loop_;
-  std::vector<OwnedBox> spares_;
+  std::vector<AnyView> spares_;
   std::span<const AnyView> results_;
   bool in_results_ = false;
 };
@@ -55,14 +63,12 @@ class TwoCopies final : public RankStates {
 // The rings of loops/history.h, for one block.
 class SweptRings final : public RankStates {
  public:
-  SweptRings(const LoopPlan& whole, const Box& block)
+  SweptRings(const LoopPlan& whole, const Box& block, std::byte* memory)
       : block_(block),
         plan_(plan_for_block(whole, block).value()),
-        workspace_(DType::u8, {{0, plan_.workspace_bytes}}),
-        sweeper_(plan_, {start_of_workspace() + plan_.body_offset,
-                         start_of_workspace() + plan_.workspace_bytes}) {}
+        workspace_(memory),
+        sweeper_(plan_, {memory + plan_.body_offset, memory + plan_.workspace_bytes}) {}
 
-  std::int64_t bytes() const override { return workspace_.bytes(); }
   std::optional<Box> swept(int steps) const override { return swept_box(plan_, block_, steps); }
 
   // The sweeper takes views of whole tensors, of which it touches only the blocks.
@@ -76,7 +82,7 @@ class SweptRings final : public RankStates {
       reframe(wholes_[k], box_of(tensor.shape));
     }
     memory_ = {std::span(wholes_).first(operands.size()), std::span(wholes_).last(results.size()),
-               start_of_workspace(), count};
+               workspace_, count};
     for (const History& history : plan_.histories) {
       for (int slot = 0; slot < history.own_slots(); ++slot) {
         fill_ghosts(history.ghosts, memory_.own_slot(history, slot).crop(block_));
@@ -106,11 +112,9 @@ class SweptRings final : public RankStates {
   }
 
  private:
-  std::byte* start_of_workspace() const { return ViewAccess::bytes(workspace_.view()); }
-
   Box block_;
   LoopPlan plan_;
-  OwnedBox workspace_;
+  std::byte* workspace_;
   Sweeper sweeper_;
   GhostWriter ghosts_;
   std::vector<AnyView> wholes_;
@@ -119,12 +123,23 @@ class SweptRings final : public RankStates {
 
 }  // namespace
 
-std::unique_ptr<RankStates> states_of_rank(const RankPlan& outer, const LoopPhase& loop, int rank) {
-  const Box& block = outer.holdings[loop.results[0]].blocks[rank];
-  if (loop.swept != nullptr && !is_empty(block)) {
-    return std::make_unique<SweptRings>(*loop.swept, block);
+std::int64_t bytes_of_states(const RankPlan& outer, const LoopPhase& loop, int rank) {
+  if (const Box* block = swept_block(outer, loop, rank)) {
+    return plan_for_block(*loop.swept, *block).value().workspace_bytes;
   }
-  return std::make_unique<TwoCopies>(outer, loop, rank);
+  std::int64_t bytes = 0;
+  for (int k = 0; k < loop.iteration->states(); ++k) {
+    bytes = checked_add(bytes, bytes_of_spare(outer, outer.holdings[loop.results[k]], rank));
+  }
+  return bytes;
+}
+
+std::unique_ptr<RankStates> states_of_rank(const RankPlan& outer, const LoopPhase& loop, int rank,
+                                           std::byte* memory) {
+  if (const Box* block = swept_block(outer, loop, rank)) {
+    return std::make_unique<SweptRings>(*loop.swept, *block, memory);
+  }
+  return std::make_unique<TwoCopies>(outer, loop, rank, memory);
 }
 
 }  // namespace mullion::detail

@@ -15,7 +15,6 @@ class RankStates {
  public:
   virtual ~RankStates() = default;
 
-  virtual std::int64_t bytes() const = 0;
   // What `sweep` finishes of the block, if it is swept. The rest is left to the stride's parts.
   virtual std::optional<Box> swept(int steps) const = 0;
 
@@ -29,6 +28,9 @@ class RankStates {
   virtual void settle(std::int64_t done) = 0;
 };
 
-std::unique_ptr<RankStates> states_of_rank(const RankPlan& outer, const LoopPhase& loop, int rank);
+std::int64_t bytes_of_states(const RankPlan& outer, const LoopPhase& loop, int rank);
+// `memory` has that many bytes, and is theirs while the loop runs.
+std::unique_ptr<RankStates> states_of_rank(const RankPlan& outer, const LoopPhase& loop, int rank,
+                                           std::byte* memory);
 
 }  // namespace mullion::detail

@@ -34,7 +34,8 @@ void dump(std::ostream& out, const Program& program) {
   if (program.groups.empty()) {
     for (const auto& node : program.graph.nodes) dump_node(out, program, *node);
   }
-  constexpr const char* kinds[] = {"tiled", "copy", "view", "filled", "offset", "update"};
+  constexpr const char* kinds[] = {"tiled", "copy", "view", "filled", "offset", "update", "loop"};
+  static_assert(std::size(kinds) == static_cast<std::size_t>(Group::Kind::loop) + 1);
   for (const Group& group : program.groups) {
     out << "  " << kinds[static_cast<int>(group.kind)];
     if (group.tiling.tile.rank() > 0) out << ", tile " << group.tiling.tile;

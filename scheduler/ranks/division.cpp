@@ -129,6 +129,14 @@ Division divide(const Box& box, const Shape& grid, int ranks) {
   return blocks;
 }
 
+Box clamped(Box block, const Box& box) {
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    const auto [lo, hi] = box[axis];
+    block[axis] = {std::clamp(block[axis].lo, lo, hi), std::clamp(block[axis].hi, lo, hi)};
+  }
+  return block;
+}
+
 std::optional<Box> gap_in(const Division& division, const Box& box) {
   if (is_empty(box)) return std::nullopt;
   std::vector<Box> gaps = {box};

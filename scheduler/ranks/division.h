@@ -17,6 +17,9 @@ Shape choose_rank_grid(const PlanData& plan, const PlanOptions& options, int ran
 // together are cut alike, and otherwise on a grid of its own. Every rank holds a single element.
 Division divide(const Box& box, const Shape& grid, int ranks);
 
+// The part of a block that lies in the box. If it is empty, it still lies within the box.
+Box clamped(Box block, const Box& box);
+
 // A part of the box that no block holds, if there is one.
 std::optional<Box> gap_in(const Division& division, const Box& box);
 

@@ -1,6 +1,7 @@
 #include "mullion/scheduler/ranks/rank_plan.h"
 
 #include <algorithm>
+#include <set>
 
 #include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
@@ -127,12 +128,14 @@ class RankPlanner {
   // Also gives the time of each step on the rank that takes the longest over it.
   Phase trace_phase(const std::vector<int>& writes, std::vector<double>& most_ns) {
     Phase phase{.writes = writes, .given = given_};
+    std::set<int> reads;
     most_ns.assign(parts_.steps.size(), 0);
     for (int rank = 0; rank < plan_.ranks; ++rank) {
       const Part part = tracer_.trace(boxes_of_rank(plan_, phase, rank), given_);
       std::vector<HeldBox>& needs = phase.needs.emplace_back();
       for (const auto& [tensor, holding] : ready_) {
         for (const Box& box : part.needs[tensor]) needs.push_back({holding, box});
+        if (!part.needs[tensor].empty()) reads.insert(holding);
       }
       std::vector<double> ns(most_ns.size());
       for (const Part::Run& run : part.runs) {
@@ -140,7 +143,7 @@ class RankPlanner {
       }
       phase.ns = std::max(phase.ns, part.ns());
     }
-    for (const auto& [tensor, holding] : ready_) phase.reads.push_back(holding);
+    phase.reads.assign(reads.begin(), reads.end());
     return phase;
   }
 
@@ -299,7 +302,10 @@ std::vector<Holding> divide_ports(const PlanData& plan, const RankRequest& reque
     if (given == request.blocks.end()) {
       const bool has_box = !inputs && request.boxes.contains(tensor.name);
       const Box box = has_box ? request.boxes.at(tensor.name) : box_of(tensor.shape);
-      holdings.push_back({-1, divide(box, grid, request.ranks)});
+      const bool is_input =
+          std::count(plan.graph.inputs.begin(), plan.graph.inputs.end(), port.tensor) > 0;
+      holdings.push_back({-1, divide(is_input ? box_of(tensor.shape) : box, grid, request.ranks)});
+      for (Box& block : holdings.back().blocks) block = clamped(block, box);
       continue;
     }
     for (const Box& block : given->second) check_box(tensor, inputs ? "input" : "output", block);

@@ -48,6 +48,13 @@ class WorkDivider {
   Part trace(const Boxes& boxes) { return tracer_.trace(boxes, phase_.given); }
 
   bool is_within(const Part& part, std::span<const HeldBox> held) const {
+    for (int tensor = 0; tensor < std::ssize(part.needs); ++tensor) {
+      const auto holds_it = [&](int holding) { return plan_.holdings[holding].tensor == tensor; };
+      if (part.given[tensor] && !part.needs[tensor].empty() &&
+          !plan_.parts().graph.tensors[tensor].constant &&
+          std::none_of(phase_.reads.begin(), phase_.reads.end(), holds_it))
+        return false;
+    }
     return std::all_of(phase_.reads.begin(), phase_.reads.end(), [&](int holding) {
       std::vector<Box> lacking = part.needs[plan_.holdings[holding].tensor];
       subtract(lacking, plan_.holdings[holding].blocks[rank_]);

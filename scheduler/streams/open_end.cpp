@@ -1,6 +1,8 @@
 #include "mullion/scheduler/streams/open_end.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "mullion/scheduler/run/plan_data.h"
 
@@ -17,20 +19,22 @@ bool read_alike(const Access& a, const Access& b) {
                     });
 }
 
-// What the first or the last index of each tensor that grows needs.
-std::vector<Demand> demand_at(const GraphLists& graph, const GraphLists& other, bool end) {
+std::vector<Demand> demand_of_rows(const Plan& plan, const std::string& output, Interval rows) {
+  const GraphLists& graph = graph_behind(plan);
+  const int tensor = PlanAccess::find(plan, output);
   std::vector<Demand> demand(graph.tensors.size());
-  for (std::size_t id = 0; id < demand.size(); ++id) {
-    const Shape& shape = graph.tensors[id].shape;
-    Box box = box_of(shape);
-    if (shape == other.tensors[id].shape || is_empty(box)) continue;
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (shape[axis] == other.tensors[id].shape[axis]) continue;
-      box[axis] = end ? Interval{shape[axis] - 1, shape[axis]} : Interval{0, 1};
-    }
-    demand[id] = box;
-  }
+  Box box = box_of(graph.tensors[tensor].shape);
+  box[0] = rows;
+  if (!is_empty(box)) demand[tensor] = box;
   return propagate_demand(graph, std::move(demand));
+}
+
+// The blocks of a carried op, and so its bits, follow from its shapes.
+bool has_carried_op(const GraphLists& graph) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [](const auto& node) {
+    const auto* compute = std::get_if<Compute>(&node->body);
+    return compute != nullptr && compute->carry != nullptr;
+  });
 }
 
 }  // namespace
@@ -55,42 +59,39 @@ bool have_same_windows(const Plan& a, const Plan& b) {
 }
 
 bool start_alike(const Plan& a, const Plan& b, const std::string& output, std::int64_t rows) {
-  const auto needs = [&](const Plan& plan) {
-    const GraphLists& graph = graph_behind(plan);
-    const int tensor = PlanAccess::find(plan, output);
-    std::vector<Demand> demand(graph.tensors.size());
-    demand[tensor] = box_of(graph.tensors[tensor].shape);
-    (*demand[tensor])[0].hi = rows;
-    return propagate_demand(graph, std::move(demand));
-  };
-  if (rows == 0) return true;
-  const std::vector<Demand> x = needs(a);
-  const std::vector<Demand> y = needs(b);
-  const std::vector<int>& inputs = graph_behind(a).inputs;
-  return std::all_of(inputs.begin(), inputs.end(), [&](int input) { return x[input] == y[input]; });
+  return demand_of_rows(a, output, {0, rows}) == demand_of_rows(b, output, {0, rows});
 }
 
-std::optional<std::int64_t> find_lag(const Plan& shorter, const Plan& longer, std::int64_t extent) {
-  const GraphLists& graph = graph_behind(shorter);
-  const GraphLists& other = graph_behind(longer);
-  // The blocks of a carried op, and so its bits, follow from its shapes.
-  const auto is_carried = [](const auto& node) {
-    const auto* compute = std::get_if<Compute>(&node->body);
-    return compute != nullptr && compute->carry != nullptr;
-  };
-  if (!have_same_windows(shorter, longer) ||
-      std::any_of(graph.nodes.begin(), graph.nodes.end(), is_carried))
+// A row more, since extents are rounded.
+std::int64_t Pace::sure_at(std::int64_t rows) const {
+  return static_cast<std::int64_t>(std::ceil(real(rows + 1) * per_row)) + lag;
+}
+
+std::optional<Pace> pace_of(const ExtentPlan& shorter, const ExtentPlan& longer,
+                            const std::string& output) {
+  const GraphLists& graph = graph_behind(shorter.plan);
+  if (!have_same_windows(shorter.plan, longer.plan) || has_carried_op(graph)) return std::nullopt;
+  const Shape shape = shorter.plan.tensor(output).shape;
+  const Shape other = longer.plan.tensor(output).shape;
+  if (shape.rank() == 0 || shape[0] >= other[0] ||
+      !std::equal(shape.begin() + 1, shape.end(), other.begin() + 1))
     return std::nullopt;
-  const std::vector<Demand> at_start = demand_at(graph, other, false);
-  const std::vector<Demand> at_other_start = demand_at(other, graph, false);
-  const std::vector<Demand> at_end = demand_at(graph, other, true);
-  std::int64_t lag = 1;
-  for (const int input : graph.inputs) {
-    if (graph.tensors[input].shape == other.tensors[input].shape || !at_end[input]) continue;
-    if (at_start[input] != at_other_start[input]) return std::nullopt;
-    lag = std::max(lag, extent - (*at_end[input])[0].lo);
+  Interval unsure{0, shape[0]};
+  for (std::int64_t unlike = shape[0] + 1; unlike - unsure.lo > 1;) {
+    const std::int64_t rows = std::midpoint(unsure.lo, unlike);
+    (start_alike(shorter.plan, longer.plan, output, rows) ? unsure.lo : unlike) = rows;
   }
-  return lag <= extent / 4 ? std::optional(lag) : std::nullopt;
+  Pace pace{real(longer.extent - shorter.extent) / real(other[0] - shape[0])};
+  pace.lag = shorter.extent - static_cast<std::int64_t>(real(unsure.lo) * pace.per_row);
+  const std::vector<Demand> at_end =
+      demand_of_rows(shorter.plan, output, {std::max<std::int64_t>(unsure.lo - 1, 0), unsure.hi});
+  for (const int input : graph.inputs) {
+    if (!at_end[input] ||
+        graph.tensors[input].shape == graph_behind(longer.plan).tensors[input].shape)
+      continue;
+    pace.back = std::max(pace.back, shorter.extent - (*at_end[input])[0].lo);
+  }
+  return std::max(pace.lag, pace.back) <= shorter.extent / 4 ? std::optional(pace) : std::nullopt;
 }
 
 }  // namespace mullion::detail

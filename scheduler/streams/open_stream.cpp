@@ -120,16 +120,13 @@ class BandStream {
 
   // Whether it can run in bands, within the budget.
   bool prepare() {
-    const Plan longer = longer_plan();
-    const std::optional<std::int64_t> lag = find_lag(*plan_, longer, extent_);
-    if (!lag || written_.size() != sinks_.size()) return false;
-    lag_ = *lag;
+    if (written_.size() != sinks_.size()) return false;
+    const ExtentPlan longer = longer_plan();
     for (const auto& [name, sink] : sinks_) {
-      Shape shape = plan_->tensor(name).shape;
-      const Shape other = longer.tensor(name).shape;
-      if (!is_open(sink->format()) || shape.rank() == 0) return false;
-      shape[0] = other[0];
-      if (shape != other) return false;
+      const std::optional<Pace> pace = pace_of({*plan_, extent_}, longer, name);
+      if (!pace || !is_open(sink->format())) return false;
+      paces_[name] = *pace;
+      margin_ = std::max({margin_, pace->back, std::abs(pace->sure_at(0))});
     }
     for (rows_ = rows_of_a_band(); rows_ > 0; rows_ /= 2) {
       if (std::max(bytes_of_band(0), bytes_of_band(extent_ / 2 / rows_)) <= ends_.request.memory)
@@ -170,11 +167,11 @@ class BandStream {
   }
 
   // An extent with no small factor if the graph allows, since a scale may then come out otherwise.
-  Plan longer_plan() const {
+  ExtentPlan longer_plan() const {
     try {
-      return plan_for_(2 * extent_ - 1);
+      return {plan_for_(2 * extent_ - 1), 2 * extent_ - 1};
     } catch (const Error&) {
-      return plan_for_(2 * extent_);
+      return {plan_for_(2 * extent_), 2 * extent_};
     }
   }
 
@@ -244,7 +241,7 @@ class BandStream {
     const Interval rows = hull(rows_needed(part), {first_row_of_rest(), first_row_of_rest() + 1});
     written_.assign(written_.size(), 0);
     // Bands differ a little, and a buffer that grows is held twice for a moment.
-    const std::int64_t held = 2 * (rows.extent() + 2 * lag_ + rows_ + least_first_rows);
+    const std::int64_t held = 2 * (rows.extent() + 2 * margin_ + rows_ + least_first_rows);
     std::int64_t bytes = checked_mul(2, bytes_besides_sources(part));
     for (const auto& [name, backlog] : backlogs_) {
       bytes = checked_add(bytes, checked_mul(backlog.row_bytes(), backlog.is_growing() ? held : 1));
@@ -256,10 +253,13 @@ class BandStream {
 
   // Reads one more stretch, unless the part is sure. Returns whether it is.
   bool read_for(const Part& part) {
-    const std::int64_t hi = std::max(rows_needed(part).hi + lag_, least_first_rows);
+    std::int64_t hi = std::max(rows_needed(part).hi, least_first_rows);
+    for (const auto& [tensor, box] : part.wanted) {
+      hi = std::max(hi, paces_.at(parts_->graph.tensors[tensor].name).sure_at(box[0].hi));
+    }
     if (position_ >= hi) return true;
-    const std::int64_t lo = std::min(first_row_of_rest(), position_ - lag_);
-    position_ = std::min(hi, position_ + rows_ + lag_);
+    const std::int64_t lo = std::min(first_row_of_rest(), position_ - margin_);
+    position_ = std::min(hi, position_ + rows_ + margin_);
     if (const std::optional<std::int64_t> end = advance_all(backlogs_, lo, position_)) {
       ended_ = true;
       replan(*end);
@@ -299,8 +299,9 @@ class BandStream {
   const Sinks& sinks_;
   const StreamOptions& options_;
   Backlogs backlogs_;
-  std::int64_t lag_ = 0;
-  std::int64_t rows_ = 0;  // Of the sources, in a band.
+  std::map<std::string, Pace> paces_;
+  std::int64_t margin_ = 1;  // The most rows by which any output lags, leads or reads back.
+  std::int64_t rows_ = 0;    // Of the sources, in a band.
 
   // These are replaced together.
   std::int64_t extent_ = 0;

@@ -89,6 +89,18 @@ TEST(Ranks, CombineAReductionInItsOrder) {
   EXPECT_LT(shares.executor.workspace_bytes(), (3 << 20) + 2 * 1500 * 1100 * 4 / rank_count());
 }
 
+TEST(Ranks, ReuseTheMemoryOfEarlierLoops) {
+  const Graph graph = graph_with({512, 512}, [](Value x) {
+    for (int loop = 0; loop < 12; ++loop) {
+      x = iterate(x, 2, [](const Value& u) { return averaged(u, Border::edge()); }) * 2;
+    }
+    return std::vector{x};
+  });
+  Shares shares(graph, {.plan = {.schedule = {.tile = {4, 64}}, .threads = 1}});
+  shares.expect_bits_of_one_process();
+  EXPECT_LT(shares.executor.workspace_bytes(), (2 << 20) + 5 * 512 * 512 * 4 / rank_count());
+}
+
 TEST(Ranks, TransposeAndComputeABox) {
   const Graph graph = graph_with({90, 70}, [](Value x) {
     return std::vector{transpose(x, {1, 0}).named("y")};
@@ -154,9 +166,13 @@ TEST(Ranks, AllStopIfOneIsAsked) {
         iterate(x, 1000000000, [](const Value& u) { return averaged(u, Border::edge()); })};
   });
   std::stop_source stop;
-  if (own_rank() == 0) stop.request_stop();
-  EXPECT_TRUE(throws(ErrorCode::cancelled, {"rank 0"},
-                     [&] { Shares(graph).run({.stop = stop.get_token()}); }));
+  const int last = rank_count() - 1;
+  if (own_rank() == last) stop.request_stop();
+  std::vector<Box> first_has_all(rank_count(), {{0, 0}, {0, 0}});
+  first_has_all[0] = {{0, 64}, {0, 64}};
+  Shares shares(graph, {.blocks = {{graph.outputs()[0].name(), first_has_all}}});
+  const std::string who = "rank " + std::to_string(last);
+  EXPECT_TRUE(throws(ErrorCode::cancelled, {who}, [&] { shares.run({.stop = stop.get_token()}); }));
 }
 
 TEST(Ranks, AllRefuseWhatOneGetsWrong) {

@@ -34,7 +34,7 @@ TEST_F(Command, PlanShowsTheBlocksAndTheMessagesOfRanks) {
 class CommandOnRanks : public Command {
  protected:
   CommandOnRanks() {
-    write_graph(smooth_and_sum, R"("y", "s")", grid);
+    write_graph(smooth_and_sum, R"("y", "s", "x")", grid);
     Tensor x(DType::f32, {40, 30});
     for (int k = 0; k < 1200; ++k) x.view<float>().data()[k] = static_cast<float>(k * k % 101);
     save_tensor(folder / "x.npy", x.view());
@@ -47,10 +47,11 @@ class CommandOnRanks : public Command {
 };
 
 TEST_F(CommandOnRanks, WritesTheFilesOfOneProcess) {
-  for (const std::string flags : {"", " --box y=3:29,5:6"}) {
+  for (const std::string flags : {"", " --box y=3:29,5:6 --box x=37:38,9:10"}) {
     ASSERT_TRUE(ended(mullion("run g.json --input x=x.npy --output-dir one" + flags), 0));
     ASSERT_TRUE(ended(mpirun("3", "run g.json --input x=x.npy --output-dir all" + flags), 0));
-    EXPECT_EQ(files_in(folder / "all"), (Names{"s.npy", "y.npy"}));
+    EXPECT_EQ(files_in(folder / "all"), (Names{"s.npy", "x.npy", "y.npy"}));
+    EXPECT_EQ(content_of(folder / "all/x.npy"), content_of(folder / "one/x.npy"));
     EXPECT_EQ(content_of(folder / "all/y.npy"), content_of(folder / "one/y.npy"));
     EXPECT_EQ(content_of(folder / "all/s.npy"), content_of(folder / "one/s.npy"));
   }

@@ -192,6 +192,29 @@ TEST(OpenStreams, GiveTheBitsOfAWholeRunWhereverTheyEnd) {
   }
 }
 
+TEST(OpenStreams, HoldBackWhatAFadeOrAnEchoAtTheEndWillChange) {
+  const Pipeline faded = [](const Value& x) {
+    const Value ramp = slice(x, {{0, 100}}, {0}) * 0 + 0.5;
+    return std::vector{x * pad(ramp, {{x.shape()[0] - 100, 0}}, {{0}, Border::constant(1)})};
+  };
+  const Pipeline echoed = [](const Value& x) {
+    return std::vector{concat({x, slice(x, {{-100}}, {0})}, 0)};
+  };
+  const Pipeline head = [](const Value& x) { return std::vector{slice(x, {{0, 100}}, {0})}; };
+  const Pipeline tail = [](const Value& x) { return std::vector{slice(x, {{-100}}, {0})}; };
+  const Pipeline twice = [](const Value& x) { return std::vector{concat({x, x}, 0)}; };
+  const Pipeline padded_late = [](const Value& x) {
+    const Value gap = pad(slice(x, {{0, -300}}, {0}), {{0, 200}}, {.axes = {0}});
+    return std::vector{concat({gap, slice(x, {{-100}}, {0})}, 0)};
+  };
+  const auto spills = [](const Pipeline& pipeline) {
+    Streamed streamed({5003, 2}, pipeline, {.open = true, .block = {64, 0}}, open_end);
+    return streamed.run().spilled_bytes > 0;
+  };
+  for (const Pipeline& pipeline : {echoed, padded_late}) EXPECT_FALSE(spills(pipeline));
+  for (const Pipeline& pipeline : {faded, head, tail, twice}) EXPECT_TRUE(spills(pipeline));
+}
+
 TEST(OpenStreams, SayIfTheTruePlanContradictsWhatTheyWrote) {
   const Pipeline fickle = [](const Value& x) {
     return std::vector{slice(x, {{x.shape()[0] == 5000 ? 1 : 0}}, {0})};
