@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
 #include <map>
 
 #include "mullion/core/detail/text.h"
@@ -10,7 +9,6 @@
 #include "mullion/scheduler/loops/loop_runner.h"
 #include "mullion/scheduler/run/binding_order.h"
 #include "mullion/scheduler/run/chunk_dealer.h"
-#include "mullion/scheduler/run/threads.h"
 #include "mullion/scheduler/run/worker_slot.h"
 #include "mullion/scheduler/run/workspace.h"
 
@@ -58,7 +56,7 @@ class Executor::Impl {
         bound.dynamic |= follows_starts(plan_, plan_.steps[index]);
       }
     }
-    dealer_ = detail::ChunkDealer(static_cast<int>(slots_.size()));
+    dealer_.reserve(static_cast<int>(slots_.size()));
   }
 
   void run(const Bindings& inputs, const Bindings& outputs, const RunOptions& options) {
@@ -110,7 +108,12 @@ class Executor::Impl {
   }
 
   Worker worker(const Wave& wave, int slot) const {
-    return {plan_, *options_, failed_, slot, workspace_.scratch(wave, slot), slots_[slot].states};
+    return {plan_,
+            *options_,
+            dealer_.failed(),
+            slot,
+            workspace_.scratch(wave, slot),
+            slots_[slot].states};
   }
 
   void run_tiles(const BoundStep& step, const Wave& wave, const Worker& worker, Interval tiles,
@@ -148,11 +151,14 @@ class Executor::Impl {
     for (int index = wave.first; observer != nullptr && index < wave.end; ++index) {
       observer->step_begin(index);
     }
-    wave_ = &wave;
-    dealer_.deal(number_chunks(wave), slots);
-    detail::run_slots(
-        slots, [](void* self, int slot) { static_cast<Impl*>(self)->take_chunks(slot); }, this);
-    if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
+    dealer_.share(
+        number_chunks(wave), slots,
+        [this, &wave](int slot, std::int64_t chunk, bool resumes) {
+          run_chunk(wave, slot, chunk, resumes);
+        },
+        [&wave] {
+          if (wave.streaming) detail::store_fence();
+        });
     for (int index = wave.first; observer != nullptr && index < wave.end; ++index) {
       observer->step_end(index);
     }
@@ -177,19 +183,6 @@ class Executor::Impl {
               resumes);
   }
 
-  void take_chunks(int slot) noexcept {
-    const Wave& wave = *wave_;
-    try {
-      std::int64_t next = -1;
-      dealer_.drain(slot, [&](std::int64_t chunk) {
-        run_chunk(wave, slot, chunk, std::exchange(next, chunk + 1) == chunk);
-      });
-    } catch (...) {
-      if (!failed_.exchange(true)) failure_ = std::current_exception();
-    }
-    if (wave.streaming) detail::store_fence();
-  }
-
   void poison_outputs() {
     for (const detail::Port& port : plan_.outputs) {
       detail::poison_invalid(binder_.root(port.root), plan_.valid[port.tensor]);
@@ -211,10 +204,7 @@ class Executor::Impl {
 
   bool prepared_ = false;  // Every step is, for the views that are bound.
   const RunOptions* options_ = nullptr;
-  const Wave* wave_ = nullptr;
   std::atomic<bool> busy_ = false;
-  std::atomic<bool> failed_ = false;
-  std::exception_ptr failure_;
   detail::ChunkDealer dealer_;
 };
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "mullion/scheduler/run/threads.h"
-
 namespace mullion::detail {
 namespace {
 
@@ -44,8 +42,8 @@ Sweeper::Sweeper(const LoopPlan& loop, std::span<std::byte> workspace)
       plan_(PlanAccess::data(loop.step)),
       scratch_(workspace.subspan(plan_.tensor_bytes * loop.tensor_sets)),
       phases_(phases_of(blocking_.axes)),
-      slots_(blocking_.threads),
-      dealer_(blocking_.threads) {
+      slots_(blocking_.threads) {
+  dealer_.reserve(blocking_.threads);
   std::fill(scratch_.begin(), scratch_.end(), std::byte{});
   overruns_ = std::any_of(plan_.steps.begin(), plan_.steps.end(), overruns);
   for (int time = 0; time < blocking_.steps; ++time) {
@@ -76,16 +74,11 @@ void Sweeper::run(const LoopMemory& memory, std::int64_t done, int steps,
   }
   level_count_ = steps * static_cast<int>(skewed_.size()) / blocking_.steps;
   const std::size_t phases = level_count_ > 1 ? phases_.size() : 1;  // One level has no seams.
-  for (phase_ = 0; phase_ < phases; ++phase_) {
-    dealer_.deal(std::ssize(phases_[phase_]), blocking_.threads);
-    if (blocking_.threads == 1) {
-      take_tasks(0);
-    } else {
-      run_slots(
-          blocking_.threads,
-          [](void* self, int slot) { static_cast<Sweeper*>(self)->take_tasks(slot); }, this);
-    }
-    if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
+  for (const std::vector<Index>& tasks : std::span(phases_).first(phases)) {
+    dealer_.share(std::ssize(tasks), blocking_.threads,
+                  [this, &tasks](int slot, std::int64_t task, bool /*resumes*/) {
+                    run_task(tasks[task], worker(slot));
+                  });
   }
 }
 
@@ -121,19 +114,12 @@ void Sweeper::bind(const LoopMemory& memory, std::int64_t done, int time) {
 
 Worker Sweeper::worker(int slot) const {
   std::byte* scratch = scratch_.data() + slot * plan_.least_scratch_bytes;
-  return {plan_, *options_, failed_, slot, scratch, slots_[slot].states};
+  return {plan_, *options_, dealer_.failed(), slot, scratch, slots_[slot].states};
 }
 
-void Sweeper::take_tasks(int slot) noexcept {
-  const Worker own = worker(slot);
-  try {
-    dealer_.drain(slot, [&](std::int64_t task) {
-      for_each_box(blocking_.axes, blocking_.front, phases_[phase_][task], level_count_,
-                   [&](int level, const Box& box) { run_box(skewed_[level], box, own); });
-    });
-  } catch (...) {
-    if (!failed_.exchange(true)) failure_ = std::current_exception();
-  }
+void Sweeper::run_task(const Index& task, const Worker& worker) {
+  for_each_box(blocking_.axes, blocking_.front, task, level_count_,
+               [&](int level, const Box& box) { run_box(skewed_[level], box, worker); });
 }
 
 void Sweeper::run_box(std::size_t level, const Box& box, const Worker& worker) {

@@ -4,10 +4,8 @@
 // histories' slots where they lie, so there are no halos to keep or to compute again.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <deque>
-#include <exception>
 #include <span>
 #include <vector>
 
@@ -41,7 +39,7 @@ class Sweeper {
 
   void bind(const LoopMemory& memory, std::int64_t done, int time);
   Worker worker(int slot) const;
-  void take_tasks(int slot) noexcept;
+  void run_task(const Index& task, const Worker& worker);
   void run_box(std::size_t level, const Box& box, const Worker& worker);
 
   const LoopPlan& loop_;
@@ -59,9 +57,6 @@ class Sweeper {
   // Of the sweep at hand.
   const RunOptions* options_ = nullptr;
   int level_count_ = 0;
-  std::size_t phase_ = 0;
-  std::atomic<bool> failed_ = false;
-  std::exception_ptr failure_;
 };
 
 }  // namespace mullion::detail

@@ -9,7 +9,6 @@
 #include "mullion/scheduler/checked/crash_trap.h"
 #include "mullion/scheduler/loops/loop_runner.h"
 #include "mullion/scheduler/model/pack.h"
-#include "mullion/scheduler/run/threads.h"
 
 namespace mullion::detail {
 namespace {
@@ -106,7 +105,8 @@ AnyView view_of(const PlanData& plan, int tensor, const Box& box, void* memory) 
 }
 
 PartRunner::PartRunner(const PlanData& plan, int threads)
-    : plan_(plan), slots_(threads), held_(plan.graph.tensors.size()), dealer_(threads) {
+    : plan_(plan), slots_(threads), held_(plan.graph.tensors.size()) {
+  dealer_.reserve(threads);
   steps_.reserve(plan.steps.size());
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     steps_.emplace_back(plan, index);
@@ -244,9 +244,9 @@ void PartRunner::run_step(const Part& part, const Part::Run& run) {
   const int threads =
       std::min({static_cast<int>(slots_.size()), step.threads, threads_for(run.ns, plan_.target)});
   const TileGrid grid = grid_over(std::get<TiledStep>(step.work), run.window, threads);
-  steps_[run.step].bind(grid, boxes);
-  step_ = &steps_[run.step];
-  run_tiles(static_cast<int>(std::min<std::int64_t>(threads, step_->tiles())));
+  BoundStep& bound = steps_[run.step];
+  bound.bind(grid, boxes);
+  run_tiles(bound, static_cast<int>(std::min<std::int64_t>(threads, bound.tiles())));
 }
 
 void PartRunner::run_loop(const Part::Run& run, const LoopPlan& loop) {
@@ -263,29 +263,17 @@ void PartRunner::run_loop(const Part::Run& run, const LoopPlan& loop) {
 Worker PartRunner::worker(int slot) const {
   std::byte* scratch = static_cast<std::byte*>(workspace_.memory.get()) + memory_.patch_bytes +
                        slot * memory_.scratch_bytes;
-  return {plan_, *options_, failed_, slot, scratch, slots_[slot].states};
+  return {plan_, *options_, dealer_.failed(), slot, scratch, slots_[slot].states};
 }
 
-void PartRunner::run_tiles(int threads) {
-  if (threads == 1) return slots_[0].runner.run(*step_, worker(0), {0, step_->tiles()}, false);
-  chunk_ = ceil_div(step_->tiles(), threads * part_chunks_per_thread);
-  dealer_.deal(ceil_div(step_->tiles(), chunk_), threads);
-  run_slots(
-      threads, [](void* self, int slot) { static_cast<PartRunner*>(self)->take_chunks(slot); },
-      this);
-  if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
-}
-
-void PartRunner::take_chunks(int slot) noexcept {
-  try {
-    std::int64_t next = -1;
-    dealer_.drain(slot, [&](std::int64_t chunk) {
-      const Interval tiles{chunk * chunk_, std::min((chunk + 1) * chunk_, step_->tiles())};
-      slots_[slot].runner.run(*step_, worker(slot), tiles, std::exchange(next, chunk + 1) == chunk);
-    });
-  } catch (...) {
-    if (!failed_.exchange(true)) failure_ = std::current_exception();
-  }
+void PartRunner::run_tiles(const BoundStep& step, int threads) {
+  if (threads == 1) return slots_[0].runner.run(step, worker(0), {0, step.tiles()}, false);
+  const std::int64_t size = ceil_div(step.tiles(), threads * part_chunks_per_thread);
+  const auto run_chunk = [this, &step, size](int slot, std::int64_t chunk, bool resumes) {
+    const Interval tiles{chunk * size, std::min((chunk + 1) * size, step.tiles())};
+    slots_[slot].runner.run(step, worker(slot), tiles, resumes);
+  };
+  dealer_.share(ceil_div(step.tiles(), size), threads, run_chunk);
 }
 
 }  // namespace mullion::detail

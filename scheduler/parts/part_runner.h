@@ -3,9 +3,7 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
-#include <exception>
 #include <memory>
 #include <span>
 #include <vector>
@@ -56,13 +54,13 @@ class PartRunner {
   void place_patches(const Part& part, std::span<const AnyView> targets);
   void run_step(const Part& part, const Part::Run& run);
   void run_loop(const Part::Run& run, const LoopPlan& loop);
-  void run_tiles(int threads);
-  void take_chunks(int slot) noexcept;
+  void run_tiles(const BoundStep& step, int threads);
   Worker worker(int slot) const;
 
   const PlanData& plan_;
   std::vector<BoundStep> steps_;
   std::vector<WorkerSlot> slots_;
+  ChunkDealer dealer_;
   Buffer workspace_;
   std::vector<Buffer> gathered_;
 
@@ -72,13 +70,6 @@ class PartRunner {
   std::size_t gathers_ = 0;
   PartMemory memory_;
   const RunOptions* options_ = nullptr;
-
-  // Of the current step.
-  const BoundStep* step_ = nullptr;
-  std::int64_t chunk_ = 1;
-  ChunkDealer dealer_;
-  std::atomic<bool> failed_ = false;
-  std::exception_ptr failure_;
 };
 
 }  // namespace mullion::detail
