@@ -83,7 +83,6 @@ void run_in_parts(const Arguments& args) {
   const StreamOptions options = {
       .memory = budget ? budget->bytes() - overhead : detail::available_memory() / 2,
       .boxes = outputs.boxes,
-      .spill_folder = detail::spill_folder(),
       .progress = [&](double done) { progress.show(done); }};
   // Threads beyond the plan's would still start, and take memory.
   const tbb::global_control threads(tbb::global_control::max_allowed_parallelism,

@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <iomanip>
 #include <iostream>
@@ -39,6 +40,12 @@ std::string describe_cpu() {
 }
 
 }  // namespace
+
+double geometric_mean(const std::vector<double>& ratios) {
+  double logs = 0;
+  for (const double ratio : ratios) logs += std::log(ratio);
+  return std::exp(logs / static_cast<double>(ratios.size()));
+}
 
 std::string format_ratio(double ratio) {
   const int decimals = ratio < 0.0995 ? 3 : ratio < 9.995 ? 2 : ratio < 99.95 ? 1 : 0;

@@ -6,6 +6,8 @@
 
 namespace mullion::bench {
 
+double geometric_mean(const std::vector<double>& ratios);
+
 std::string format_ratio(double ratio);
 std::string format_time(double us);
 

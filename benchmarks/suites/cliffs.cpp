@@ -1,7 +1,6 @@
 // Looks for graphs on which `auto` loses to a schedule that does not think: those in
 // benchmarks/plans/, each of a kind that is hard to plan, and large random ones.
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 
 #include "benchmarks/harness/random_graphs.h"
@@ -39,8 +38,8 @@ Standing race_simple_schedules(Workload workload, const Settings& settings) {
 void add_standings(std::vector<Standing> all, std::size_t shown, int threads, Table& table) {
   if (all.empty()) return;
   std::ranges::sort(all, std::greater(), &Standing::ratio);
-  double logs = 0;
-  for (const Standing& standing : all) logs += std::log(standing.ratio);
+  std::vector<double> ratios(all.size());
+  std::ranges::transform(all, ratios.begin(), &Standing::ratio);
   const std::size_t count = all.size();
   all.resize(std::min(shown, count));
   for (const auto& [name, us, ratio, workspace, aliased_workspace] : all) {
@@ -48,7 +47,7 @@ void add_standings(std::vector<Standing> all, std::size_t shown, int threads, Ta
                detail::byte_size(workspace), detail::byte_size(aliased_workspace)});
   }
   table.add({detail::text("*mean of ", count, "*"), std::to_string(threads), "",
-             format_ratio(std::exp(logs / static_cast<double>(count))), "", ""});
+             format_ratio(geometric_mean(ratios)), "", ""});
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 // Graphs as users write them, beside the fastest of Halide's schedules and versions.
-#include <cmath>
 #include <map>
 #include <stdexcept>
 
@@ -30,12 +29,6 @@ Outcome race_halide(Workload& workload, const HalideGraph& halide, const Setting
   table.add({workload.name(), std::to_string(workload.threads()), format_time(times[0]),
              format_time(times[1]), format_ratio(times[0] / times[1]), theirs.name});
   return {times[0] / times[1], halide.compile_us(theirs)};
-}
-
-double geometric_mean(const std::vector<double>& ratios) {
-  double logs = 0;
-  for (const double ratio : ratios) logs += std::log(ratio);
-  return std::exp(logs / static_cast<double>(ratios.size()));
 }
 
 // Wide enough for the names below it.

@@ -2,7 +2,6 @@
 #include <tbb/global_control.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iostream>
 
 #include "benchmarks/harness/report.h"
@@ -62,10 +61,10 @@ void add_movement_mean(const ChartPanel& panel, int threads, const Settings& set
   if (settings.workloads != workload_names()) return;
   std::vector<std::string> cells = {"*first eight*", std::to_string(threads), ""};
   for (const std::string& peer : settings.peers) {
-    double logs = 0;
+    std::vector<double> ratios(movement_workloads);
     for (int row = 0; row < movement_workloads; ++row)
-      logs -= std::log(panel.rows[row].ratios.at(peer));
-    cells.push_back(format_ratio(std::exp(logs / movement_workloads)));
+      ratios[row] = panel.rows[row].ratios.at(peer);
+    cells.push_back(format_ratio(1 / geometric_mean(ratios)));
   }
   table.add(cells);
 }

@@ -1,6 +1,5 @@
 // Many kinds of graph beside their roofs, to find the shapes and types on which speed falls off.
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <string>
 #include <utility>
@@ -29,14 +28,12 @@ std::vector<Size> sweep_sizes() {
 
 // The ratios to the roof of one kind at one size.
 struct Tally {
-  int count = 0;
-  double log_sum = 0;
+  std::vector<double> ratios;
   double worst = 0;
   std::string worst_name;
 
   void add(const std::string& name, double ratio) {
-    ++count;
-    log_sum += std::log(ratio);
+    ratios.push_back(ratio);
     if (ratio <= worst) return;
     worst = ratio;
     worst_name = name;
@@ -68,8 +65,8 @@ class Sweep {
   std::string summary() const {
     Table table({"Kind", "Input", "Timings", "Geometric mean", "Worst", "Worst case"});
     for (const auto& [key, tally] : tallies_) {
-      table.add({key.first, key.second, std::to_string(tally.count),
-                 format_ratio(std::exp(tally.log_sum / tally.count)), format_ratio(tally.worst),
+      table.add({key.first, key.second, std::to_string(tally.ratios.size()),
+                 format_ratio(geometric_mean(tally.ratios)), format_ratio(tally.worst),
                  "`" + tally.worst_name + "`"});
     }
     return table.text();

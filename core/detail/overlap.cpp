@@ -66,17 +66,6 @@ class StrideSums {
 
 }  // namespace
 
-Interval byte_span(const AnyView& view) {
-  if (is_empty(view.box())) return {};
-  const int size = size_of(view.dtype());
-  Interval span{0, size};
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    const std::int64_t reach = (view.box()[axis].extent() - 1) * view.strides()[axis] * size;
-    (reach < 0 ? span.lo : span.hi) += reach;
-  }
-  return span;
-}
-
 // A byte counted up from the lowest of `a` is one counted down from the highest of `b`.
 bool overlap(const AnyView& a, const AnyView& b) {
   if (is_empty(a.box()) || is_empty(b.box())) return false;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "mullion/core/detail/spill_folder.h"
 #include "mullion/interop/io/pending_file.h"
 
 namespace mullion::detail {

@@ -9,12 +9,12 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <deque>
 #include <set>
 #include <vector>
 
 #include "mullion/core/detail/memory.h"
+#include "mullion/core/detail/spill_folder.h"
 #include "mullion/interop/io/loose_ends.h"
 
 namespace mullion::detail {
@@ -218,11 +218,6 @@ void commit_together(std::span<PendingFile* const> files) {
   }
   for (PendingFile* file : files) file->drop_hidden_name();
   for (const std::filesystem::path& folder : folders) sync_folder(folder);
-}
-
-std::filesystem::path spill_folder() {
-  const char* chosen = std::getenv("TMPDIR");
-  return chosen && *chosen ? chosen : "/var/tmp";
 }
 
 std::shared_ptr<void> allocate_or_spill(std::int64_t bytes) {

@@ -69,9 +69,6 @@ void commit_together(std::span<PendingFile* const> files);
 // Returns when all that was written is on the disk.
 void sync_file(int descriptor);
 
-// $TMPDIR, or /var/tmp, which unlike /tmp is seldom held in memory.
-std::filesystem::path spill_folder();
-
 // Zeroed memory for a copy of a file's content. What would take much of the free memory is a mapped
 // file without a name, in the spill folder.
 std::shared_ptr<void> allocate_or_spill(std::int64_t bytes);

@@ -5,6 +5,7 @@
 #include <array>
 #include <numeric>
 
+#include "mullion/core/detail/overlap.h"
 #include "mullion/kernels/loops/routine.h"
 
 namespace mullion::detail {
@@ -29,21 +30,10 @@ struct RowTable {
   std::uintptr_t* rows;
 };
 
-// The offsets of a view's lowest byte, and of the one after its highest.
-Interval bytes_of(const AnyView& view) {
-  Interval bytes{0, size_of(view.dtype())};
-  for (int a = 0; a < view.rank(); ++a) {
-    const std::int64_t reach =
-        (view.box()[a].extent() - 1) * view.strides()[a] * size_of(view.dtype());
-    (reach < 0 ? bytes.lo : bytes.hi) += reach;
-  }
-  return bytes;
-}
-
 std::int64_t about_view(const AnyView& view, const LaneProgram::Row& row) {
   using enum LaneProgram::Row::Holds;
   const auto axis = static_cast<int>(row.at[0]);
-  if (row.holds == end) return bytes_of(view).hi;
+  if (row.holds == end) return byte_span(view).hi;
   if (row.holds == stride) return view.strides()[axis] * size_of(view.dtype());
   return row.holds == first ? view.box()[axis].lo : view.box()[axis].extent() - 1;
 }
@@ -99,7 +89,7 @@ class TileRun {
     plane.strides = view.strides().begin();
     ranks_[k] = view.rank();
     if (operand.is_view != 0) {
-      const std::int64_t bytes = bytes_of(view).extent();
+      const std::int64_t bytes = byte_span(view).extent();
       cautious_ |= bytes < 4 || bytes > INT32_MAX;
     }
     for (int a = 0; a < view.rank(); ++a) {

@@ -10,6 +10,7 @@
 
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/overlap.h"
+#include "mullion/core/detail/spill_folder.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/walk.h"
 
@@ -32,11 +33,7 @@ SpillFile::SpillFile(std::string folder, const Type& type, const Box& box, const
       box_(box),
       block_(block),
       buffer_(volume(block) * size_of(type.dtype)) {
-  if (folder_.empty()) {
-    const char* temporary = std::getenv("TMPDIR");
-    folder_ =
-        temporary != nullptr && *temporary != 0 ? temporary : "/var/tmp";  // /tmp is often memory.
-  }
+  if (folder_.empty()) folder_ = spill_folder().native();
   std::string path = folder_ + "/mullion-XXXXXX";
   file_ = mkostemp(path.data(), O_CLOEXEC);
   if (file_ < 0) refuse("make");
