@@ -10,7 +10,7 @@
 #include "mullion/interop/graph/open_extents.h"
 #include "mullion/interop/onnx/import.h"
 #include "mullion/interop/schedule_file.h"
-#include "mullion/scheduler/run/threads.h"
+#include "mullion/scheduler/threads/threads.h"
 
 namespace mullion::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <fstream>
 
 #include "mullion/core/detail/text.h"
-#include "mullion/scheduler/run/plan_data.h"
+#include "mullion/scheduler/detail/plan_access.h"
 
 namespace mullion::cli {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "cli/signals.h"
 #include "mullion/core/error.h"
-#include "mullion/scheduler/run/threads.h"
+#include "mullion/scheduler/threads/threads.h"
 
 namespace mullion::cli {
 namespace {

@@ -9,6 +9,7 @@
 #include "mullion/core/detail/walk.h"
 #include "mullion/mpi/run/fingerprint.h"
 #include "mullion/mpi/run/rank_runner.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/parts/ports.h"
 #include "mullion/scheduler/run/binding_order.h"
 

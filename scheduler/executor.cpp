@@ -6,11 +6,12 @@
 
 #include "mullion/core/detail/text.h"
 #include "mullion/scheduler/checked/crash_trap.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/loops/loop_runner.h"
 #include "mullion/scheduler/run/binding_order.h"
-#include "mullion/scheduler/run/chunk_dealer.h"
 #include "mullion/scheduler/run/worker_slot.h"
 #include "mullion/scheduler/run/workspace.h"
+#include "mullion/scheduler/threads/chunk_dealer.h"
 
 namespace mullion {
 

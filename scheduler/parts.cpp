@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/parts/part_runner.h"
 #include "mullion/scheduler/parts/ports.h"
 #include "mullion/scheduler/run/binding_order.h"

@@ -5,8 +5,8 @@
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/run/binder.h"
-#include "mullion/scheduler/run/plan_data.h"
 
 namespace mullion {
 namespace detail {

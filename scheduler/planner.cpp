@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/passes/passes.h"
 #include "mullion/scheduler/passes/peaks.h"
 

@@ -7,6 +7,7 @@
 #include "mullion/core/detail/owned_box.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/walk.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/streams/ends.h"
 #include "mullion/scheduler/streams/run_pass.h"
 #include "mullion/scheduler/streams/spill_file.h"

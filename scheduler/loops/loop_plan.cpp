@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/detail/plan_access.h"
 
 namespace mullion::detail {
 namespace {

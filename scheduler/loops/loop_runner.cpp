@@ -5,6 +5,7 @@
 
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/view_access.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/loops/sweeper.h"
 
 namespace mullion::detail {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "mullion/scheduler/detail/plan_access.h"
+
 namespace mullion::detail {
 namespace {
 

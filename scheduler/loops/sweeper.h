@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "mullion/scheduler/loops/loop_plan.h"
-#include "mullion/scheduler/run/chunk_dealer.h"
 #include "mullion/scheduler/run/tile_runner.h"
+#include "mullion/scheduler/threads/chunk_dealer.h"
 
 namespace mullion::detail {
 

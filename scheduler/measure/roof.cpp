@@ -6,7 +6,7 @@
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/memory.h"
 #include "mullion/kernels/services.h"
-#include "mullion/scheduler/run/threads.h"
+#include "mullion/scheduler/threads/threads.h"
 
 namespace mullion::detail {
 namespace {

@@ -11,7 +11,7 @@
 #include "mullion/core/detail/memory.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/core/scalar.h"
-#include "mullion/scheduler/run/plan_data.h"
+#include "mullion/scheduler/detail/plan_access.h"
 
 namespace mullion::detail {
 namespace {

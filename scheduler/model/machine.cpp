@@ -8,17 +8,15 @@
 #include <cmath>
 #include <fstream>
 
-#include "mullion/core/detail/control_groups.h"
 #include "mullion/core/detail/math.h"
 #include "mullion/core/detail/processor.h"
 #include "mullion/core/detail/text.h"
 #include "mullion/kernels/services.h"
-#include "mullion/scheduler/run/threads.h"
+#include "mullion/scheduler/threads/thread_budget.h"
+#include "mullion/scheduler/threads/threads.h"
 
 namespace mullion::detail {
 namespace {
-
-constexpr int max_threads = 4096;
 
 // The kernel lists the L1 data cache, the L1 code cache, L2 and L3, in KiB. The C library is no
 // help: on some processors it adds up the L3 caches of all dies, and on Arm it knows none.
@@ -33,18 +31,6 @@ Caches system_caches() {
   const Caches listed{listed_cache('0', 32 << 10), listed_cache('2', 512 << 10),
                       listed_cache('3', 8 << 20)};
   return usable_caches(listed, sysconf(_SC_NPROCESSORS_ONLN), has_distant_l3());
-}
-
-// No limit is "max" in version 2 of control groups, and -1 in version 1.
-std::optional<int> folder_quota(const std::string& folder) {
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
-    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>(std::min<std::int64_t>(ceil_div(quota, period), max_threads));
 }
 
 }  // namespace
@@ -93,14 +79,6 @@ double cached_share(double bytes_read, double bytes_written, const Target& targe
   const auto l3 = static_cast<double>(target.caches.l3);
   if (target.threads == 1) return fits_l3(bytes_read + bytes_written, target.caches) ? 1 : 0;
   return std::clamp((0.75 * l3 - bytes_read) / std::max(bytes_written, 1.0), 0.0, 1.0);
-}
-
-std::optional<int> process_cpu_quota(const std::string& root) {
-  std::optional<int> least;
-  for (const std::string& folder : control_group_folders("cpu", root)) {
-    if (const auto quota = folder_quota(folder)) least = std::min(least.value_or(*quota), *quota);
-  }
-  return least;
 }
 
 }  // namespace mullion::detail

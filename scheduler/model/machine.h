@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
 
 #include "mullion/scheduler/plan_options.h"
 
@@ -20,9 +18,5 @@ Caches usable_caches(const Caches& listed, std::int64_t cpus, bool distant_l3);
 bool fits_l3(double bytes, const Caches& caches);
 // The share of a step's results that the last-level cache can keep beside what the step reads.
 double cached_share(double bytes_read, double bytes_written, const Target& target);
-
-// The CPUs that the tightest quota of the process's control groups amounts to, rounded up.
-// `root` is as for control_group_folders.
-std::optional<int> process_cpu_quota(const std::string& root = {});
 
 }  // namespace mullion::detail

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "mullion/scheduler/parts/part.h"
-#include "mullion/scheduler/run/chunk_dealer.h"
 #include "mullion/scheduler/run/worker_slot.h"
+#include "mullion/scheduler/threads/chunk_dealer.h"
 
 namespace mullion::detail {
 

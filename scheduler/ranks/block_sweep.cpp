@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/loops/locality.h"
 
 namespace mullion::detail {

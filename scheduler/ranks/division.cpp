@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "mullion/core/detail/walk.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/parts/part.h"
 #include "mullion/windows/iteration/iteration.h"
 

@@ -5,6 +5,7 @@
 
 #include "mullion/core/detail/choices.h"
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/parts/ports.h"
 #include "mullion/scheduler/ranks/messages.h"
 #include "mullion/scheduler/ranks/strides.h"

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "mullion/scheduler/executor.h"
+#include "mullion/scheduler/binding.h"
 #include "mullion/scheduler/run/padding_claim.h"
 #include "mullion/scheduler/run/plan_data.h"
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "mullion/scheduler/executor.h"
+#include "mullion/scheduler/binding.h"
 #include "mullion/scheduler/run/plan_data.h"
 
 namespace mullion::detail {

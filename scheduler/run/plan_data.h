@@ -10,12 +10,15 @@
 #include <variant>
 #include <vector>
 
+#include "mullion/core/tensor.h"
 #include "mullion/kernels/services.h"
 #include "mullion/scheduler/model/cost.h"
 #include "mullion/scheduler/model/machine.h"
 #include "mullion/scheduler/model/placement.h"
-#include "mullion/scheduler/plan.h"
+#include "mullion/scheduler/plan_options.h"
+#include "mullion/scheduler/steps.h"
 #include "mullion/windows/detail/propagate.h"
+#include "mullion/windows/graph.h"
 
 namespace mullion::detail {
 
@@ -262,27 +265,10 @@ struct PlanData {
   mutable std::shared_ptr<const PlanData> parts;
 };
 
-// The plan with which boxes of the same graph are computed, which is made on first use. Any box of
-// its stored tensors can be anywhere in memory: none is a view or a slot of another, or overwrites
-// one, and every move is tiled as a kernel is.
-const PlanData& plan_for_parts(const Plan& plan);
-// A new one. Unless it `keeps_loops`, it unrolls those that are short.
-std::shared_ptr<const PlanData> plan_for_parts(const GraphLists& graph, PlanOptions options,
-                                               bool keeps_loops);
-// A plan with `only_tiles`, for the body of a loop.
-Plan plan_for_sweeps(const Graph& graph, const PlanOptions& options);
-
 // Room for the windows of the readers and the writer of one of the user's tensors.
 Padding full_padding(const PlanData& plan, int tensor);
 
 // `no tensor is named "x"`, with the nearest name.
 std::string no_such_tensor(std::string_view name, std::span<const TensorInfo> tensors);
-
-struct PlanAccess {
-  static Plan make(std::shared_ptr<const PlanData> data) { return Plan(std::move(data)); }
-  static const PlanData& data(const Plan& plan) { return *plan.data_; }
-  // Throws if the tensor is not of the plan's graph.
-  static int find(const Plan& plan, const TensorRef& tensor);
-};
 
 }  // namespace mullion::detail

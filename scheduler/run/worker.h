@@ -8,8 +8,8 @@
 
 #include "mullion/core/error.h"
 #include "mullion/scheduler/checked/checked_call.h"
-#include "mullion/scheduler/executor.h"
 #include "mullion/scheduler/run/plan_data.h"
+#include "mullion/scheduler/run_options.h"
 
 namespace mullion::detail {
 

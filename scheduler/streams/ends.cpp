@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mullion/core/detail/text.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/parts/ports.h"
 
 namespace mullion::detail {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "mullion/scheduler/run/plan_data.h"
+#include "mullion/scheduler/detail/plan_access.h"
 
 namespace mullion::detail {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "mullion/core/detail/text.h"
 #include "mullion/core/detail/walk.h"
+#include "mullion/scheduler/detail/plan_access.h"
 #include "mullion/scheduler/streams/ends.h"
 #include "mullion/scheduler/streams/open_end.h"
 #include "mullion/scheduler/streams/run_pass.h"

@@ -6,7 +6,7 @@
 
 #include "mullion/core/detail/memory.h"
 #include "mullion/core/detail/walk.h"
-#include "mullion/scheduler/run/threads.h"
+#include "mullion/scheduler/threads/threads.h"
 
 namespace mullion::detail {
 namespace {

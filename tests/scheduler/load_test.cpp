@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "mullion/scheduler/model/machine.h"
+#include "mullion/scheduler/threads/thread_budget.h"
 #include "tests/scheduler/sample_kernels.h"
 
 namespace mullion::test {

@@ -1,10 +1,13 @@
-#include "mullion/scheduler/run/thread_budget.h"
+#include "mullion/scheduler/threads/thread_budget.h"
 
 #include <pthread.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <fstream>
 
+#include "mullion/core/detail/control_groups.h"
+#include "mullion/core/detail/math.h"
 #include "mullion/core/detail/memory.h"
 
 namespace mullion::detail {
@@ -33,7 +36,27 @@ void* extend_chain(void* data) {
   return nullptr;
 }
 
+// No limit is "max" in version 2 of control groups, and -1 in version 1.
+std::optional<int> folder_quota(const std::string& folder) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<int>(std::min<std::int64_t>(ceil_div(quota, period), max_threads));
+}
+
 }  // namespace
+
+std::optional<int> process_cpu_quota(const std::string& root) {
+  std::optional<int> least;
+  for (const std::string& folder : control_group_folders("cpu", root)) {
+    if (const auto quota = folder_quota(folder)) least = std::min(least.value_or(*quota), *quota);
+  }
+  return least;
+}
 
 // A limit on processes is shared with others, and comes from several places, so it is found by
 // trying.

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "mullion/core/detail/math.h"
-#include "mullion/scheduler/run/threads.h"
+#include "mullion/scheduler/threads/threads.h"
 
 namespace mullion::detail {
 

@@ -2,7 +2,7 @@
 // and its count of workers, but not the workers, so such a child runs every slot itself. And it
 // ends the process if the system refuses a thread, so work goes to a smaller arena of our own
 // whenever the caller's has more threads than the system allows.
-#include "mullion/scheduler/run/threads.h"
+#include "mullion/scheduler/threads/threads.h"
 
 #include <pthread.h>
 #include <tbb/global_control.h>
@@ -17,8 +17,7 @@
 #include <thread>
 #include <vector>
 
-#include "mullion/scheduler/model/machine.h"
-#include "mullion/scheduler/run/thread_budget.h"
+#include "mullion/scheduler/threads/thread_budget.h"
 
 namespace mullion::detail {
 namespace {
