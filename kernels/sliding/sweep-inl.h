@@ -52,19 +52,6 @@ HWY_INLINE hn::Vec<D> load_once(D d, const hn::TFromD<D>* in) {
   return value;
 }
 
-// Asks L1 for the same row of the next column, since hardware does not foresee a walk by columns.
-template <int U, class D>
-HWY_INLINE void fetch_next_column(D /*d*/, const hn::TFromD<D>* in) {
-  constexpr std::uintptr_t bytes = U * sizeof(hn::Vec<D>);
-  if constexpr (U > 1) {
-    MULLION_UNROLL
-    for (std::uintptr_t at = bytes + cache_line; at <= 2 * bytes; at += cache_line) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave an array.
-      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(in) + at));
-    }
-  }
-}
-
 // Two rows in a turn spare most moves between the registers that one row hands to the next.
 template <bool in_pairs, class WriteRow>
 HWY_INLINE void for_each_row(std::int64_t count, const WriteRow& write_row) {
