@@ -1,3 +1,11 @@
+// Two views share a byte if one that is counted up from the lowest byte of the first is also
+// counted down from the highest byte of the second. So the distance between those two ends must be
+// a sum of the strides of both views, each taken fewer times than its extent, and of steps within
+// an element. The search tries the largest stride first, and skips what the smaller ones cannot
+// make up, by their total or by their common divisor.
+//
+// For example, channels 0 and 1 of u8[4, 3] have the bytes 0, 3, 6, 9 and 1, 4, 7, 10. The distance
+// from 0 to 10 is no multiple of the only stride, 3, so they do not overlap.
 #include "mullion/core/detail/overlap.h"
 
 #include <algorithm>
@@ -66,7 +74,6 @@ class StrideSums {
 
 }  // namespace
 
-// A byte counted up from the lowest of `a` is one counted down from the highest of `b`.
 bool overlap(const AnyView& a, const AnyView& b) {
   if (is_empty(a.box()) || is_empty(b.box())) return false;
   const std::int64_t apart =

@@ -1,5 +1,15 @@
 // Turns raw nests into ones that run. A nest is *sorted* when its target strides are not negative
 // and rise from the innermost loop, and *prepared* when it is also merged and has its functions.
+//
+// A nest copies `width` bytes at each position of its loops. A loop is a count, and a stride in
+// bytes for the target and for the source. For example, f32[4, 5, 6] goes from rows of 8 elements
+// to dense memory with a width of 4 and these sorted loops:
+//
+//   6 times, to 4, from 4      is contiguous on both sides, so it becomes a width of 24
+//   5 times, to 24, from 32
+//   4 times, to 120, from 160  continues the loop before it, so the two become one
+//
+// The merged nest copies 24 bytes 20 times.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,15 @@
+// A chain computes its tile block by block. For each block it goes backwards through the windows of
+// the passes, to find the box that each must write, and then runs them forwards. The first pass
+// reads the kernel's input, the last writes its output, and what lies between them is in scratch.
+//
+// For example, take a pass that sums 31 columns, and then one that sums 31 rows. For a block of 32
+// rows and 64 columns, the second pass reads 62 by 64 sums, which the first makes from 62 by 94
+// elements of the input. The block below it makes 30 of those rows again.
+//
+// So a block should be several times as large as the windows of the later passes, and yet stay in
+// the cache. Its shape is chosen once. It starts as the whole result, and the axis that is furthest
+// beyond its `block_proportions` is halved until no pass writes more than `block_bytes`, or than
+// the larger budget of a huge window.
 #include "mullion/kernels/sliding/pass.h"
 
 #include <algorithm>

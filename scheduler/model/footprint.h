@@ -1,5 +1,11 @@
 // A footprint bounds the box that any tile of a group can ask of a tensor, for every tile size at
 // once. The planner sizes scratch and prices tiles with it; a run works out the exact boxes.
+//
+// For example, a kernel whose index i reads the elements 2i - 1 to 2i + 1 gives its input a track
+// with the slope 2 and the offsets [-1, 1]. A tile of 16 indices then asks for 2 * 15 + 3 = 33
+// elements. If a stencil of three taps computes that input, the stencil's own input has the offsets
+// [-2, 2], and 35 elements. Two readers with different slopes have no line in common, so all that
+// they read counts for every tile.
 #pragma once
 
 #include <cstdint>

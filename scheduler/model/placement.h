@@ -1,6 +1,11 @@
 // Where a stored tensor lives. A root is a block of memory with strides of its own, which for the
 // caller's tensors are not known until a run. A placement is a view of a root, in terms of the
 // root's axes, so that it can be worked out at plan time and holds for any strides.
+//
+// For example, y[i, j] = x[2 + 2j, i] is a transposed slice of the root x. Its origin is (2, 0).
+// Its first axis takes steps of 1 along the root's axis 1, and its second takes steps of 2 along
+// axis 0. If a run binds x with the strides (10, 1), `resolve` finds y 20 elements on, with the
+// strides (1, 20).
 #pragma once
 
 #include <cstdint>

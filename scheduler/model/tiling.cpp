@@ -1,3 +1,11 @@
+// There are too many tiles to price them all, so the search is greedy. From a small tile it doubles
+// one extent at a time, always the one that gives the lowest price, for as long as the tile's data
+// fits L2. It goes on even when the price rises, and keeps the cheapest tile that it has seen.
+//
+// For example, in a window of 1024 by 1024 it starts at 1 by 64, prices 1 by 128 and 2 by 64, and
+// goes on from the cheaper. Long rows are an optimum of their own, so it starts again from
+// 1 by 1024. If a stage has a halo of rows, all this is done twice: with the halo kept by sliding,
+// and with it recomputed.
 #include "mullion/scheduler/model/tiling.h"
 
 #include <algorithm>

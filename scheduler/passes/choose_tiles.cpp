@@ -1,3 +1,15 @@
+// Prices each group. A tiled one is first described to the cost model (model/cost.h) as a list of
+// loads: one for the work of each stage, one for each read from outside the group, and one for each
+// result that is not just a view. model/tiling.h then searches for the cheapest tile.
+//
+// For example, a = f(x) and b = g(a) are stencils of 3 by 3, and only b is stored. They make five
+// loads, which for a tile of 32 by 256 cover these boxes:
+//
+//   compute f    34 by 258
+//   stored x     36 by 260
+//   scratch a    34 by 258, written once and read once
+//   compute g    32 by 256
+//   stored b     32 by 256
 #include <algorithm>
 #include <map>
 

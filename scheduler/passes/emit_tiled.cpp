@@ -1,3 +1,16 @@
+// A step has a stage for each op of the group, a value for each tensor that those touch, and a
+// place for each value that is stored. A run allocates nothing, so scratch is reserved here for
+// whatever any tile might need, under any strides that may be bound. The footprints give the sizes,
+// and buffers that are not in use during the same stage can share memory.
+//
+// For example, a = f(x) and b = g(a) are stencils of 3 by 3 with borders, in tiles of 32 by 256:
+//
+//   x    is stored, but tiles at its edges must stage it: 36 by 260, in use during f
+//   a    is only in scratch, where its border is filled in too: 34 by 258, during f and g
+//   b    is stored, and needs no scratch if its rows are known to suit g
+//
+// Through a window function a footprint is only an estimate, so all tiles are then traced for the
+// sizes.
 #include "mullion/scheduler/passes/emit_tiled.h"
 
 #include <algorithm>

@@ -1,6 +1,10 @@
 // An op that works in place hands its operand's memory on to its result, so roots form chains. A
 // chain that ends in an output lives in that output, and any other where its first root does. A
 // donated input at the start of the former keeps its own binding, which may be the output's.
+//
+// For example, a = f(x), b = g(a) and y = h(b) are three groups, of which g and h can work in
+// place. The chain is a, b, y, and y is an output. So f writes straight into the memory of y, and
+// the plan needs no buffer for a or b.
 #include <algorithm>
 
 #include "mullion/core/detail/text.h"

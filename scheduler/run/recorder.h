@@ -1,5 +1,15 @@
 // Runs one tile from its geometry: finds memory for each box, stages what cannot be used as it is,
 // and calls the kernels. What it does is kept in a recording.
+//
+// A stored tensor is read where it lies if the box is inside usable memory, and the strides and the
+// alignment suit the kernel. It is written where it lies on the same terms, if the tile holds no
+// more of it than its own part. Anything else goes through scratch. A decision that depends on
+// where the tile is narrows the range of tiles that may replay the recording.
+//
+// For example, a = f(x) and b = g(a) are stencils with borders, and x has no padding. A tile in the
+// middle records two calls: f from x to scratch, and g from there to b. Only the pointers into x
+// and b move when it is replayed. A small tile at an edge records two sets of copies as well:
+// before f, those that stage x with its border, and before g, those that fill in the border of a.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,15 @@
 // The exact boxes of one tile of a step, traced from its outputs backwards. Touches no memory.
+//
+// The stages are visited last to first. Each finds the indices that give what later stages need of
+// its outputs, and adds what those indices read to the needs of its inputs. Each box knows how it
+// moves from tile to tile (motion.h), so the trace also finds the range of tiles for which it would
+// go the same way.
+//
+// For example, a = f(x) and b = g(a) are stencils of three taps on 100 elements, in tiles of 10.
+// Tile 3 is [30, 40) of b. It needs [29, 41) of a, and so reads [28, 42) of x. All of these move by
+// 10 for each tile, and the box of a stays inside its tensor for the tiles 1 to 8, which are the
+// range. Tile 0 *holds* [-1, 11) of a, but *needs* only [0, 11), since the rest is a border. Its
+// range is itself alone.
 #pragma once
 
 #include <span>

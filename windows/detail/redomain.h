@@ -1,5 +1,11 @@
 // The same index map over another shape of the same elements, which is how maps compose through a
 // reshape. Products are based (product_algebra.h), and no shape is empty.
+//
+// Either side of a map can change its shape. For example, a slice reads x[2 + i] of 16 elements,
+// for 12 indices i. With its domain *refined* to [3, 4], it reads x[2 + 4a + b]. To *readdress* x
+// as [4, 4] is to write that position as two digits, (a, 2 + b). The last digit passes its extent
+// from b = 2 on, and *carries*. So the product is split there, and its second half reads
+// (a + 1, b - 2).
 #pragma once
 
 #include "mullion/windows/detail/index_map.h"

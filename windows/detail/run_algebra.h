@@ -1,5 +1,13 @@
 // Composition of the runs of one axis. A run is read as a function from its indices to its values,
 // which are what it adds to its source axis.
+//
+// For example, padding 6 elements by 2 gives a run that takes the indices 2 to 7 to the values 0 to
+// 5. A slice [1::2] of the result takes the indices 0 to 4 to 1, 3, 5, 7 and 9. To compose them,
+// the slice's run is first cut down to its *preimage*: the indices 1 to 3, whose values the pad's
+// run holds. Passing those through the pad's run gives {at 1, count 3, from 1, step 2}.
+//
+// Where the inner run repeats, the outer one meets it in the same phase again after some cycle. One
+// cycle is composed and then repeated, so that the work does not grow with the number of cycles.
 #pragma once
 
 #include <cstdint>
