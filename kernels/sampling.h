@@ -20,6 +20,12 @@ struct WarpOptions {
   Border border = Border::constant();
 };
 
+struct CropAndResizeOptions {
+  int axis = 0;  // As for `warp`.
+  Interpolation mode = Interpolation::linear;
+  Border border = Border::edge();  // Enlarging reads past the outer pixels' centres.
+};
+
 namespace detail {
 
 Value apply_sample(const Value& x, const std::vector<Value>& coordinates,
@@ -63,8 +69,8 @@ Value warp(Arg<Value> x, Arg<Value> matrix, Arg<Shape> sizes, const WarpOptions&
 // `box` before its last one come before the rows in the result, so [n, 4] gives n crops.
 template <int = 0>
 Value crop_and_resize(Arg<Value> x, Arg<Value> box, Arg<Shape> sizes,
-                      const WarpOptions& options = {.border = Border::edge()}) {
-  return apply_crop(*x, *box, *sizes, options);
+                      const CropAndResizeOptions& options = {}) {
+  return apply_crop(*x, *box, *sizes, {options.axis, options.mode, options.border});
 }
 
 }  // namespace newer

@@ -150,7 +150,8 @@ void bind_compound_ops(nb::class_<SharedGraph>& graph) {
   graph.def("crop_and_resize", [](SharedGraph& self, const Value& x, const Value& box,
                                   nb::handle sizes, nb::handle given) {
     self.edit();
-    return crop_and_resize(x, box, to_index(sizes), options(given));
+    const WarpOptions same = options(given);
+    return crop_and_resize(x, box, to_index(sizes), {same.axis, same.mode, same.border});
   });
   graph.def("histogram",
             [](SharedGraph& self, const Value& x, std::int64_t bins, double low, double high) {

@@ -202,6 +202,13 @@ TEST(CropAndResize, StretchesEachBoxWithHalfPixelCentres) {
             (std::vector<float>{2.5, 4.5, 5, 6}));
 }
 
+TEST(CropAndResize, KeepsItsEdgeBorderWhenAnotherOptionIsGiven) {
+  Graph graph;
+  const Value x = graph.input<float>("x", {1, 1, 2});
+  graph.output(crop_and_resize(x, graph.input<float>("box", {4}), {1, 4}, {.axis = 1}));
+  EXPECT_EQ(run_graph<float>(graph, {{4, 8}, {0, 0, 1, 2}}), (std::vector<float>{4, 5, 7, 8}));
+}
+
 const Shape large_image = {1200, 1500};
 const PlanOptions small_caches{
     .threads = 2,
