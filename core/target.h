@@ -27,7 +27,10 @@ struct Caches {
   std::int64_t l3 = 0;
 };
 
+namespace detail {
+
 // What the planner takes things to cost on one core, in nanoseconds. Only their ratios matter.
+// The fields follow the planner's model, so a later version may have others.
 struct Costs {
   double vector_op = 0.12;  // One instruction of a generated loop.
   // One element: of a window, in a kernel that states no cost; moved by shuffles, as in a
@@ -50,12 +53,14 @@ struct Costs {
   double memory_stretch = 8192;
 };
 
+}  // namespace detail
+
 struct Target {
   InstructionSet instruction_set = InstructionSet::ssse3;
   int threads = 1;
   // The parts that a plan can count on.
   Caches caches = {32 << 10, 512 << 10, 8 << 20};
-  Costs costs = {};
+  detail::Costs costs = {};
 };
 
 }  // namespace mullion
