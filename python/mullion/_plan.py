@@ -35,6 +35,8 @@ class TensorPlan:
 def plan_options(
     schedule: Schedule | str = "auto", threads: int = 0, checked: bool = False, codegen: bool = True
 ) -> dict[str, Any]:
+    if isinstance(codegen, str):  # The command's "off" would count as true.
+        raise TypeError(f"`codegen` is True or False, not {codegen!r}")
     return {
         "schedule": as_schedule(schedule),
         "threads": operator.index(threads),

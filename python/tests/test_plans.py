@@ -93,6 +93,11 @@ def test_every_schedule_gives_the_same_bits(floats, options):
     assert_same(pickle.loads(pickle.dumps(plan))(floats), scipy_top_hat(floats))
 
 
+def test_codegen_refuses_the_commands_words(floats):
+    with pytest.raises(TypeError, match="True or False, not 'off'"):
+        ml.plan(top_hat.graph(floats), codegen="off")
+
+
 def test_a_saved_graph_gives_the_same_bits_in_the_command(command, floats, tmp_path):
     @ml.fuse
     def chain(photo):
