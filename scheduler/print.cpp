@@ -36,7 +36,7 @@ std::string step_notes(const StepPlan& step) {
   if (step.time_steps > 1) return text(step.time_steps, " time steps in a pass");
   if (step.skipped_in_place) return "skipped when in place";
   return text(step.slide ? "slides" : "", step.slide && step.streaming ? ", " : "",
-              step.streaming ? "streams" : "");
+              step.streaming ? "streaming stores" : "");
 }
 
 // A row for each stage, with the step's own figures on the first.
