@@ -1,6 +1,9 @@
 // The files in fixtures/ are version 1 of the formats, and must open for ever. Never edit them.
-// The graph uses every op and field. Its result was computed, and saved, by NumPy.
+// One graph uses every op and field of release 1.0, and the other those that were added later.
+// Their results were computed, and saved, by NumPy.
 #include <gtest/gtest.h>
+
+#include <cmath>
 
 #include "mullion/interop/graph_file.h"
 #include "mullion/interop/schedule_file.h"
@@ -47,6 +50,45 @@ TEST(Fixtures, TheVersion1ScheduleOpensAndRuns) {
   EXPECT_EQ(schedule, written);
   EXPECT_EQ(to_json(schedule, graph), content_of(fixture("schedule_v1.json")));
   expect_stored_result(graph, schedule);
+}
+
+Graph graph_of_newer_ops() { return load_graph(fixture("newer_ops_v1.json"), {{"x", {4, 6}}}); }
+
+// The file holds the elements of all outputs, one after another. Functions and sums may round
+// differently than they do in NumPy.
+void expect_results_of_newer_ops(const Graph& graph, const Schedule& schedule) {
+  const Plan planned = plan(graph, {.schedule = schedule});
+  std::vector<float> x = ramp<float>({4, 6});
+  std::vector<Tensor> outputs;
+  for (const std::string& name : planned.outputs()) outputs.push_back(planned.allocate(name));
+  Executor(planned).run({View<float>(x.data(), {4, 6})}, outputs);
+
+  const auto stored = elements_of<float>(load_tensor(fixture("newer_ops_v1_results.npy")));
+  std::size_t next = 0;
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    for (const float element : elements_of<float>(outputs[k])) {
+      const float expected = stored.at(next++);
+      EXPECT_NEAR(element, expected, 1e-5 * (1 + std::abs(expected))) << planned.outputs()[k];
+    }
+  }
+  EXPECT_EQ(next, stored.size());
+}
+
+TEST(Fixtures, TheNewerOpsGiveTheirResults) {
+  for (const Strategy strategy : all_strategies) {
+    expect_results_of_newer_ops(graph_of_newer_ops(), {strategy});
+  }
+}
+
+TEST(Fixtures, TheNewerOpsGiveTheirResultsAfterSaving) {
+  expect_results_of_newer_ops(parse_graph(to_json(graph_of_newer_ops())), {});
+}
+
+TEST(Fixtures, TheScheduleOfTheNewerOpsOpensAndRuns) {
+  const Graph graph = graph_of_newer_ops();
+  const Schedule schedule = load_schedule(fixture("newer_ops_schedule_v1.json"), graph);
+  EXPECT_EQ(to_json(schedule, graph), content_of(fixture("newer_ops_schedule_v1.json")));
+  expect_results_of_newer_ops(graph, schedule);
 }
 
 }  // namespace
