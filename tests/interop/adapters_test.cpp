@@ -3,21 +3,9 @@
 #include "mullion/interop/dlpack.h"
 #include "mullion/interop/eigen.h"
 #include "mullion/interop/opencv.h"
+#include "tests/interop/dlpack_versioned.h"
 #include "tests/support/errors.h"
 #include "tests/support/run.h"
-
-#ifndef DLPACK_MAJOR_VERSION
-// As DLPack 1.0 lays it out.
-struct DLManagedTensorVersioned {
-  struct {
-    std::uint32_t major, minor;
-  } version;
-  void* manager_ctx;
-  void (*deleter)(DLManagedTensorVersioned* self);
-  std::uint64_t flags;
-  DLTensor dl_tensor;
-};
-#endif
 
 namespace mullion::test {
 namespace {
