@@ -67,6 +67,7 @@ class RankJob {
     if (args_.memory) budget_.emplace(*args_.memory);
     job_.emplace(load_job(args_));
     outputs_.emplace(args_, job_->graph);
+    if (ranks_.own() == 0) print_warnings(plan(job_->graph, job_->options));
     for (const OutputFile& file : outputs_->files) {
       if (detail::names_npy(file.path)) continue;
       fail(ErrorCode::unsupported, quote(file.path.native()),

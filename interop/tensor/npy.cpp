@@ -227,8 +227,7 @@ class NpyEncoder final : public Encoder {
 
   StreamFormat format() const override {
     const bool forwards = shape_.rank() > 0 && (is_open() || encoding_.to_stream);
-    return {encoding_.dtype, encoding_.shape, forwards,
-            forwards ? Shape{} : array_block(encoding_.dtype, shape_)};
+    return {encoding_.dtype, encoding_.shape, forwards};
   }
 
   void start(PendingFile& file) override {

@@ -77,16 +77,18 @@ void replay(const Recording& recording, const TiledStep& step, int index, const 
 
 }  // namespace
 
-std::vector<Recording>& TileRunner::recordings_for(int step) {
-  return recordings_[step % steps_with_recordings];
+// A part binds each step anew, so its recordings last no longer than the step.
+std::vector<Recording>& TileRunner::recordings_for(const PlanData& plan, int step) {
+  return recordings_[plan.for_parts ? 0 : step % steps_with_recordings];
 }
 
-void TileRunner::reserve(const Step& step, int index) {
+void TileRunner::reserve(const PlanData& plan, int index) {
+  const Step& step = plan.steps[index];
   const TiledStep& tiled = std::get<TiledStep>(step.work);
   recorder_.reserve(tiled);
   ahead_.reserve(tiled);
   recordings_.resize(steps_with_recordings);
-  std::vector<Recording>& recordings = recordings_for(index);
+  std::vector<Recording>& recordings = recordings_for(plan, index);
   const std::size_t count = recordings_of(step);
   recordings.resize(std::max(recordings.size(), count));
   for (std::size_t k = 0; k < count; ++k) recordings[k].reserve(tiled);
@@ -119,7 +121,8 @@ void TileRunner::run(const BoundStep& bound, const Worker& worker, const Box& bo
 
 void TileRunner::run(const BoundStep& bound, const Worker& worker, Interval tiles, bool resumes) {
   const TiledStep& step = std::get<TiledStep>(bound.step().work);
-  const std::span recordings(recordings_for(bound.index()).data(), recordings_of(bound.step()));
+  const std::span recordings(recordings_for(worker.plan, bound.index()).data(),
+                             recordings_of(bound.step()));
   Observer* observer = worker.options.observer;
   Recording* recording = recordings.data();
   TileOrder order(bound.grid(), tiles.lo);

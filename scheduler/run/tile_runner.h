@@ -22,7 +22,7 @@ struct BoxRecordings {
 class TileRunner {
  public:
   // Makes room for one of the plan's steps, so that running it allocates nothing.
-  void reserve(const Step& step, int index);
+  void reserve(const PlanData& plan, int index);
   // `resumes` says that this worker has just run the tiles before these, in the same run.
   void run(const BoundStep& bound, const Worker& worker, Interval tiles, bool resumes);
 
@@ -32,7 +32,7 @@ class TileRunner {
   void run(const BoundStep& bound, const Worker& worker, const Box& box, BoxRecordings& kept);
 
  private:
-  std::vector<Recording>& recordings_for(int step);
+  std::vector<Recording>& recordings_for(const PlanData& plan, int step);
 
   Recorder recorder_;
   TileLookahead ahead_;

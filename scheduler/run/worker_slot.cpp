@@ -6,7 +6,7 @@ void prepare_slots(const PlanData& plan, int step, std::span<WorkerSlot> slots) 
   const auto* tiled = std::get_if<TiledStep>(&plan.steps[step].work);
   if (tiled == nullptr) return;
   for (WorkerSlot& slot : slots) {
-    slot.runner.reserve(plan.steps[step], step);
+    slot.runner.reserve(plan, step);
     slot.states.resize(plan.stateful.size());
     for (const Stage& stage : tiled->stages) {
       if (stage.state < 0) continue;
