@@ -154,6 +154,9 @@ class PixelCursor {
 template <class T, int vectors, int pixels>
 class DenseTile {
  public:
+  // An implicit constructor is not compiled for the instruction set, as NEON's vectors need.
+  HWY_INLINE DenseTile() {}
+
   // Returns where fetching has got to, at a line for each row of weights.
   HWY_INLINE std::uintptr_t run(const Products& job, PixelCursor<T>& cursor, std::uintptr_t ahead) {
     const T* in[pixels];
