@@ -16,6 +16,8 @@ namespace {
 constexpr double latency_us = 2;
 constexpr double bytes_per_us = 12500;
 
+constexpr const char* rank_timer = MULLION_BINARY_DIR "/mullion_time_ranks";
+
 struct Taken {
   double us = 0;
   std::int64_t peak = 0;
@@ -25,10 +27,10 @@ struct Taken {
 };
 
 Taken launch(const std::string& solver, int ranks, int threads) {
-  std::istringstream line(output_of(
-      {MULLION_MPIEXEC, "--allow-run-as-root", "--bind-to", "none", "-n", std::to_string(ranks),
-       MULLION_BINARY_DIR "/mullion_time_ranks",
-       MULLION_SOURCE_DIR "/benchmarks/loops/" + solver + ".json", std::to_string(threads)}));
+  std::istringstream line(output_of({MULLION_MPIEXEC, "--allow-run-as-root", "--bind-to", "none",
+                                     "-n", std::to_string(ranks), rank_timer,
+                                     MULLION_SOURCE_DIR "/benchmarks/loops/" + solver + ".json",
+                                     std::to_string(threads)}));
   Taken taken;
   line >> taken.us >> taken.peak >> taken.blocks;
   return taken;

@@ -212,6 +212,7 @@ class RankPlanner {
   RankPlan plan_steps(const LoopPhase& loop, int steps, bool tested) const {
     const Iteration& iteration = *loop.iteration;
     std::vector<Holding> inputs;
+    inputs.reserve(iteration.body.inputs.size());
     for (int k = 0; k < std::ssize(iteration.body.inputs); ++k) {
       inputs.push_back({-1, plan_.holdings[loop.operands[k]].blocks, k >= iteration.states()});
     }

@@ -5,9 +5,11 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   namespace ml = mullion;
-  const auto graph = ml::fuzz::accepted(data, size, ml::parse_graph);
+  const auto graph =
+      ml::fuzz::accepted(data, size, [](std::string_view json) { return ml::parse_graph(json); });
   if (!graph) return 0;
   ml::fuzz::plan_every_way(*graph);
+  ml::fuzz::plan_parts_and_ranks(*graph);
   const std::string saved = ml::to_json(*graph);
   ml::fuzz::require(ml::to_json(ml::parse_graph(saved)) == saved, "saving changed the graph");
   return 0;

@@ -2,6 +2,7 @@
 // report, a hang or a large allocation is a finding.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -11,6 +12,7 @@
 
 #include "mullion/core/error.h"
 #include "mullion/scheduler/plan.h"
+#include "mullion/scheduler/ranks/rank_plan.h"
 
 namespace mullion::fuzz {
 
@@ -46,6 +48,26 @@ inline void plan_every_way(const Graph& graph) {
   for (const Strategy strategy :
        {Strategy::stepwise, Strategy::aliased, Strategy::fused, Strategy::automatic}) {
     plan_and_print(graph, {strategy});
+  }
+}
+
+// The last element of each output, and the blocks of three ranks.
+inline void plan_parts_and_ranks(const Graph& graph) {
+  try {
+    std::map<std::string, Box> corners;
+    for (const Value& output : graph.outputs()) {
+      Box& box = corners[output.name()] = box_of(output.shape());
+      for (Interval& span : box) span.lo = std::max<std::int64_t>(span.hi - 1, 0);
+    }
+    for (const auto& [name, boxes] : plan(graph).required(corners)) {
+      for (const Box& box : boxes) {
+        require(contains(box_of(graph.value(name).shape()), box),
+                "a required box leaves its input");
+      }
+    }
+    detail::plan_for_ranks(graph, {}, {.ranks = 3});
+  } catch (const Error&) {
+    // As above.
   }
 }
 

@@ -12,7 +12,7 @@ namespace mullion::test {
 
 class EndWatch {
  public:
-  explicit EndWatch(StreamFormat format) : format_(std::move(format)) {}
+  explicit EndWatch(const StreamFormat& format) : format_(format) {}
 
   const StreamFormat& format() const { return format_; }
   std::int64_t elements() const { return elements_; }

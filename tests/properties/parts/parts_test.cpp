@@ -36,6 +36,7 @@ class Cutting {
       std::deque<CallerMemory> memory;
       std::vector<Binding> inputs;
       std::vector<Binding> outputs;
+      outputs.reserve(boxes.size());
       for (const auto& [name, required] : plan_.required(boxes)) {
         for (const Box& box : required) bind_input(name, box, memory, inputs);
       }
