@@ -156,7 +156,8 @@ class LocalityFinder {
         const std::int64_t own = compute != nullptr
                                      ? through_window(compute->reads[k], a, shape[a])
                                      : through_map(std::get<Move>(stage.node->body).maps[0], k, a);
-        const std::int64_t all = std::min(farthest, own + (*distances_[value])[a]);
+        const std::int64_t all =
+            std::min(farthest, own + rounding(tiled, stage, a) + (*distances_[value])[a]);
         (*farthest_read)[a] = std::max((*farthest_read)[a], all);
         if (tiled.values[value].producer >= 0) found_.axes[a].recomputed += own;
       }
@@ -166,6 +167,13 @@ class LocalityFinder {
       found_.axes[a].reach = std::max(found_.axes[a].reach, (*farthest_read)[a]);
     }
     return true;
+  }
+
+  // What its readers need of a kernel is rounded out to its steps, and it reads for all of that.
+  static std::int64_t rounding(const TiledStep& tiled, const Stage& stage, int a) {
+    const auto* compute = std::get_if<Compute>(&stage.node->body);
+    if (compute == nullptr || &stage == &tiled.stages.back()) return 0;
+    return compute->step[a] < compute->domain[a] ? std::min(farthest, compute->step[a] - 1) : 0;
   }
 
   // It writes its result in other coordinates than its readers use.

@@ -20,6 +20,6 @@ MoveLoops move_loops(const Node& move, const Box& window, std::span<const Tensor
                      const Costs& costs);
 
 // Whether so short a part of a row shares much of its cache lines with its neighbours.
-inline bool is_narrow(std::int64_t row_bytes) { return row_bytes < 2 * cache_line; }
+inline bool is_narrow(std::int64_t elements, int size) { return elements < 2 * cache_line / size; }
 
 }  // namespace mullion::detail

@@ -138,7 +138,7 @@ class LoadLister {
   // whether this one was added to an earlier one. If not, the next load is taken to be its own.
   bool shares_lines(int tensor, const Footprint& read) {
     const int last = read.rank() - 1;
-    if (last < 1 || !is_narrow(read[last].limit.extent() * program_.element_size(tensor)))
+    if (last < 1 || !is_narrow(read[last].limit.extent(), program_.element_size(tensor)))
       return false;
     const auto [entry, is_new] = columns_.try_emplace(tensor, loads_.size());
     if (is_new) return false;

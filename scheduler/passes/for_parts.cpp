@@ -1,4 +1,4 @@
-// The passes that only a plan for parts takes.
+// The passes that plans for whole runs leave out.
 #include <algorithm>
 
 #include "mullion/scheduler/passes/passes.h"
@@ -83,7 +83,7 @@ void lower_dynamic_ops(Program& program) {
 // A tile holds one box of each tensor that its group computes, but may read several of a stored
 // one.
 void cut_at_seams(Program& program) {
-  if (!program.plan.for_parts) return;
+  if (!program.plan.only_tiles) return;
   for (const std::shared_ptr<const Node>& node : program.graph.nodes) {
     for (int k = 0; k < std::ssize(node->inputs); ++k) {
       const int input = node->inputs[k];

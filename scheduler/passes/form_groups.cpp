@@ -285,7 +285,7 @@ class GroupBuilder {
     if (box.rank() < 2 || program_.demanded_bytes(tensor) <= program_.plan.target.caches.l2)
       return -1;
     const std::int64_t row = box.back().extent();
-    const bool narrow = is_narrow(row * program_.element_size(tensor)) &&
+    const bool narrow = is_narrow(row, program_.element_size(tensor)) &&
                         2 * row <= program_.graph.tensors[tensor].shape.back();
     return narrow && program_.tensors[tensor].stored ? tensor : -1;
   }

@@ -45,7 +45,7 @@ void find_windows(Program& program);
 void attach_epilogues(Program& program);
 // Gives each kernel that reads a pad its own, so that the pad can become its border.
 void share_borders(Program& program);
-// For parts: stores what is read at both ends, so that a box needs nothing between them.
+// For parts and sweeps: stores what is read at both ends, so that a box needs nothing between them.
 void cut_at_seams(Program& program);
 // Stores the reductions of what is computed with an output, so that both can share their tiles.
 void end_groups_at_reductions(Program& program);
