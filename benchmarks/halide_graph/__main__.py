@@ -21,10 +21,18 @@ from .stages import Fields
 from .translate import translate
 
 
+def host_target() -> hl.Target:
+    """Halide 14 takes AMD's AVX-512 for Sapphire Rapids', and then uses instructions it lacks."""
+    target = hl.get_host_target()
+    if "avx512_fp16" in Path("/proc/cpuinfo").read_text():
+        return target
+    return hl.Target(str(target).replace("-avx512_sapphirerapids", ""))
+
+
 def compile_schedule(graph: Fields, tensors: Fields, schedule: Schedule, file: Path) -> float:
     """Returns the seconds taken. The runtime is left out, which a JIT compile would add."""
     program, out = translate(graph, tensors, schedule.inline_pads)
-    target = hl.get_host_target().with_feature(hl.TargetFeature.NoRuntime)
+    target = host_target().with_feature(hl.TargetFeature.NoRuntime)
     start = time.perf_counter()
     schedules.apply(schedule, program, out)
     hl.Pipeline(out.func).compile_to_object(str(file), program.inputs, file.stem, target)
@@ -68,7 +76,7 @@ def main() -> None:
         sys.exit(f"no schedule applies to {args.graph}")
 
     runtime = args.folder / "runtime.o"
-    hl.compile_standalone_runtime(str(runtime), hl.get_host_target())
+    hl.compile_standalone_runtime(str(runtime), host_target())
     library = args.folder / "pipeline.so"
     subprocess.run(
         ["c++", "-shared", "-Wl,-Bsymbolic", "-o", library, runtime, *objects], check=True

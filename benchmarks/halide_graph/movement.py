@@ -13,7 +13,7 @@ def widths_before(op: Op) -> dict[int, int]:
 def pad(op: Op) -> Stage:
     (x,) = op.inputs
     before = widths_before(op)
-    read = x.bordered(before, op.fields.get("mode", "constant"), op.fields.get("value", 0))
+    read = x.bordered(list(before), op.fields.get("mode", "constant"), op.fields.get("value", 0))
     return op.result(
         lambda at: read([i - before.get(a, 0) for a, i in enumerate(at)]),
         cheap=x.cheap and op.program.inline_pads,
@@ -58,12 +58,19 @@ def transpose(op: Op) -> Stage:
 
 def reshape(op: Op) -> Stage:
     (x,) = op.inputs
-    if [n for n in x.shape if n > 1] != [n for n in op.shape if n > 1]:
-        raise NotImplementedError("a reshape that does more than add or drop axes of extent 1")
 
     def source(at: Position) -> Position:
-        long = (i for i, n in zip(at, op.shape, strict=True) if n > 1)
-        return [next(long) if n > 1 else 0 for n in x.shape]
+        parts = ((i, n) for i, n in zip(at, op.shape, strict=True) if n > 1)
+        indices = []
+        for extent in x.shape:
+            index, covered = 0, 1
+            while covered < extent:
+                i, n = next(parts)
+                index, covered = index * n + i, covered * n
+            if covered != extent:
+                raise NotImplementedError("a reshape that merges axes")
+            indices.append(index)
+        return indices
 
     return op.moved(x, source)
 

@@ -1,18 +1,54 @@
 """Ops that read or write anywhere along an axis."""
 
+import functools
 import itertools
+import math
 
 import halide as hl
 import numpy as np
 
+from .elementwise import FUNCTIONS
 from .stages import Expr, Op, Position, Rule, Stage, constant, with_axis
 
 
+def fold_axis(op: Op, x: Stage, axis: int) -> Stage:
+    """Keeps the axis, with one element. A short axis is written out, and a long one is a loop."""
+    kind, extent = op.fields["kind"], x.shape[axis]
+
+    def value(at: Position) -> Expr:
+        if extent <= 16:
+            terms = (x(with_axis(at, axis, k)) for k in range(extent))
+            return functools.reduce(FUNCTIONS[kind if kind in ("min", "max") else "add"], terms)
+        term = x(with_axis(at, axis, hl.RDom([(0, extent)]).x))
+        return {"min": hl.minimum, "max": hl.maximum}.get(kind, hl.sum)(term)
+
+    return op.program.define(with_axis(x.shape, axis, 1), x.dtype, value)
+
+
 def reduce(op: Op) -> Stage:
+    if op.fields["kind"].startswith("arg"):
+        return argmin(op)
+    (x,) = op.inputs
+    axes = sorted(op.axes(0))
+    count = math.prod(x.shape[axis] for axis in axes)
+    for axis in axes:
+        x = fold_axis(op, x, axis)
+
+    def value(at: Position) -> Expr:
+        for axis in [] if op.fields.get("keep_dims") else axes:
+            at = [*at[:axis], 0, *at[axis:]]
+        return x(at) * constant(x.dtype, 1 / count) if op.fields["kind"] == "mean" else x(at)
+
+    result = op.result(value)
+    result.whole = count > 16
+    return result
+
+
+def argmin(op: Op) -> Stage:
     (x,) = op.inputs
     (axis,) = op.axes(1)
     if op.fields["kind"] != "argmin" or x.shape[axis] > 256:
-        raise NotImplementedError("another reduction than an argmin over a short axis")
+        raise NotImplementedError("an argmax, or an argmin over a long axis")
 
     def position(at: Position) -> Expr:
         least, where = x([*at[:axis], 0, *at[axis:]]), hl.u8(0)

@@ -72,7 +72,7 @@ def schedule_update(stage: Stage, y: hl.Var, x: hl.Var) -> None:
         update.allow_race_conditions()  # It stays serial. This says that it was not forgotten.
         return
     axis, loop = stage.carried
-    beside, count = (y, 8) if axis == len(stage.shape) - 1 else (x, 64)
+    beside, count = (y, 8) if stage.axes[axis].name() == x.name() else (x, 64)
     outer, inner = hl.Var("xo"), hl.Var("xi")
     update.split(beside, outer, inner, count).reorder(inner, loop, outer)
     update.vectorize(inner, 8).parallel(outer)

@@ -61,34 +61,43 @@ def median_of_nine(op: Op) -> Stage:
     return op.result(value)
 
 
-def pool_along(op: Op, x: Stage, axis: int, size: int) -> Stage:
-    kind = op.fields["kind"]
+def pool_along(op: Op, x: Stage, axis: int, k: int) -> Stage:
+    """Folds `axis`, which is entry `k` of the op's lists."""
+    kind, size = op.fields["kind"], op.fields["size"][k]
     fold = FUNCTIONS[kind if kind in ("min", "max") else "add"]
+    fields = {key: op.fields[key] for key in ("border", "value") if key in op.fields}
+    fields |= {key: [op.fields[key][k]] for key in ("anchor", "strides") if key in op.fields}
+    shape = with_axis(x.shape, axis, op.shape[axis])
 
-    def folded(x: Stage, size: int, fields: Fields) -> Stage:
-        border = {key: op.fields[key] for key in ("border", "value") if key in op.fields}
-        taps = window(x, [axis], [size], border | fields)
-        return op.result(lambda at: functools.reduce(fold, taps(at)))
+    def folded(terms: Callable[[Position], list[Expr]]) -> Stage:
+        return op.program.define(shape, x.dtype, lambda at: functools.reduce(fold, terms(at)))
 
-    if size <= 8 or kind not in ("min", "max") or op.fields["border"] != "undefined":
-        return folded(x, size, {})
-    # Windows that double.
-    steps = [1 << k for k in range(size.bit_length() - 1)]
-    wider = op.moved(x, lambda at: with_axis(at, axis, at[axis] - size // 2))
-    for step in [*steps, size - 1 - sum(steps)]:
-        wider = folded(wider, 2, {"dilations": [step], "anchor": [0]})
-    return wider
+    if size <= 8 or fields.keys() & {"anchor", "strides"}:
+        return folded(window(x, [axis], [size], fields))
+    # Windows that double. An extreme takes two of the widest, and a sum one for each bit.
+    read = x.bordered([axis], fields["border"], fields.get("value", 0))
+    x.kept = True
+    widths = [op.result(lambda at: read(with_axis(at, axis, at[axis] - size // 2)))]
+    for bit in range(size.bit_length() - 1):
+        pair = {"border": "undefined", "dilations": [1 << bit], "anchor": [0]}
+        widths.append(folded(window(widths[-1], [axis], [2], pair)))
+    if kind in ("min", "max"):
+        parts = [(widths[-1], 0), (widths[-1], size - (1 << len(widths) - 1))]
+    else:
+        parts = [(w, size % (1 << bit)) for bit, w in enumerate(widths) if size >> bit & 1]
+    widths[-1].kept = True
+    return folded(lambda at: [w(with_axis(at, axis, at[axis] + start)) for w, start in parts])
 
 
 def pool(op: Op) -> Stage:
-    if op.fields.keys() & {"anchor", "strides", "dilations"}:
-        raise NotImplementedError("a pool with an anchor, strides or dilations")
+    if "dilations" in op.fields:
+        raise NotImplementedError("a pool with dilations")
     if op.fields["kind"] == "median":
         return median_of_nine(op)
     (x,) = op.inputs
     sizes = op.fields["size"]
-    for axis, size in zip(op.axes(len(sizes)), sizes, strict=True):
-        x = pool_along(op, x, axis, size)
+    for k, axis in enumerate(op.axes(len(sizes))):
+        x = pool_along(op, x, axis, k)
     if op.fields["kind"] != "mean":
         return x
     return op.result(lambda at: x(at) * constant(x.dtype, 1 / math.prod(sizes)))

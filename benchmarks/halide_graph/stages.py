@@ -5,7 +5,7 @@ Axes are in the graph's order, outermost first. They are reversed only where Hal
 
 import functools
 import operator
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -77,14 +77,17 @@ class Stage:
         last = at[len(at) - len(self.shape) :]
         return self([0 if n == 1 else i for n, i in zip(self.shape, last, strict=True)])
 
-    def bordered(self, axes: Collection[int], mode: str, fill: float) -> Reader:
+    def bordered(self, axes: Sequence[int], border: str | list[str], fill: float) -> Reader:
+        names = [border] * len(axes) if isinstance(border, str) else border
+        modes = dict(zip(axes, names, strict=True))
+
         def read(at: Position) -> Expr:
             inner = self(
-                [within(i, self.shape[a], mode) if a in axes else i for a, i in enumerate(at)]
+                [within(i, self.shape[a], modes.get(a, "undefined")) for a, i in enumerate(at)]
             )
-            if mode != "constant":
+            inside = [(at[a] >= 0) & (at[a] < self.shape[a]) for a in axes if modes[a] == "constant"]
+            if not inside:
                 return inner
-            inside = [(at[a] >= 0) & (at[a] < self.shape[a]) for a in axes]
             outside = constant(self.dtype, fill)
             return hl.select(functools.reduce(operator.and_, inside), hl.likely(inner), outside)
 

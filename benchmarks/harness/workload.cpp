@@ -57,6 +57,7 @@ bool nearly_agree(const AnyView& found, const AnyView& expected) {
   if (found.dtype() == DType::f64) return nearly_agree_as<double>(found, expected);
   if (found.dtype() == DType::u8) return nearly_agree_as<std::uint8_t>(found, expected);
   if (found.dtype() == DType::u16) return nearly_agree_as<std::uint16_t>(found, expected);
+  if (found.dtype() == DType::i16) return nearly_agree_as<std::int16_t>(found, expected);
   return agree(found, expected, 0);
 }
 
