@@ -109,6 +109,20 @@ TEST(ScalarOps, DivideByPythonsRule) {
   expect_binary({"floor_div", "mod"}, whole_types, {-8, -3, -1, 0, 1, 7, 16, 127, 128});
 }
 
+// -128 / -1 is the one quotient of two signed bytes that is no signed byte.
+TEST(ScalarOps, SaturateAQuotientOfWidenedBytes) {
+  Graph graph;
+  const Value a = graph.input<std::int8_t>("a", {4});
+  const Value b = graph.input<std::int8_t>("b", {4});
+  const Value quotient = floor_div(cast(a, DType::i32), cast(b, DType::i32));
+  graph.output(cast(quotient, DType::i8, {.saturate = true}));
+  for (const Codegen codegen : {Codegen::on, Codegen::off}) {
+    EXPECT_EQ(run_graph<std::int8_t>(graph, {{-128, -128, 127, -127}, {-1, 1, -1, 2}},
+                                     {.codegen = codegen}),
+              (std::vector<std::int8_t>{127, -128, -127, -64}));
+  }
+}
+
 TEST(ScalarOps, RoundEveryFloatType) { expect_unary({"floor", "ceil", "round"}, float_types); }
 
 TEST(ScalarOps, HaveTheCLibrarysFunctions) {

@@ -95,6 +95,16 @@ TEST(Scan, NeverForgetsAnInfinity) {
   EXPECT_EQ(run_graph<float>(scan_graph(DType::f32, {70'000}, 0, {0.01}), {x}).back(), INFINITY);
 }
 
+TEST(Scan, ThatGrowsStaysZeroUntilItsFirstOtherElement) {
+  std::vector<float> x(70'000, 0);
+  x[69'990] = 1;
+  for (const double decay : {8, -8}) {
+    EXPECT_TRUE(run_graph<float>(scan_graph(DType::f32, {70'000}, 0, {decay}), {x}) ==
+                defined_scan(x, {70'000}, 0, {decay}))
+        << decay;
+  }
+}
+
 TEST(Scan, IsValidUpToTheFirstInvalidElement) {
   Graph graph;
   const Value x = graph.input<float>("x", {4, 10}, {.valid = Box{{1, 4}, {0, 7}}});

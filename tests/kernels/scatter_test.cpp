@@ -72,6 +72,17 @@ TEST(Scatter, AddsEachValueAtItsIndicesAndDropsThoseOutside) {
   });
 }
 
+TEST(Scatter, DropsTheHighestByteFromRowsThatAreOneTooShortForIt) {
+  const int one = 1;
+  Graph graph;
+  const Value row = iota(graph, {2, 1}, 0, DType::i32);
+  const Value bytes = graph.input<std::uint8_t>("bytes", {2, 256});
+  graph.output(
+      scatter_add(graph.constant("one", AnyView(&one, DType::i32, {})), {row, bytes}, {2, 255}));
+  EXPECT_EQ((run_graph<int, std::uint8_t>(graph, {ramp<std::uint8_t>({2, 256})})),
+            std::vector<int>(2 * 255, 1));
+}
+
 TEST(Scatter, GivesTheSameInBlocksOfValues) {
   Random random(2);
   const Shape image = {75, 333, 3};

@@ -110,6 +110,13 @@ TEST(Conv, SkipsTheZerosAroundManyChannelsOrUnderAWideDilation) {
   }
 }
 
+TEST(Conv, ReadsAnyOtherBorderAroundManyChannels) {
+  for (const char* border : {"constant", "edge"}) {
+    expect_reference({"conv", {{"pads", pads_of({{1, 1}})}, {"border", border}, {"value", 2}}},
+                     {{1, 128, 5}, {3, 128, 3}});
+  }
+}
+
 TEST(Conv, RunsAlongLongRowsIfItHasFewOutputs) {
   for (const std::int64_t outputs : {1, 2, 4, 9}) {
     expect_reference({"conv", {{"pads", pads_of({{1, 1}, {2, 0}})}, {"border", "reflect"}}},
