@@ -150,6 +150,15 @@ TEST(Sample, ACornerOfWeightZeroAddsNothing) {
             (std::vector<float>{2, INFINITY, INFINITY, 4}));
 }
 
+TEST(Sample, FindsTheEndOfAnAxisWhoseLastIndexIsNoFloat) {
+  constexpr std::int64_t length = (1 << 24) + 4;
+  Graph graph;
+  const Value x = iota(graph, {length}, 0, DType::i32);
+  graph.output("y", sample(x, {graph.input<float>("at", {2})}, {.border = Border::constant(-1)}));
+  EXPECT_EQ((run_graph<int, float>(graph, {{length - 2, length}})),
+            (std::vector<int>{length - 2, -1}));
+}
+
 TEST(Sample, RefusesWhatItCannotRead) {
   Graph graph;
   const Value x = graph.input<float>("x", {3, 4});
@@ -249,6 +258,21 @@ TEST(FoundWindows, LetABoundedFlowFuseWithItsProducer) {
     return sample(blurred, {row, column},
                   {.mode = Interpolation::linear, .border = Border::constant()});
   });
+}
+
+TEST(FoundWindows, ReachTheFirstElementWhereABoundedFlowIsNaN) {
+  constexpr std::int64_t length = 100'000;
+  Graph graph;
+  const Value x = graph.input<float>("x", {length});
+  const Value flow = clamp(graph.input<float>("flow", {length}), -4, 4);
+  graph.output("y", sample(x + 1, {iota(graph, {length}, 0, DType::f32) + flow}));
+  std::vector<float> flows(length, 0);
+  flows[70'000] = NAN;
+  const std::vector<float> y =
+      run_graph<float>(graph, {ramp<float>({length}), flows},
+                       {.schedule = {Strategy::fused, {1024}}, .target = small_caches.target});
+  EXPECT_EQ(y[70'000], 1);
+  EXPECT_EQ(y[70'001], 70'002);
 }
 
 TEST(FoundWindows, KeepTheWorkspaceSmallOnAHugeImage) {

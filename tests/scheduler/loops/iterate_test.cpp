@@ -62,6 +62,14 @@ TEST_F(Iterate, StatesMaySwapStayOrBeSetFromOutside) {
   EXPECT_EQ(run_on_numbers(graph, {1, 2}), (Longs{2, 1, 1, 2, 2}));
 }
 
+TEST(LoopStates, OneMayBeTheTransposeOfAnother) {
+  Graph graph;
+  const Value x = graph.input<int>("x", {2, 2});
+  const auto step = [](const Values& s) { return Values{s[0] + 10, transpose(s[0], {1, 0})}; };
+  graph.output(iterate({x, x}, 3, step)[1]);
+  EXPECT_EQ(run_graph<int>(graph, {{1, 2, 3, 4}}), (std::vector{21, 23, 22, 24}));
+}
+
 TEST_F(Iterate, NestsAndCapturesFromEveryLevel) {
   graph.output(iterate(a, 3, [&](const Value& x) {
     return iterate(a, 2, [&](const Value& y) { return y + x + b * 10; });

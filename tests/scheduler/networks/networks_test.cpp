@@ -135,6 +135,16 @@ TEST(Networks, RunAnActivationAndAResidualAsAnEpilogue) {
   net.expect_one_result();
 }
 
+TEST(Networks, TakeMoreOperandsAfterALayerThanAnEpilogueHolds) {
+  for (const int operands : {7, 8, 14}) {
+    Network net({1, 16, 6, 10});
+    Value y = net.layer(net.x, 16, 3);
+    for (int k = 0; k < operands; ++k) y = y + net.constant({16, 1, 1});
+    net.graph.output(net.layer(y, 4, 1));
+    net.expect_one_result();
+  }
+}
+
 TEST(Networks, KeepANaNThroughTheirBounds) {
   Network net({1, 1, 1, 3});
   const float one = 1;
