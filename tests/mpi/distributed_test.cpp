@@ -28,7 +28,7 @@ class Shares {
   explicit Shares(const Graph& graph, const DistributedOptions& options = {})
       : graph_(graph), executor(MPI_COMM_WORLD, graph, options) {
     for (const Value& input : graph.inputs()) {
-      const Floats all = some_floats(input.shape());
+      const Floats all = some_floats(input.shape(), static_cast<int>(inputs.size()));
       const AnyView block =
           inputs.emplace_back(memory.emplace_back(input.type(), executor.block(input)).view());
       copy(block, View<const float>(all.data(), input.shape()).crop(block.box()));
@@ -122,6 +122,21 @@ TEST(Ranks, SweepTheirBlocksOfAWave) {
       const PlanOptions tiled{.schedule = {.tile = {8, 32}}, .threads = 1 + steps % 2};
       Shares(graph, {.plan = tiled, .steps_per_exchange = steps}).expect_bits_of_one_process();
     }
+  }
+}
+
+TEST(Ranks, SendALoopAnOperandThatIsDividedUnlikeItsState) {
+  Graph graph;
+  const Value x = graph.input<float>("x", {210, 250});
+  const Value heat = graph.input<float>("heat", {210, 250});
+  graph.output(iterate(x, 9, [&](const Value& u) { return averaged(u, Border::edge()) + heat; }));
+  std::vector<Box> first_has_all(rank_count(), {{0, 0}, {0, 0}});
+  first_has_all[0] = box_of(heat.shape());
+  for (const int steps : {0, 1, 4}) {
+    Shares(graph, {.plan = {.schedule = {.tile = {8, 32}}, .threads = 1},
+                   .blocks = {{"heat", first_has_all}},
+                   .steps_per_exchange = steps})
+        .expect_bits_of_one_process();
   }
 }
 
