@@ -125,6 +125,17 @@ TEST_F(Command, AnInterruptedStreamSaysSoAndReplacesNothing) {
 }
 
 #ifndef MULLION_SANITIZED
+// The constant takes 1 MB once it is read, and many times that while it is parsed.
+TEST_F(Command, AGraphThatTookMoreThanTheMemoryToReadIsRefused) {
+  std::string values = "0";
+  for (int k = 1; k < 1'000'000; ++k) values += ",0";
+  const std::string constant =
+      R"({"name": "y", "dtype": "u8", "shape": [1000000], "values": [)" + values + "]}";
+  folder.write("g.json", R"({"version": 1, "outputs": ["y"], "constants": [)" + constant + "]}");
+  EXPECT_TRUE(ended(mullion("run g.json --output-dir o --memory 10M --threads 1"), 2,
+                    {"10.0 MiB", "before any tensor is read"}));
+}
+
 // A field of the process's status, in KiB.
 std::int64_t status_of(pid_t process, const std::string& field) {
   const std::string status = content_of("/proc/" + std::to_string(process) + "/status");

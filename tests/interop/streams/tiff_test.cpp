@@ -173,6 +173,20 @@ TEST_F(Tiff, APaletteGivesColoursOrIndices) {
   EXPECT_TRUE(holds(path, bytes_as({3, 1}, {1, 2})));
 }
 
+TEST_F(Tiff, APaletteHasSixteenBitsIfAnyOfItsChannelsNeedsThem) {
+  std::uint16_t dark[] = {0, 0x0040};
+  for (const int bright : {0x80, 0x8000}) {
+    std::uint16_t blue[] = {0, static_cast<std::uint16_t>(bright)};
+    const auto add_palette = [&](TIFF* tiff) {
+      TIFFSetField(tiff, TIFFTAG_COLORMAP, dark, dark, blue);
+    };
+    write_page(path, bytes_as({0b10000000}, {1, 1, 1}),
+               {.photometric = PHOTOMETRIC_PALETTE, .bits = 1, .width = 1, .more = add_palette});
+    const std::uint8_t rest = bright > 255 ? 0 : 0x40;
+    EXPECT_TRUE(holds(path, bytes_as({rest, rest, 0x80}, {1, 1, 3}))) << bright;
+  }
+}
+
 TEST_F(Tiff, YCbCrBecomesRgb) {
   const auto from_rgb = [](TIFF* tiff) {
     TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
