@@ -1,6 +1,7 @@
 #include "cli/rank_report.h"
 
 #include <ostream>
+#include <set>
 
 #include "mullion/core/detail/text.h"
 #include "mullion/interop/json/write.h"
@@ -58,10 +59,11 @@ void print_ranks(std::ostream& out, const detail::RankPlan& plan) {
 
 std::string ranks_json(const detail::RankPlan& plan) {
   std::string blocks;
+  std::set<std::string> listed;
   for (const detail::Holding& holding : held_ports(plan)) {
     // An input that is also an output is listed once.
     const std::string key = detail::json_string(name_in(plan, holding)) + ": ";
-    if (blocks.find("\n    " + key) != std::string::npos) continue;
+    if (!listed.insert(key).second) continue;
     blocks +=
         (blocks.empty() ? "\n    " : ",\n    ") + key +
         detail::json_list(holding.blocks, [](const Box& box) { return detail::json_list(box); });

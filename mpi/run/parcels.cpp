@@ -36,11 +36,12 @@ Parcels::Parcels(const RankPlan& plan, const Phase& phase, int rank) {
   const auto is_held_here = [&](const HeldBox& need) {
     return !is_empty(intersect(need.box, plan.holdings[need.holding].blocks[rank]));
   };
-  const std::vector<Delivery> own = deliveries_to(plan, phase, rank);
+  const Deliveries deliveries(plan, phase);
+  const std::vector<Delivery> own = deliveries.to(rank);
   for (int peer = 0; peer < plan.ranks; ++peer) {
     if (!from(own, peer).empty()) incoming_.push_back(parcel_of(plan, from(own, peer), peer));
     if (std::none_of(phase.needs[peer].begin(), phase.needs[peer].end(), is_held_here)) continue;
-    const std::vector<Delivery> theirs = deliveries_to(plan, phase, peer);
+    const std::vector<Delivery> theirs = deliveries.to(peer);
     if (!from(theirs, rank).empty()) outgoing_.push_back(parcel_of(plan, from(theirs, rank), peer));
   }
 }

@@ -145,4 +145,25 @@ std::optional<Box> gap_in(const Division& division, const Box& box) {
   return gaps.empty() ? std::nullopt : std::optional(gaps[0]);
 }
 
+BlockFinder::BlockFinder(const Division& blocks) : blocks_(blocks) {
+  for (std::span<const Box> runs = blocks; runs.size() > 1; runs = hulls_.back()) {
+    std::vector<Box> pairs;
+    for (std::size_t k = 0; k < runs.size(); k += 2) {
+      pairs.push_back(k + 1 < runs.size() ? hull(runs[k], runs[k + 1]) : runs[k]);
+    }
+    hulls_.push_back(std::move(pairs));
+  }
+}
+
+int BlockFinder::first_meeting(const Box& box, int rank) const {
+  const auto misses = [&](const Box& other) { return is_empty(intersect(box, other)); };
+  const int ranks = static_cast<int>(blocks_.size());
+  while (rank < ranks && misses(blocks_[rank])) {
+    int level = 0;
+    while (level < std::ssize(hulls_) && misses(hulls_[level][rank >> (level + 1)])) ++level;
+    rank = ((rank >> level) + 1) << level;
+  }
+  return std::min(rank, ranks);
+}
+
 }  // namespace mullion::detail

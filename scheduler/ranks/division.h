@@ -23,4 +23,19 @@ Box clamped(Box block, const Box& box);
 // A part of the box that no block holds, if there is one.
 std::optional<Box> gap_in(const Division& division, const Box& box);
 
+// Finds the blocks that meet a box without trying them all. It keeps the hull of every aligned run
+// of 2, 4, 8... ranks, and skips a run whose hull misses the box. Blocks in row-major order lie
+// near those of the next ranks, so a search takes about the logarithm of their number.
+class BlockFinder {
+ public:
+  explicit BlockFinder(const Division& blocks);  // They must outlive it.
+
+  // The first rank from this one on whose block meets the box, or else the number of ranks.
+  int first_meeting(const Box& box, int rank) const;
+
+ private:
+  const Division& blocks_;
+  std::vector<std::vector<Box>> hulls_;  // Those at index k are of runs of 2 << k ranks.
+};
+
 }  // namespace mullion::detail

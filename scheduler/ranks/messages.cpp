@@ -6,10 +6,10 @@
 namespace mullion::detail {
 namespace {
 
-Traffic traffic_to(const RankPlan& plan, const Phase& phase, int rank) {
+Traffic traffic_of(const RankPlan& plan, const std::vector<Delivery>& deliveries) {
   Traffic traffic;
   int last = -1;
-  for (const auto& [from, what] : deliveries_to(plan, phase, rank)) {
+  for (const auto& [from, what] : deliveries) {
     const Holding& holding = plan.holdings[what.holding];
     if (holding.fixed) continue;
     traffic.messages += std::exchange(last, from) != from;
@@ -19,9 +19,10 @@ Traffic traffic_to(const RankPlan& plan, const Phase& phase, int rank) {
 }
 
 Exchange exchange_before(const RankPlan& plan, const Phase& phase) {
+  const Deliveries deliveries(plan, phase);
   Exchange exchange;
   for (int rank = 0; rank < plan.ranks; ++rank) {
-    const auto [messages, bytes] = traffic_to(plan, phase, rank);
+    const auto [messages, bytes] = traffic_of(plan, deliveries.to(rank));
     exchange.most = {std::max(exchange.most.messages, messages),
                      std::max(exchange.most.bytes, bytes)};
     exchange.all = {exchange.all.messages + messages, checked_add(exchange.all.bytes, bytes)};
@@ -34,14 +35,19 @@ Exchange exchange_before(const RankPlan& plan, const Phase& phase) {
 
 }  // namespace
 
-std::vector<Delivery> deliveries_to(const RankPlan& plan, const Phase& phase, int rank) {
+Deliveries::Deliveries(const RankPlan& plan, const Phase& phase) : plan_(plan), phase_(phase) {
+  for (const int holding : phase.reads) finders_.emplace(holding, plan.holdings[holding].blocks);
+}
+
+std::vector<Delivery> Deliveries::to(int rank) const {
   std::vector<Delivery> deliveries;
-  for (const auto& [holding, box] : phase.needs[rank]) {
-    const Division& blocks = plan.holdings[holding].blocks;
+  for (const auto& [holding, box] : phase_.needs[rank]) {
+    const Division& blocks = plan_.holdings[holding].blocks;
+    const BlockFinder& finder = finders_.at(holding);
     std::vector<Box> lacking = {box};
     subtract(lacking, blocks[rank]);
-    for (int from = 0; from < plan.ranks && !lacking.empty(); ++from) {
-      if (is_empty(intersect(box, blocks[from]))) continue;
+    for (int from = finder.first_meeting(box, 0); from < plan_.ranks && !lacking.empty();
+         from = finder.first_meeting(box, from + 1)) {
       for (const Box& part : lacking) {
         const Box both = intersect(part, blocks[from]);
         if (!is_empty(both)) deliveries.push_back({from, {holding, both}});
@@ -50,7 +56,7 @@ std::vector<Delivery> deliveries_to(const RankPlan& plan, const Phase& phase, in
     }
   }
   const auto order = [&](const Delivery& delivery) {
-    return std::pair(delivery.from, plan.holdings[delivery.what.holding].fixed);
+    return std::pair(delivery.from, plan_.holdings[delivery.what.holding].fixed);
   };
   std::stable_sort(deliveries.begin(), deliveries.end(),
                    [&](const Delivery& a, const Delivery& b) { return order(a) < order(b); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,19 @@ struct Delivery {
   HeldBox what;
 };
 
-// By sender. Of each sender's, those of fixed holdings come last.
-std::vector<Delivery> deliveries_to(const RankPlan& plan, const Phase& phase, int rank);
+// Each element that a rank needs and does not hold comes from the first rank that does.
+class Deliveries {
+ public:
+  Deliveries(const RankPlan& plan, const Phase& phase);  // Both must outlive it.
+
+  // By sender. Of each sender's, those of fixed holdings come last.
+  std::vector<Delivery> to(int rank) const;
+
+ private:
+  const RankPlan& plan_;
+  const Phase& phase_;
+  std::map<int, BlockFinder> finders_;  // By holding.
+};
 
 struct Traffic {
   std::int64_t messages = 0;
