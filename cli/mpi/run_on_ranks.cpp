@@ -40,8 +40,9 @@ class RankJob {
 
   void run() {
     ranks_.together([&] { open(); });
-    DistributedExecutor executor(MPI_COMM_WORLD, job_->graph,
-                                 {.plan = job_->options, .boxes = outputs_->boxes});
+    DistributedOptions options = {.plan = job_->options, .boxes = outputs_->boxes};
+    options.plan.threads = args_.threads;  // With 0, the ranks on a machine share out its cores.
+    DistributedExecutor executor(MPI_COMM_WORLD, job_->graph, options);
     ranks_.together([&] { read_blocks(executor); });
     ranks_.together([&] { create_files(); });
     std::vector<std::string> hidden(outputs_->files.size());
