@@ -15,6 +15,10 @@
 
 namespace mullion {
 
+namespace detail {
+struct ViewEndAccess;
+}  // namespace detail
+
 // The first extent of a stream whose end is not known yet.
 inline constexpr std::int64_t open_extent = -1;
 
@@ -56,11 +60,12 @@ class Sink {
  public:
   virtual ~Sink() = default;
   virtual StreamFormat format() const = 0;
-  // Each element is written once.
+  // Each element is written once. That must not change what a source of the same stream gives.
   virtual void write(const AnyView& from) = 0;
 };
 
-// Memory that the caller holds. It must outlive them, and does not count towards the budget.
+// Memory that the caller holds. It must outlive them, and does not count towards the budget. A
+// stream refuses a sink's view that overlaps another of its views.
 class ViewSource final : public Source {
  public:
   explicit ViewSource(const AnyView& view);
@@ -68,6 +73,8 @@ class ViewSource final : public Source {
   void read(const AnyView& into) override { copy(into, view_.crop(into.box())); }
 
  private:
+  friend struct detail::ViewEndAccess;
+
   AnyView view_;
 };
 
@@ -78,6 +85,8 @@ class ViewSink final : public Sink {
   void write(const AnyView& from) override { copy(view_.crop(from.box()), from); }
 
  private:
+  friend struct detail::ViewEndAccess;
+
   AnyView view_;
 };
 

@@ -7,6 +7,20 @@
 #include "mullion/scheduler/parts/ports.h"
 
 namespace mullion::detail {
+
+struct ViewEndAccess {
+  // The views of those ends that are of this class.
+  template <class ViewEnd, class End>
+  static std::vector<TensorView> views_among(const std::map<int, End*>& ends) {
+    std::vector<TensorView> views;
+    for (const auto& [tensor, end] : ends) {
+      if (const auto* own = dynamic_cast<const ViewEnd*>(end))
+        views.push_back({tensor, own->view_});
+    }
+    return views;
+  }
+};
+
 namespace {
 
 // `what` is "source" or "sink".
@@ -39,7 +53,8 @@ void expect_new(const std::map<int, End*>& ends, const End* end, const std::stri
                 const char* what) {
   if (end == nullptr) fail(ErrorCode::bad_binding, "the ", what, " of ", quote(name), " is null");
   const auto is_same = [&](const auto& other) { return other.second == end; };
-  if (end->format().forwards && std::any_of(ends.begin(), ends.end(), is_same)) {
+  const StreamFormat format = end->format();
+  if ((format.forwards || is_open(format)) && std::any_of(ends.begin(), ends.end(), is_same)) {
     fail(ErrorCode::bad_binding, "the ", what, " of ", quote(name),
          " goes forwards, and so cannot serve another tensor too");
   }
@@ -129,6 +144,8 @@ StreamEnds check_ends(const PlanData& plan, const Sources& sources, const Sinks&
     ends.sinks[tensor] = sink;
     ends.own_bytes = checked_add(ends.own_bytes, format.memory_bytes);
   }
+  check_results(plan, ViewEndAccess::views_among<ViewSink>(ends.sinks),
+                ViewEndAccess::views_among<ViewSource>(ends.sources));
   ends.request.memory = options.memory - ends.own_bytes;
   ends.request.allow_spilling = options.allow_spilling;
   return ends;
