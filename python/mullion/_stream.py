@@ -13,6 +13,7 @@ import numpy as np
 from . import _native
 from ._arrays import Spec, as_input, as_output, expect_like, is_in_memory
 from ._graph import checked_path, existing
+from ._overlap import expect_apart
 from ._types import Array, Box, Path, Shape, shape_of
 
 if TYPE_CHECKING:
@@ -89,19 +90,10 @@ def _sink(thing: Any, wanted: Any, what: str) -> object:
     return wanted.dtype, wanted.shape, _block(thing), thing.__setitem__
 
 
-def _expect_apart(sources: Mapping[str, Any], sinks: Mapping[str, Any]) -> None:
-    for name, sink in sinks.items():
-        for source in sources.values():
-            arrays = isinstance(source, np.ndarray) and isinstance(sink, np.ndarray)
-            is_file = isinstance(sink, str | os.PathLike)  # It is replaced only at the end.
-            if (source is sink and not is_file) or (arrays and np.shares_memory(source, sink)):
-                raise ValueError(f"the sink {name!r} would overwrite a source before it is read")
-
-
 def run(
     plan: Plan, sources: Mapping[str, Any], sinks: Mapping[str, Any], given: dict[str, Any]
 ) -> StreamReport:
-    _expect_apart(sources, sinks)
+    expect_apart(sources, sinks)
     reading = {n: _source(s, plan.tensor(n), f"the source {n!r}") for n, s in sources.items()}
     writing = {}
     for name, sink in sinks.items():
@@ -109,6 +101,12 @@ def run(
         shape = tensor.shape if spans is None else [stop - start for start, stop in spans]
         writing[name] = _sink(sink, Spec(shape, tensor.dtype), f"the sink {name!r}")
     ends = [*reading.values(), *writing.values()]
-    if any(isinstance(end, tuple) and callable(end[-1]) for end in ends):
+    is_sliced = any(isinstance(end, tuple) and callable(end[-1]) for end in ends)
+    if is_sliced:
         given = given | {"memory": given["memory"] // 2}  # Each slice is an array in Python too.
-    return StreamReport(*plan._native.stream(reading, writing, given))
+    try:
+        return StreamReport(*plan._native.stream(reading, writing, given))
+    except ValueError as error:
+        if is_sliced and "but the budget is" in str(error):
+            raise ValueError(f"{error}; that is half of `memory`, as slices are copied") from None
+        raise

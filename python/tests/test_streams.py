@@ -172,3 +172,52 @@ def test_dask_in_other_processes(script):
         print(np.array_equal(lazy.compute(scheduler="processes", num_workers=1), peaks(x)))
     """
     assert script(program) == "True"
+
+
+def test_a_sink_that_is_a_source_under_another_object_is_refused(tmp_path):
+    flip = ml.fuse(lambda x: x[::-1])
+    x = np.arange(48, dtype=np.float32).reshape(8, 6)
+    np.save(path := tmp_path / "x.npy", x)
+    zarr.create_array(tmp_path / "x.zarr", data=x)
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["x"] = x
+        for source, sink in [
+            (memoryview(x), x),
+            (np.load(path, mmap_mode="r"), np.load(path, mmap_mode="r+")),
+            (path, np.load(path, mmap_mode="r+")),
+            (file["x"], file["x"]),
+            (zarr.open(tmp_path / "x.zarr"), zarr.open(tmp_path / "x.zarr")),
+        ]:
+            with pytest.raises(ValueError, match="overwrite a source|overlaps"):
+                flip.stream(source, out=sink)
+
+
+def test_parts_of_one_file_and_a_file_that_is_replaced_may_be_source_and_sink(tmp_path):
+    flip = ml.fuse(lambda x: x[::-1])
+    x = np.arange(48, dtype=np.float32).reshape(8, 6)
+    np.save(path := tmp_path / "x.npy", x)
+    flip.stream(path, out=path)
+    assert_same(np.load(path), x[::-1])
+    flip.stream(np.load(path, mmap_mode="r")[:4], out=np.load(path, mmap_mode="r+")[4:])
+    assert_same(np.load(path)[4:], x[4:])
+    mapped = np.load(path, mmap_mode="r+")
+    flip.stream(mapped[:, :3], out=mapped[:, 3:])
+    assert_same(np.load(path)[::-1, 3:], np.load(path)[:, :3])
+
+
+def test_two_results_cannot_share_a_sink(tmp_path):
+    both = ml.fuse(lambda x: (x + 1, x * 2))
+    x, out = np.zeros((2, 8, 6), np.float32)
+    for sinks in [
+        (out, out[::-1]),
+        (Sliced(out),) * 2,
+        (tmp_path / "y.npy", f"{tmp_path}/./y.npy"),
+    ]:
+        with pytest.raises(ValueError, match="overwrite each other"):
+            both.stream(x, out=sinks)
+
+
+def test_a_refusal_says_that_slices_take_half_of_the_memory():
+    x = np.zeros((80, 60), np.uint8)
+    with pytest.raises(ValueError, match="budget is 50 B; that is half of `memory`"):
+        top_hat.stream(Sliced(x), out=x.copy(), memory=100)
