@@ -162,11 +162,22 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         layout = self._options["layouts"] or self._options["layout"]
-        return Plan, (self.graph, self._options, layout)
+        return Plan, (self._graph_as_planned("pickle it"), self._options, layout)
+
+    def _graph_as_planned(self, use: str) -> Graph:
+        """For another plan, which must take and give the same arrays as this one."""
+        now = (self.graph.inputs, self.graph.outputs)
+        if [tuple(value.name for value in ports) for ports in now] != [self.inputs, self.outputs]:
+            raise ValueError(
+                f"the graph's inputs or outputs have changed since this plan was made; to {use}, "
+                "plan the graph again"
+            )
+        return self.graph
 
     @functools.cached_property
     def _for_any_layout(self) -> _native.Plan:
-        return _native.Plan(self.graph._native, self._options | {"layout": "any", "layouts": {}})
+        graph = self._graph_as_planned("run on arrays with other strides")
+        return _native.Plan(graph._native, self._options | {"layout": "any", "layouts": {}})
 
     def _run(self, inputs: tuple[Array, ...], outputs: tuple[Array, ...]) -> tuple[Array, ...]:
         key = _native.signature(inputs + outputs)

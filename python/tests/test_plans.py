@@ -198,3 +198,16 @@ def test_mistakes_raise_fitting_exceptions(graph, tmp_path):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_plan_never_takes_up_what_its_graph_gained_later():
+    graph = ml.Graph()
+    x = graph.input("x", np.float32, (4, 6))
+    graph.output("y", x + 1)
+    plan = ml.plan(graph)
+    graph.output("z", x * 2)
+    zeros = np.zeros((4, 6), np.float32)
+    assert_same(plan.run(zeros), zeros + 1)
+    for use in (lambda: plan.run(np.asfortranarray(zeros)), lambda: pickle.dumps(plan)):
+        with pytest.raises(ValueError, match="changed since this plan was made"):
+            use()
