@@ -1,6 +1,7 @@
 """Functions that the engine builds from several ops, as it does for C++."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,26 @@ def _options(axis: int, mode: str, border: Modes, value: Number | None) -> tuple
     return operator.index(axis), mode == "linear", modes, value
 
 
+def _coefficients(matrix: Any) -> list[float]:
+    array = np.asarray(matrix, float)
+    if array.shape not in ((2, 3), (3, 3), (6,), (9,)):
+        raise ValueError(
+            f"warp: the matrix must be 2 x 3 or 3 x 3, but has the shape {array.shape}"
+        )
+    return [*map(float, array.flat)]
+
+
+def _add_or_run(x: Operand, other: Operand, add: Callable[[Value], _native.Value]) -> Value:
+    """Adds the ops to the graph of an operand. If neither is traced, it runs them at once."""
+
+    def traced(x: Value) -> Value:
+        return Value(x.graph, add(x))
+
+    graph = graph_of([x, other])
+    result: Value = fuse(traced)(as_input(x)) if graph is None else traced(as_value(graph, x))
+    return result
+
+
 def warp(
     x: Operand,
     matrix: Operand,
@@ -37,17 +58,9 @@ def warp(
     `x`, as OpenCV's does with WARP_INVERSE_MAP.
     """
     options = _options(axis, mode, border, value)
-    graph = graph_of([x, matrix])
-    if graph is None:
-        result: Value = fuse(warp)(
-            as_input(x), matrix, sizes, axis=axis, mode=mode, border=border, value=value
-        )
-        return result
-    given = (
-        matrix._native if isinstance(matrix, Value) else np.asarray(matrix, float).ravel().tolist()
-    )
-    return Value(
-        graph, graph._native.warp(as_value(graph, x)._native, given, as_integers(sizes), options)
+    given = matrix._native if isinstance(matrix, Value) else _coefficients(matrix)
+    return _add_or_run(
+        x, matrix, lambda x: x.graph._native.warp(x._native, given, as_integers(sizes), options)
     )
 
 
@@ -66,17 +79,13 @@ def crop_and_resize(
     `box` is four floats: top, left, bottom and right, in pixels. One of shape (n, 4) gives n crops.
     """
     options = _options(axis, mode, border, value)
-    graph = graph_of([x, box])
-    if graph is None:
-        result: Value = fuse(crop_and_resize)(
-            as_input(x), box, sizes, axis=axis, mode=mode, border=border, value=value
-        )
-        return result
-    corners = box if isinstance(box, Value) else graph.constant(np.asarray(box, np.float32))
-    source = as_value(graph, x)._native
-    return Value(
-        graph, graph._native.crop_and_resize(source, corners._native, as_integers(sizes), options)
-    )
+
+    def add(x: Value) -> _native.Value:
+        corners = as_value(x.graph, box if isinstance(box, Value) else np.asarray(box, np.float32))
+        extents = as_integers(sizes)
+        return x.graph._native.crop_and_resize(x._native, corners._native, extents, options)
+
+    return _add_or_run(x, box, add)
 
 
 def apply_onnx(path: Path, *inputs: Operand) -> Any:

@@ -18,6 +18,7 @@ def _loop(
     until: Callable[[Any, Any], Value] | None,
     every: int,
 ) -> tuple[Any, Value | None]:
+    every = operator.index(every)  # Or a NumPy integer would be traced.
     leaves: list[Any] = []
     form = _trees.flatten(state, is_array, leaves)
     graph = graph_of([*leaves, count])
@@ -44,9 +45,7 @@ def _loop(
 
     start = [as_value(graph, leaf)._native for leaf in leaves]
     steps = count._native if isinstance(count, Value) else operator.index(count)
-    made = graph._native.iterate(
-        start, steps, step, None if until is None else test, operator.index(every)
-    )
+    made = graph._native.iterate(start, steps, step, None if until is None else test, every)
     return nested(made), None if until is None else Value(graph, made[-1])
 
 

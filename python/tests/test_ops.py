@@ -139,3 +139,16 @@ def test_ops_that_numpy_lacks(floats):
 def test_bad_fields_are_named(image, call, error, message):
     with pytest.raises(error, match=message):
         ml.fuse(call)(image)
+
+
+def test_ops_that_run_at_once_take_numpys_numbers_as_traced_ones_do():
+    x = np.arange(24, dtype=np.float32).reshape(4, 6)
+    shifted = ml.warp(x, np.array([[1, 0, -1], [0, 1, 0]]), np.array([4, 7]), value=np.float32(7))
+    assert_same(shifted, np.pad(x, ((0, 0), (1, 0)), constant_values=7))
+    assert_same(ml.crop_and_resize(x, np.array([1, 2, 3, 5]), (np.int64(2), 3)), x[1:3, 2:5])
+    assert ml.iterate_until(x, 9, lambda u: u + 1, lambda _, u: u.min() > 2, np.int64(2))[1] == 4
+
+
+def test_a_transposed_matrix_is_refused():
+    with pytest.raises(ValueError, match="2 x 3"):
+        ml.warp(np.zeros((4, 6), np.float32), [[1, 0], [0, 1], [0, 0]], (4, 6))
