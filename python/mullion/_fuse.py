@@ -87,9 +87,10 @@ def _trace(function: Callable[..., Any], form: Form, arrays: Sequence[Any]) -> t
         raise ValueError("a fused function returns a value that it kept from another trace")
     outputs = [as_value(graph, value) for value in values]
     owners = {value.name for value in graph.values}
+    listed: set[str] = set()
     for output, name in zip(outputs, _trees.leaf_names(results, "y"), strict=True):
-        is_own = output.name == name and all(other.name != name for other in graph.outputs)
-        graph.output(name if is_own else _unused([name], owners)[0], output)
+        is_own = output.name == name and name not in listed
+        listed.add(graph.output(name if is_own else _unused([name], owners)[0], output).name)
     return graph, results
 
 
