@@ -15,6 +15,9 @@ from typing import Any
 import numpy as np
 import onnx
 
+sys.path.append(str(Path(__file__).parents[1] / "photo_peers"))
+from turns import take_turns
+
 Peer = tuple[str, Callable[[], list[Any]]]  # Its version, and the timed call.
 
 
@@ -69,10 +72,7 @@ def main() -> None:
     version, infer = start(model, {name: values}, int(threads))
     for k, result in enumerate(infer()):
         np.save(Path(folder) / f"{k}.npy", result)
-    print(version, flush=True)
-    for _ in sys.stdin:
-        infer()
-        print(flush=True)
+    take_turns(version, infer)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from turns import take_turns
+
 Size = tuple[int, int]
 Peer = tuple[str, Callable[[], Any], bytes]  # Its version, the timed call, and its result.
 
@@ -50,10 +52,7 @@ def main() -> None:
         Path(photo).read_bytes(), mode, (width, height), (new_width, new_height)
     )
     Path(result).write_bytes(pixels)
-    print(version, flush=True)
-    for _ in sys.stdin:
-        resize()
-        print(flush=True)
+    take_turns(version, resize)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pyvips
+from turns import take_turns
 
 
 def status_kib(field: str) -> int:
@@ -32,10 +33,8 @@ def main() -> None:
     idle = status_kib("VmRSS:")
     sharpen(photo, result)
     print(status_kib("VmHWM:") - idle)
-    print(".".join(str(pyvips.version(part)) for part in range(3)), flush=True)
-    for _ in sys.stdin:
-        sharpen(photo, result)
-        print(flush=True)
+    version = ".".join(str(pyvips.version(part)) for part in range(3))
+    take_turns(version, lambda: sharpen(photo, result))
 
 
 if __name__ == "__main__":
