@@ -1,3 +1,9 @@
+// Opens a tensor file of any format, and fits it to what its reader wants.
+//
+// A decoder declares what the file stores. An image can be read in several forms, and the first
+// that has the wanted type and extents is taken. A grey TIFF of u16[480, 640, 1] also fits
+// [480, 640], [1, 480, 640, 1] and [1, 480, 640], each as u8 too. The decoder is told the form
+// before it decodes anything, and its result is then turned (turn.h) and given that shape.
 #include <algorithm>
 #include <utility>
 

@@ -1,4 +1,9 @@
 // Where a rank keeps its blocks of a loop's states as the steps go by.
+//
+// There are two ways. A rank that sweeps its block (scheduler/ranks/block_sweep.h) keeps a ring of
+// buffers for each state, as one process does. Any other keeps two copies, of which each stride
+// reads one and writes the other. For each stride, the loop calls `locate` to learn where the new
+// states go, then `sweep` if there is a swept box, runs the stride's parts, and calls `settle`.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,8 @@
 // Runs the parts of one pass through three stages: read, compute and write.
+//
+// Each part that is under way has a buffer of its own, which holds its boxes of the sources and
+// then those of the sinks. The buffers are used in turn, so with three, part 5 is read into the one
+// from which part 2 was written. Rows that the part before has read are copied from its buffer.
 #pragma once
 
 #include <functional>
