@@ -54,6 +54,22 @@ bool is_shared_along(const Compute& compute, int axis, int column_axis) {
   });
 }
 
+// Where the columns are the channels of a pixel, a tile runs a row of pixels as one row of columns.
+// Taps on neighbouring pixels then lie a fixed distance apart, and can share a pointer.
+void bake_pixel_stride(const Access& access, const Box& window, int columns, LoopOperand& operand) {
+  std::int64_t pixel = 1;
+  for (int a = access.axes.rank() - 1; a >= 0 && columns >= 0; --a) {
+    const Axis& axis = access.axes[a];
+    if (axis.domain_axis < 0 || axis.scale != 1 || axis.divisor != 1) return;
+    if (axis.size > 1) {
+      if (a < columns && axis.size <= widest_baked_window) operand.baked[a] = pixel;
+      return;
+    }
+    pixel *= std::min(window[axis.domain_axis].extent(), widest_pixel);
+    if (pixel >= widest_pixel) return;
+  }
+}
+
 LoopOperand operand_for(const Access& access, DType type, const LoopShape& shape,
                         const Box& window) {
   LoopOperand operand{.size = size_of(type)};
@@ -78,6 +94,7 @@ LoopOperand operand_for(const Access& access, DType type, const LoopShape& shape
   operand.gathered = pixel > widest_pixel ? 1 : 0;
   operand.step = operand.gathered != 0 ? operand.size : operand.size * pixel;
   if (operand.gathered == 0) operand.baked = strides;
+  if (operand.step == operand.size) bake_pixel_stride(access, window, columns, operand);
   return operand;
 }
 

@@ -10,7 +10,7 @@
 //   - A band of a few rows, whose windows overlap. For the 3x3 box sum r[-1] + r[0] + r[1] of the
 //     row sums r, a band of four rows needs six row sums, not twelve.
 //
-// Nothing in a form depends on an extent, beyond those of the axes that are unrolled.
+// Nothing in a form depends on an extent, beyond those of a pixel and of unrolled axes.
 #pragma once
 
 #include <cstdint>

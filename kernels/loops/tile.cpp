@@ -102,6 +102,16 @@ class TileRun {
 
   void mark_misfit(int operand) { misfits_ |= std::uint64_t{1} << operand; }
 
+  // In a buffer, taps lie as far apart as the code has them. If columns ran on past that, one tap's
+  // would overwrite the next one's.
+  bool is_baked_as(int k, int axis, std::int64_t stride) const {
+    const LoopOperand& operand = shape_.operands[k];
+    for (int a = 0; a < ranks_[k]; ++a) {
+      if (operand.follows[a] == axis && operand.baked[a] != 0) return operand.baked[a] == stride;
+    }
+    return true;
+  }
+
   void read_level(int axis, TileLevel& level) const {
     level.count = axis < 0 ? 1 : call_.tile[axis].extent();
     if (axis >= 0 && shape_.steps[axis] > 1) level.count /= shape_.steps[axis];
@@ -129,8 +139,10 @@ class TileRun {
       TileLevel& level = levels_[depth_];
       read_level(axis, level);
       bool merges = true;
-      for (int k = 0; k < operands_; ++k)
+      for (int k = 0; k < operands_; ++k) {
         merges &= level.strides[k] == columns.strides[k] * columns.count;
+        if (misfits_ != 0) merges &= is_baked_as(k, axis, columns.count);
+      }
       columns.count *= merges ? level.count : 1;
       depth_ += merges ? 0 : 1;
     }
