@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 
 #include "mullion/kernels/codegen/machine.h"
 
@@ -12,6 +13,7 @@ namespace {
 // The processor does not follow this many rows at once into L1, so the loop asks for each itself.
 constexpr std::size_t least_unfollowed_rows = 8;
 constexpr int fetch_distance = 4 * cache_line;
+constexpr int least_shifted_taps = 4;  // For each vector that they span.
 
 class Selector {
  public:
@@ -26,11 +28,14 @@ class Selector {
         lanes_(size_ / width_),
         word_(integer_type(width_, false)),
         values_(program.terms.size(), -1),
+        offsets_(program.rows.size()),
         pending_(program.rows.size()) {}
 
   bool run(std::span<const int> order) {
     for (const Term& term : program_.terms) {
-      if (term.opcode == Opcode::tap && is_strided(term)) widen_pixel(term);
+      if (term.opcode != Opcode::tap) continue;
+      if (is_strided(term)) widen_pixel(term);
+      offsets_[site_of(term).row].insert(site_of(term).offset);
     }
     int fetched = 0;
     for (std::size_t k = 0; k < order.size(); ++k) {
@@ -176,6 +181,30 @@ class Selector {
                  8 * spare);
   }
 
+  // A vector as wide as a cache line mostly lies in two, and then takes twice as long to load. So
+  // of many taps along a row only a few are loaded, a vector apart, and the others are cut out of
+  // those. Returns -1 for a tap that is better loaded.
+  int shifted_load(int row, int offset) {
+    const std::set<int>& offsets = offsets_[row];
+    const int first = *offsets.begin();
+    const int last = *offsets.rbegin();
+    if (size_ < cache_line || width_ < 4 ||
+        std::ssize(offsets) < least_shifted_taps * ceil_div(last - first, size_))
+      return -1;
+    const int low = first + (offset - first) / size_ * size_;
+    const int high = std::min(low + size_, last);
+    // The middle tap is the likeliest to start a line.
+    if (offset == low || offset == high || 2 * offset == first + last) return -1;
+    const int a = turn_.add(plain_load(row, low, size_));
+    const int b = turn_.add(plain_load(row, high, size_));
+    BytePicks picks;
+    for (int k = 0; k < size_; ++k) {
+      const int at = offset + k;
+      picks[k] = at < low + size_ ? BytePick{a, at - low} : BytePick{b, at - high};
+    }
+    return gather(backend_, turn_, picks);
+  }
+
   int load(const Term& term) {
     const auto [row, offset, at] = site_of(term);
     const int size = size_of(term.type);
@@ -189,7 +218,10 @@ class Selector {
     }
     if (is_strided(term)) return gathered_load(term);
     const Instruction plain = plain_load(row, offset, lanes_ * size);
-    if (size == width_) return turn_.add(plain);
+    if (size == width_) {
+      const int shifted = shifted_load(row, offset);
+      return shifted >= 0 ? shifted : turn_.add(plain);
+    }
     const int extended = backend_.extend(turn_, plain, term.type, width_);
     return extended >= 0 ? extended : gathered_load(term);
   }
@@ -314,6 +346,7 @@ class Selector {
   DType word_;
   std::vector<int> values_;
   std::map<std::pair<int, int>, Interval> pixels_;  // The bytes that are loaded of each.
+  std::vector<std::set<int>> offsets_;              // Of each row's taps.
   std::vector<std::vector<const Term*>> pending_;   // Each row's stores, until it has them all.
 };
 
