@@ -5,7 +5,9 @@
 #include "mullion/kernels/dense/planes.h"
 #include "mullion/kernels/dense_ops.h"
 #include "mullion/kernels/detail/op.h"
+#include "mullion/kernels/services.h"
 #include "mullion/windows/detail/broadcast.h"
+#include "mullion/windows/expression/builder.h"
 
 namespace mullion::detail {
 namespace {
@@ -255,6 +257,21 @@ Read matrix_read(const Shape& matrices, const Shape& result, int summed) {
   return read;
 }
 
+// A sum of so few products, as in a colour matrix, would leave a tile of registers nearly empty.
+Expression short_product(DType type, const Shape& a, const Shape& b) {
+  ExpressionBuilder builder;
+  Expr sum;
+  for (std::int64_t k = 0; k < a.back(); ++k) {
+    Tap left{0};
+    Tap right{1};
+    left.at[a.rank() - 1] = right.at[b.rank() - 2] = k;
+    const Expr x = builder.tap(type, left);
+    const Expr y = builder.tap(type, right);
+    sum = k == 0 ? x * y : apply(Opcode::fma, x, y, sum);
+  }
+  return builder.finish({&sum.id, 1});
+}
+
 Operation matmul_op(OpArgs& args) {
   args.expect_inputs(2);
   check_matrices(args.input(0), args.input(1));
@@ -263,12 +280,16 @@ Operation matmul_op(OpArgs& args) {
   Shape shape = broadcast_shape(batch_of(a), batch_of(b));
   shape.push_back(a[a.rank() - 2]);
   shape.push_back(b.back());
+  const std::vector<Read> reads = {matrix_read(a, shape, 1), matrix_read(b, shape, 2)};
+  if (a.back() > 0 && a.back() <= most_planes && !is_half(args.input(0))) {
+    const Type type = args.input(0).type();
+    return expression_operation(args, short_product(type.dtype, a, b), reads, type, shape);
+  }
   const Layer layer{.op = "matmul", .shape = shape, .inputs = a.back(), .outputs = b.back()};
   const auto lower = [layer](std::span<const Value> inputs, const Target& target) {
     return lower_matmul(layer, inputs[0], inputs[1], target);
   };
-  return lowered_operation(args, {matrix_read(a, shape, 1), matrix_read(b, shape, 2)}, shape,
-                           {.lower = lower});
+  return lowered_operation(args, reads, shape, {.lower = lower});
 }
 
 // What both options have.

@@ -1,5 +1,6 @@
 // The windows and blocks of a reduction.
 #include <algorithm>
+#include <utility>
 
 #include "mullion/core/detail/walk.h"
 #include "mullion/kernels/reduce/reduce.h"
@@ -93,12 +94,20 @@ Carry reduction_parts(const Compute& whole, const ReducedAxes& axes, const Shape
   return carry;
 }
 
-bool suits_expression(const ReducedAxes& axes, std::int64_t most) {
-  std::int64_t pixel = 1;  // From the first reduced axis on.
-  for (int axis = 0; axis < axes.operand.rank(); ++axis) {
-    if (pixel > 1 || axes.reduced[axis]) pixel *= axes.operand[axis];
+bool suits_expression(const ReducedAxes& axes, std::int64_t most_in_pixel) {
+  if (axes.length > most_written_elements) return false;
+  // Vectors run along the last kept axes. What is reduced behind them is picked out of a pixel.
+  std::int64_t row = 1;
+  std::int64_t pixel = 1;
+  std::int64_t picked = 1;
+  for (int axis = axes.operand.rank() - 1; axis >= 0 && row < widest_pixel; --axis) {
+    if (!axes.reduced[axis]) row *= axes.operand[axis];
+    if (!axes.reduced[axis] || axes.operand[axis] == 1) continue;
+    pixel *= std::exchange(row, 1) * axes.operand[axis];
+    picked *= axes.operand[axis];
+    if (pixel > widest_pixel) return false;
   }
-  return axes.length <= most && (pixel <= widest_pixel || axes.channels() >= widest_pixel);
+  return picked <= most_in_pixel;
 }
 
 Read sequence_read(const ReducedAxes& axes) {

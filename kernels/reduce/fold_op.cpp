@@ -30,8 +30,8 @@ Expression fold_expression(const ReducedAxes& axes, DType type, Reduction kind) 
   for (const Tap& tap : sequence_taps(axes)) {
     const Expr x = builder.tap(type, tap);
     if (kind == Reduction::mean) {
-      const Expr small = x * x.number(1 / power);
-      scaled = total.id < 0 ? small : scaled + small;
+      const Expr factor = x.number(1 / power);
+      scaled = total.id < 0 ? x * factor : apply(Opcode::fma, x, factor, scaled);
     }
     total = total.id < 0             ? x
             : kind == Reduction::max ? maximum(total, x)

@@ -15,8 +15,6 @@
 namespace mullion::detail {
 namespace {
 
-constexpr std::int64_t most_written_candidates = 16;
-
 Expression position_expression(const ReducedAxes& axes, DType type, Reduction kind) {
   ExpressionBuilder builder;
   const std::vector<Tap> taps = sequence_taps(axes);
@@ -147,7 +145,7 @@ struct FindAmongBlocks {
 
 Operation position_operation(const OpArgs& args, const ReducedAxes& axes, Reduction kind) {
   const Type type = args.input(0).type();
-  if (suits_expression(axes, most_written_candidates)) {
+  if (suits_expression(axes, most_written_elements)) {
     return expression_operation(args, position_expression(axes, type.dtype, kind),
                                 {sequence_read(axes)}, DType::i64, axes.result);
   }

@@ -41,8 +41,10 @@ Shape reduction_block(const ReducedAxes& axes, int element_size, int partial_siz
 Carry reduction_parts(const Compute& whole, const ReducedAxes& axes, const Shape& block,
                       const std::vector<DType>& partials, const Type& to);
 
-// Whether the sequences have up to `most` elements, which generated loops can load as vectors.
-bool suits_expression(const ReducedAxes& axes, std::int64_t most);
+inline constexpr std::int64_t most_written_elements = 16;
+// Whether the sequences are short, and generated loops can load their elements as vectors. Of those
+// that lie side by side, which takes shuffles, a sequence may have up to `most_in_pixel`.
+bool suits_expression(const ReducedAxes& axes, std::int64_t most_in_pixel);
 // How an expression over the result reads a sequence, and its taps in row-major order.
 Read sequence_read(const ReducedAxes& axes);
 std::vector<Tap> sequence_taps(const ReducedAxes& axes);
