@@ -181,8 +181,9 @@ class Inliner {
     return draft.is_in_step(producer, inlining);
   }
 
-  std::optional<Draft::Inlining> plan_inlining(const Node& producer, Draft& draft) const {
-    std::optional<Draft::Inlining> inlining = draft.plan_inlining(producer);
+  std::optional<Draft::Inlining> plan_inlining(const Node& producer, Draft& draft,
+                                               int only = -1) const {
+    std::optional<Draft::Inlining> inlining = draft.plan_inlining(producer, only);
     if (!inlining || !keeps_padding(producer, draft, *inlining)) return std::nullopt;
     const auto added = inlining->copies.size() * expression_of(producer).terms.size();
     const bool fits = draft.terms() + added <= most_cluster_terms &&
@@ -242,6 +243,47 @@ class Inliner {
       draft_of(readers[k]).inline_producer(tap, inlinings[k]);
       add_member(readers[k], node, tap);
     }
+    return true;
+  }
+
+  // The part of a move that a position reads, if it has one index on some axes.
+  static std::optional<Box> fixed_part(const Access& position, const Box& window) {
+    Box part = window;
+    for (int a = 0; a < window.rank(); ++a) {
+      const Axis& axis = position.axes[a];
+      if (axis.domain_axis < 0) part[a] = {axis.offset, axis.offset + axis.size};
+    }
+    return part != window && contains(window, part) ? std::optional(part) : std::nullopt;
+  }
+
+  // A move that is no tap may still be one for each index at which it is read, as when a sum takes
+  // the planes of a concat, or the 4 by 4 blocks of a reshape. Into all its readers or none.
+  bool inline_at_fixed_indices(int node, const Box& window) {
+    const Node& move = program_.node(node);
+    const int tensor = move.outputs[0];
+    const std::vector<int> readers = readers_of(tensor);
+    if (program_.tensors[tensor].output || map_of(move)->domain != tensors_[tensor].shape)
+      return false;
+    std::vector<Draft> drafts;
+    std::vector<std::pair<int, Node>> taps;
+    for (const int reader : readers) {
+      if (!clusters_[reader].bulk || is_bare_move(clusters_[reader])) return false;
+      const std::vector<int> positions = draft_of(reader).positions_on(tensor);
+      if (positions.empty() || !fixed_part(draft_of(reader).position(positions[0]), window))
+        return false;
+      Draft& draft = drafts.emplace_back(draft_of(reader));
+      for (const int position : positions) {
+        const std::optional<Box> part = fixed_part(draft.position(position), window);
+        std::optional<Node> tap = part ? move_as_taps(move, *part, tensors_, 1) : std::nullopt;
+        if (!tap || !reads_along_rows(*tap, *part)) return false;
+        const std::optional<Draft::Inlining> inlining = plan_inlining(*tap, draft, position);
+        if (!inlining) return false;
+        draft.inline_producer(*tap, *inlining);
+        taps.emplace_back(reader, std::move(*tap));
+      }
+    }
+    for (std::size_t k = 0; k < readers.size(); ++k) draft_of(readers[k]) = std::move(drafts[k]);
+    for (const auto& [reader, tap] : taps) add_member(reader, node, tap);
     return true;
   }
 
@@ -333,9 +375,13 @@ class Inliner {
     std::shared_ptr<const Node> expression = as_expression(node, window);
     std::optional<Bulk> bulk;
     if (expression != nullptr) bulk.emplace(expression_of(*expression));
+    const bool is_tap = bulk && bulk->terms == 0;
+    if (map_of(*node) != nullptr && !is_tap && !must_stay(output) &&
+        inline_at_fixed_indices(index, window)) {
+      return;
+    }
     if (bulk && !must_stay(output) &&
-        (bulk->terms == 0 ? inline_tap(index, *expression)
-                          : inline_for_free(index, *expression, window))) {
+        (is_tap ? inline_tap(index, *expression) : inline_for_free(index, *expression, window))) {
       return;
     }
     if (bulk && expression != node && !rearranges_rows(*expression, window)) bulk.reset();

@@ -187,13 +187,14 @@ std::optional<Draft::Inlining::Copy> Draft::plan_copy(const Node& producer, int 
   return copy;
 }
 
-std::optional<Draft::Inlining> Draft::plan_inlining(const Node& producer) {
+std::optional<Draft::Inlining> Draft::plan_inlining(const Node& producer, int only) {
   Inlining inlining;
   for (const Leaf& leaf : open_) {
     const auto is_planned = [&](const Inlining::Copy& copy) {
       return copy.position == leaf.position;
     };
     if (std::count(producer.outputs.begin(), producer.outputs.end(), leaf.tensor) == 0 ||
+        (only >= 0 && leaf.position != only) ||
         std::any_of(inlining.copies.begin(), inlining.copies.end(), is_planned)) {
       continue;
     }
@@ -203,6 +204,15 @@ std::optional<Draft::Inlining> Draft::plan_inlining(const Node& producer) {
     inlining.copies.push_back(std::move(*copy));
   }
   return inlining;
+}
+
+std::vector<int> Draft::positions_on(int tensor) const {
+  std::vector<int> numbers;
+  for (const Leaf& leaf : open_) {
+    if (leaf.tensor == tensor && std::count(numbers.begin(), numbers.end(), leaf.position) == 0)
+      numbers.push_back(leaf.position);
+  }
+  return numbers;
 }
 
 int Draft::append(const Term& term) {

@@ -34,7 +34,8 @@ class Draft {
     };
     std::vector<Copy> copies;
   };
-  std::optional<Inlining> plan_inlining(const Node& producer);
+  // With `only`, for that position alone.
+  std::optional<Inlining> plan_inlining(const Node& producer, int only = -1);
   void inline_producer(const Node& producer, const Inlining& inlining);
   // Whether it would then read no more tensors than this, and stay within an expression's limits.
   bool fits_with(const Node& producer, const Inlining& inlining, int most_tensors) const;
@@ -48,6 +49,8 @@ class Draft {
   const Shape& domain() const { return domain_; }
   const Box& window() const { return window_; }
   const Access& position(int number) const { return positions_[number]; }
+  // The numbers of those at which it reads the tensor, each once.
+  std::vector<int> positions_on(int tensor) const;
   int terms() const { return static_cast<int>(terms_.size()); }
   int outputs() const { return static_cast<int>(results_.size()); }
   int open_leaves() const { return static_cast<int>(open_.size()); }
