@@ -75,11 +75,28 @@ void run_kept_pattern(const Nest& nest, std::byte* to, const std::byte* from) {
   });
 }
 
-// A nest has no room for a pattern, so it is compiled for each run.
+bool same_geometry(const Nest& a, const Nest& b) {
+  return a.width == b.width && a.row_bytes == b.row_bytes &&
+         std::equal(a.loops.begin(), a.loops.begin() + a.rank, b.loops.begin(),
+                    b.loops.begin() + b.rank, [](const Nest::Loop& x, const Nest::Loop& y) {
+                      return x.count == y.count && x.to == y.to && x.from == y.from;
+                    });
+}
+
+// A nest has no room for a pattern, and compiling one takes as long as shuffling some kilobytes.
+// But the pieces of tile after tile are alike, so each thread keeps the last two that it compiled.
 void run_shuffled(const Nest& nest, std::byte* to, const std::byte* from) {
-  Nest kept = nest;
-  Pattern pattern;
-  keep_pattern(kept, pattern);
+  struct Compiled {
+    Nest nest;
+    Pattern pattern;
+  };
+  thread_local std::array<Compiled, 2> known;
+  thread_local std::size_t last = 0;
+  if (!same_geometry(known[last].nest, nest)) last = 1 - last;
+  Nest& kept = known[last].nest;
+  if (!same_geometry(kept, nest)) keep_pattern(kept = nest, known[last].pattern);
+  kept.streaming = nest.streaming;
+  kept.plane = nest.plane;
   kept.loop(kept, to, from);
 }
 
