@@ -40,8 +40,10 @@ std::shared_ptr<void> allocate_small(std::int64_t bytes) {
 
 std::shared_ptr<void> allocate_large(std::int64_t bytes) {
   static std::atomic<std::uint32_t> count = 0;
-  // An odd number of lines, so that the offsets go through every line of a page.
-  const std::int64_t offset = count++ * (17 * cache_line) % small_page;
+  // A load waits for an earlier store to the same place in another page, and so would a loop whose
+  // result lay a line or two ahead of its operand. Rows are often multiples of 512 bytes apart, and
+  // in those 21 lines are as far from 0 as can be. Being odd, it leads through all of a page.
+  const std::int64_t offset = count++ * (21 * cache_line) % small_page;
   if (bytes > no_memory_limit - 2 * huge_page) refuse_allocation(bytes);
   const std::size_t length = bytes + offset + huge_page;
   void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
