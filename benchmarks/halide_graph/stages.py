@@ -85,7 +85,9 @@ class Stage:
             inner = self(
                 [within(i, self.shape[a], modes.get(a, "undefined")) for a, i in enumerate(at)]
             )
-            inside = [(at[a] >= 0) & (at[a] < self.shape[a]) for a in axes if modes[a] == "constant"]
+            inside = [
+                (at[a] >= 0) & (at[a] < self.shape[a]) for a in axes if modes[a] == "constant"
+            ]
             if not inside:
                 return inner
             outside = constant(self.dtype, fill)

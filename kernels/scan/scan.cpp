@@ -51,7 +51,7 @@ Compute::Band band_of_sequences(const Shape& shape, int axis) {
   int rows = axis - 1;
   while (rows >= 0 && shape[rows] == 1) --rows;
   if (rows < 0 || neighbours >= ScanStarts::count) return {};
-  return {rows, ScanStarts::count};
+  return {rows, static_cast<int>(ceil_div(ScanStarts::count, neighbours))};
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ Operation pool_op(OpArgs& args) {
   if (kind != Reduction::median) {
     return is_small
                ? sliding_operation(args, geometry, pool_expression(dtype, geometry.slides, kind))
-               : compute(args, wide_fold_kernel(dtype, kind, geometry));
+               : wide_fold_operation(args, kind, geometry);
   }
   for (const int axis : geometry.axes) {
     if (geometry.slides[axis].size % 2 == 1) continue;

@@ -13,37 +13,72 @@ HWY_BEFORE_NAMESPACE();
 namespace mullion::detail::HWY_NAMESPACE {
 namespace {
 
-// Takes vectors of `bytes` from element `at` on, and leaves the rest to narrower ones.
+// Folds in vectors of `bytes`.
 template <class T, Reduction kind, int bytes>
-HWY_INLINE void fold_from(const RowFold& row, std::int64_t at) {
+struct RowFolder {
   using Lanes [[gnu::vector_size(bytes)]] = T;
-  constexpr std::int64_t size = sizeof(T);
-  for (; at + bytes / size <= row.count; at += bytes / size) {
-    Lanes a;
-    std::memcpy(&a, row.a + at * size, bytes);
-    if constexpr (kind == Reduction::mean) a *= static_cast<T>(row.a_scale);
-    if (row.b != nullptr) {
-      Lanes b;
-      std::memcpy(&b, row.b + at * size, bytes);
-      if constexpr (kind == Reduction::sum) a += b;
-      if constexpr (kind == Reduction::mean) a += b * static_cast<T>(row.b_scale);
-      // The second test keeps a NaN in `a`, and the first one in `b`.
-      if constexpr (kind == Reduction::max) a = a != a ? a : a > b ? a : b;
-      if constexpr (kind == Reduction::min) a = a != a ? a : a < b ? a : b;
+
+  // Neighbouring vectors of all the rows, combined.
+  template <int... u>
+  struct Block {
+    HWY_INLINE Block(const RowFold& fold, std::int64_t offset) : offset(offset) {
+      ((total[u] = load(fold.rows[0], u)), ...);
+      for (std::size_t k = 1; k < fold.rows.size(); ++k) {
+        ((before[u] = total[u]), ...);
+        ((total[u] = combine(total[u], load(fold.rows[k], u))), ...);
+      }
+      if constexpr (kind == Reduction::mean) {
+        if (fold.divisor != 1) ((total[u] /= static_cast<T>(fold.divisor)), ...);
+      }
     }
-    if constexpr (kind == Reduction::mean) {
-      if (row.divisor != 1) a /= static_cast<T>(row.divisor);
+    HWY_INLINE void store(const RowFold& fold) const {
+      (put(fold.to, u, total[u]), ...);
+      if (fold.all_but_last != nullptr) (put(fold.all_but_last, u, before[u]), ...);
     }
-    std::memcpy(row.to + at * size, &a, bytes);
+
+    HWY_INLINE Lanes load(const FoldedRow& row, std::int64_t vector) const {
+      Lanes x;
+      std::memcpy(&x, row.data + offset + vector * bytes, bytes);
+      if constexpr (kind == Reduction::mean) x *= static_cast<T>(row.scale);
+      return x;
+    }
+    HWY_INLINE void put(std::byte* row, std::int64_t vector, Lanes x) const {
+      std::memcpy(row + offset + vector * bytes, &x, bytes);
+    }
+
+    std::int64_t offset;
+    Lanes total[sizeof...(u)];
+    Lanes before[sizeof...(u)] = {};
+  };
+
+  // The first test of an extreme keeps a NaN in `a`, and the second one in `b`.
+  static HWY_INLINE Lanes combine(Lanes a, Lanes b) {
+    if constexpr (kind == Reduction::max) return a != a ? a : a > b ? a : b;
+    if constexpr (kind == Reduction::min) return a != a ? a : a < b ? a : b;
+    return a + b;
   }
-  if constexpr (bytes > size) fold_from<T, kind, (bytes > 16 ? 16 : size)>(row, at);
-}
+
+  // The last vector overlaps the one before it, so it is read before that one is written.
+  static HWY_INLINE void run(const RowFold& fold, std::int64_t size) {
+    if constexpr (bytes > sizeof(T)) {
+      if (size < bytes) return RowFolder<T, kind, (bytes > 16 ? 16 : sizeof(T))>::run(fold, size);
+    }
+    std::int64_t at = 0;
+    if constexpr (bytes >= 16) {
+      for (; at + 5 * bytes <= size; at += 4 * bytes) Block<0, 1, 2, 3>(fold, at).store(fold);
+    }
+    const Block<0> last(fold, size - bytes);
+    for (; at + bytes < size; at += bytes) Block<0>(fold, at).store(fold);
+    last.store(fold);
+  }
+};
 
 template <class T, Reduction kind>
 void fold_row(const RowFold& given) {
-  const RowFold row = given;
-  fold_from<T, kind, hwy::HWY_NAMESPACE::MaxLanes(hwy::HWY_NAMESPACE::ScalableTag<std::uint8_t>())>(
-      row, 0);
+  constexpr int bytes =
+      hwy::HWY_NAMESPACE::MaxLanes(hwy::HWY_NAMESPACE::ScalableTag<std::uint8_t>());
+  const RowFold fold = given;  // A copy, which the stores cannot alias.
+  RowFolder<T, kind, bytes>::run(fold, fold.count * std::int64_t{sizeof(T)});
 }
 
 struct PickRowFold {

@@ -1,22 +1,26 @@
-// Two rows combined element by element, which is all the arithmetic that a wide pool needs.
+// Rows combined element by element, which is all the arithmetic that a wide pool needs.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "mullion/kernels/ops.h"
 
 namespace mullion::detail {
 
+struct FoldedRow {
+  const std::byte* data;
+  double scale = 1;  // A mean multiplies it by this first.
+};
+
 struct RowFold {
-  std::byte* to;  // It may be `a`, with `b` further on.
-  const std::byte* a;
-  const std::byte* b;  // If it is null, `a` is passed on.
+  std::byte* to;                    // It may be one of the rows, but overlaps none otherwise.
+  std::span<const FoldedRow> rows;  // At least one. They are combined from first to last.
   std::int64_t count;
-  // For a mean: what each is multiplied by first, and what the result is divided by.
-  double a_scale = 1;
-  double b_scale = 1;
-  double divisor = 1;
+  double divisor = 1;  // Of a mean.
+  // If it is not null, it gets all but the last row, of at least three. It may be one of those.
+  std::byte* all_but_last = nullptr;
 };
 
 using RowFoldFunction = void (*)(const RowFold&);

@@ -7,7 +7,7 @@
 namespace mullion::detail {
 
 // A sum, a mean, a maximum or a minimum.
-Kernel wide_fold_kernel(DType type, Reduction kind, const Geometry& geometry);
+Operation wide_fold_operation(const OpArgs& args, Reduction kind, const Geometry& geometry);
 Kernel wide_median_kernel(DType type, const Geometry& geometry);
 
 }  // namespace mullion::detail

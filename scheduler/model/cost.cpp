@@ -128,7 +128,8 @@ void add_load(const Load& load, const Box& window, const Shape& tile, int slide_
   if (load.kind == Load::Kind::compute) {
     tally.fetches_ahead |= load.fetches_ahead;
     const double rows = used * elements / row * band_factor(load, tile, slide_axis);
-    tally.ns += costs.call + (load.ns > 0 ? rows * (whole_lines * load.ns + costs.row) : 0);
+    tally.ns +=
+        costs.call + (load.ns > 0 ? rows * (whole_lines * load.ns + costs.row + load.row_ns) : 0);
     tally.start_ns += (1 - used) * elements * load.ns;
     return;
   }

@@ -30,6 +30,7 @@ struct Load {
   Index halo = {};  // For each axis, what a tile that slides along it shares with the last one.
   int element_size = 1;
   double ns = 0;        // For each index.
+  double row_ns = 0;    // For each row, as in Compute.
   int accesses = 1;     // How many stages touch a scratch tensor.
   bool at_peak = true;  // In use when the most tensors are.
   bool staged_at_edges = false;

@@ -59,6 +59,7 @@ class LoadLister {
                         .halo = spread_of(sliding_.stages[stage].indices),
                         .element_size = program_.element_size(node.outputs[0]),
                         .ns = index_ns(program_, node),
+                        .row_ns = compute != nullptr ? compute->row_ns : 0,
                         .fetches_ahead = is_expression(node),
                         .band = compute != nullptr ? compute->band : Compute::Band{}});
       const std::size_t own = loads_.size() - 1;

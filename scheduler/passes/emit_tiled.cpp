@@ -214,12 +214,8 @@ class TiledEmitter {
 
     const KernelOptions& options = compute->kernel.options;
     for (int k = 0; k < std::ssize(from.inputs); ++k) add_read(index, *compute, k);
-    stage.slides = tiled_.slide_axis >= 0 && !from.sink;
-    for (int k = 0; k < std::ssize(from.outputs); ++k) {
-      TileValue& value = tiled_.values[from.outputs[k]];
-      value.unit_stride |= options.unit_stride;
-      stage.slides = stage.slides && is_identity(compute->writes[k], shape(value), compute->domain);
-    }
+    stage.slides = tiled_.slide_axis >= 0 && can_slide(program_, from);
+    for (const int output : from.outputs) tiled_.values[output].unit_stride |= options.unit_stride;
     if (options.serial) tiled_.grain = shape_of(tiled_.window);
     if (options.scratch_bytes > 0)
       reserve(stage.scratch_offset, options.scratch_bytes, index, index);

@@ -53,7 +53,9 @@ void add_stage(const Program& program, int node_index, GroupModel& model,
   }
 }
 
-void trace_outputs(const Node& node, GroupModel::Stage& stage, Halos halos, GroupModel& model) {
+void trace_outputs(const Program& program, GroupModel::Stage& stage, Halos halos,
+                   GroupModel& model) {
+  const Node& node = program.node(stage.node);
   std::optional<Footprint> indices;
   if (stage.sink) indices = tile_footprint(stage.window);
   for (int k = 0; k < std::ssize(stage.outputs); ++k) {
@@ -63,7 +65,7 @@ void trace_outputs(const Node& node, GroupModel::Stage& stage, Halos halos, Grou
   }
   stage.indices = indices.value();
   const Compute* compute = kernel_of(node);
-  if (halos == Halos::kept && compute != nullptr && !stage.sink) {
+  if (halos == Halos::kept && can_slide(program, stage)) {
     for (Track& track : stage.indices) track.lo = track.slope > 0 ? track.hi : track.lo;
   }
   for (int k = 0; k < std::ssize(stage.outputs); ++k) {
@@ -114,6 +116,17 @@ Group lone_group(Program& program, int node_index) {
   return group;
 }
 
+bool can_slide(const Program& program, const GroupModel::Stage& stage) {
+  const Node& node = program.node(stage.node);
+  const Compute* compute = kernel_of(node);
+  if (compute == nullptr || stage.sink) return false;
+  for (std::size_t k = 0; k < node.outputs.size(); ++k) {
+    const Shape& shape = program.graph.tensors[node.outputs[k]].shape;
+    if (!is_identity(compute->writes[k], shape, compute->domain)) return false;
+  }
+  return true;
+}
+
 GroupModel model_of(const Program& program, const Group& group, Halos halos) {
   GroupModel model;
   model.stages.reserve(group.nodes.size());
@@ -122,7 +135,7 @@ GroupModel model_of(const Program& program, const Group& group, Halos halos) {
   tensors.reserve(model.values.capacity());
   for (const int node : group.nodes) add_stage(program, node, model, tensors);
   for (auto stage = model.stages.rbegin(); stage != model.stages.rend(); ++stage) {
-    trace_outputs(program.node(stage->node), *stage, halos, model);
+    trace_outputs(program, *stage, halos, model);
     trace_inputs(program, *stage, model);
   }
   return model;

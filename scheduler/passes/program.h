@@ -200,6 +200,8 @@ bool fill_slots(Program& program, int node);
 // only the leading part of what is asked of it, as it does on the axis along which tiles slide.
 enum class Halos : std::uint8_t { recomputed, kept };
 GroupModel model_of(const Program& program, const Group& group, Halos halos = Halos::recomputed);
+// Whether the stage can keep the rows that it shares with the tile before.
+bool can_slide(const Program& program, const GroupModel::Stage& stage);
 // Notes the entries of the schedule that are for tensors which lowering has made, and refuses any
 // that are left.
 void read_remaining_groups(Program& program);

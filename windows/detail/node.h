@@ -105,6 +105,7 @@ struct Compute {
 
     friend bool operator==(const Band&, const Band&) = default;
   } band;
+  double row_ns = 0;  // What it takes to start a row, beyond what any loop does.
   // If it has one, the planner runs the parts of that in its place.
   std::shared_ptr<const Carry> carry;
   // Along this axis, which is unsplit, a result also depends on all the indices before its own.
