@@ -22,6 +22,17 @@ int latency_of(const Term& term) {
 
 }  // namespace
 
+int longest_chain_of(const std::vector<Term>& terms) {
+  std::vector<int> ready_at(terms.size());
+  for (std::size_t id = 0; id < terms.size(); ++id) {
+    for (const int operand : terms[id].operands()) {
+      if (operand >= 0)
+        ready_at[id] = std::max(ready_at[id], ready_at[operand] + latency_of(terms[id]));
+    }
+  }
+  return *std::max_element(ready_at.begin(), ready_at.end());
+}
+
 std::vector<int> interleaved_order(const std::vector<Term>& terms, int most_alive) {
   std::vector<int> order;
   std::vector<int> waiting;

@@ -170,13 +170,24 @@ int gather(const Backend& backend, LoopTurn& turn, const BytePicks& picks);
 // An order of the terms that hides their latency, and is not the cause of more values being alive.
 std::vector<int> interleaved_order(const std::vector<Term>& terms, int most_alive);
 
+// The time from a turn's first term to its last if nothing else holds them up, in units of the time
+// that it takes to start one.
+int longest_chain_of(const std::vector<Term>& terms);
+
 struct SelectOptions {
   std::uint64_t streaming = 0;  // Bit k: the stores to operand k.
   int fetches = 0;              // Rows after the program's own, of which each turn fetches a line.
+  int vectors = 1;              // That each turn computes side by side.
 };
 // False if the program has a term that the instruction set cannot do.
 bool select_instructions(const Backend& backend, const LaneProgram& program,
                          std::span<const int> order, SelectOptions options, LoopTurn& turn);
+
+// A turn for several vectors of columns, given that for one of `lanes`. It may not load at computed
+// coordinates, nor use the index of a column.
+std::vector<Instruction> side_by_side(const std::vector<Instruction>& code,
+                                      std::span<const LaneProgram::Row> rows, int lanes,
+                                      int vectors);
 
 struct Registers {
   int vectors = 0;

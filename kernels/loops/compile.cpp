@@ -29,6 +29,7 @@ struct Lowered {
   std::optional<LaneProgram> band;
   std::optional<LaneProgram> cautious;
   double vector_ops = 0;
+  int vectors = 1;  // For each turn on a long row, if it has no band.
 
   std::size_t bytes() const {
     return sizeof *this + (cautious ? 2 : 1) * bytes_of(single) + (band ? bytes_of(*band) : 0);
@@ -44,7 +45,8 @@ struct Compiled {
       return routine.code ? round_up(static_cast<std::int64_t>(routine.code->bytes()), 4096)
                           : routine.program->terms.size() * sizeof(InterpreterStep);
     };
-    return lowered->bytes() + own(routines.single) + (routines.band ? own(*routines.band) : 0);
+    return lowered->bytes() + own(routines.single) + (routines.band ? own(*routines.band) : 0) +
+           (routines.wide ? own(*routines.wide) : 0);
   }
 };
 
@@ -130,6 +132,7 @@ std::shared_ptr<const Lowered> lower_loops(const Compute& compute, const LoopSha
   } else if (most_alive(*lowered->band) <= vector_registers_of(set) / 2) {
     try_band(8);
   }
+  if (!lowered->band) lowered->vectors = vectors_per_turn(lowered->single, set);
   return lowered;
 }
 
@@ -141,9 +144,9 @@ std::shared_ptr<const Lowered> find_lowered(const Compute& compute, const LoopSh
 
 // A store streams from its register if it is a whole vector, or an aligned part of a cache line.
 SelectOptions select_options(const LaneProgram& program, const LoopShape& shape,
-                             const LoopOptions& options) {
+                             const LoopOptions& options, int vectors) {
   const int vector = vector_bytes_of(options.set);
-  SelectOptions select{options.streaming << shape.inputs};
+  SelectOptions select{.streaming = options.streaming << shape.inputs, .vectors = vectors};
   for (int k = shape.inputs; k < shape.inputs + shape.outputs; ++k) {
     const auto bytes = static_cast<unsigned>(shape.operands[k].step * vector / program.lane_bytes);
     const bool suits = bytes % vector == 0 || (bytes >= 16 && std::has_single_bit(bytes));
@@ -152,22 +155,22 @@ SelectOptions select_options(const LaneProgram& program, const LoopShape& shape,
   // Each takes the place of a load, whether or not it has a line to ask for.
   const int enough =
       options.fetches_little ? (program.height + 1) / 2 : std::max(program.height, 2);
-  if (options.fetches) select.fetches = std::min(enough, 4);
+  if (options.fetches) select.fetches = std::min(enough * vectors, 4);
   return select;
 }
 
 Routine make_routine(const LaneProgram& program, const LoopShape& shape, const LoopOptions& options,
-                     const std::string& name) {
+                     const std::string& name, int vectors = 1) {
   Routine routine{
       .program = &program,
       .row_count = program.rows.size(),
       .column_work = program.height * volume(shape.steps) * shape.operands[shape.inputs].size};
   if (options.generate && host_runs(options.set)) {
-    const SelectOptions select = select_options(program, shape, options);
+    const SelectOptions select = select_options(program, shape, options, vectors);
     const Encoding encoding = generate(program, options.set, select);
     if (!encoding.bytes.empty()) routine.code = Code::load(encoding, name);
     if (routine.code) {
-      routine.lanes = vector_bytes_of(options.set) / program.lane_bytes;
+      routine.lanes = vectors * vector_bytes_of(options.set) / program.lane_bytes;
       routine.fetches = select.fetches;
       return routine;
     }
@@ -197,9 +200,12 @@ bool implement(Compute& compute, const Box& window, const LoopOptions& options,
   auto compiled = LoopCaches::instance().compiled.find(whole_key.text(), [&] {
     auto made = std::make_shared<Compiled>();
     const Lowered& lowered = *(made->lowered = find_lowered(compute, shape, key, options.set));
-    made->routines = {&lowered.shape, make_routine(lowered.single, shape, options, name),
-                      std::nullopt, std::nullopt, options.streaming};
+    made->routines = {.shape = &lowered.shape,
+                      .single = make_routine(lowered.single, shape, options, name),
+                      .streaming = options.streaming};
     if (lowered.band) made->routines.band = make_routine(*lowered.band, shape, options, name);
+    if (lowered.vectors > 1 && made->routines.single.code)
+      made->routines.wide = make_routine(lowered.single, shape, options, name, lowered.vectors);
     if (lowered.cautious)
       made->routines.cautious = make_routine(*lowered.cautious, shape, {options.set, false}, name);
     return made;
@@ -222,10 +228,11 @@ void print_loops(std::ostream& out, const Compute& compute, const Box& window,
   print_expression(out, compute);
   out << "It runs in lanes of " << 8 * program.lane_bytes << " bits, in blocks of " << block;
   if (shape.column_axis >= 0) out << ", with vectors along axis " << shape.column_axis;
+  if (options.generate && lowered->vectors > 1) out << ", " << lowered->vectors << " at a time";
   const Encoding encoding =
-      options.generate
-          ? generate(program, options.set, select_options(program, shape, options), true)
-          : Encoding{};
+      options.generate ? generate(program, options.set,
+                                  select_options(program, shape, options, lowered->vectors), true)
+                       : Encoding{};
   if (encoding.bytes.empty()) {
     out << ", in the interpreter.\n";
   } else {

@@ -15,6 +15,9 @@ constexpr double trip_ops = 9;
 constexpr double gather_ops = 12;    // For a whole vector that goes through a buffer.
 constexpr double lane_load_ops = 2;  // For each lane of a load at computed coordinates.
 constexpr double spill_ops = 3;
+// The processor overlaps the turns of a shorter loop itself, and a longer one has chains enough.
+constexpr int least_chained_terms = 28;
+constexpr int most_chained_terms = 256;
 
 double ops_of(const Term& term, const LaneProgram& program, const LoopShape& shape, int lanes) {
   if (term.opcode == Opcode::constant) return 0;
@@ -37,6 +40,22 @@ double vector_ops_of(const LaneProgram& program, const LoopShape& shape, Instruc
   double ops = spill_ops * std::max(0, most_alive(program) + 2 - vector_registers_of(set));
   for (const Term& term : program.terms) ops += ops_of(term, program, shape, lanes);
   return ops / static_cast<double>(lanes * program.height * volume(shape.steps));
+}
+
+int vectors_per_turn(const LaneProgram& program, InstructionSet set) {
+  int count = 0;
+  for (const Term& term : program.terms) {
+    const bool counts_columns =
+        term.opcode == Opcode::index && program.rows[program.sites[term.bits].row].step != 0;
+    if (counts_columns || term.opcode == Opcode::load) return 1;
+    count += term.a >= 0 ? 1 : 0;
+  }
+  if (count < least_chained_terms || count > most_chained_terms || program.lane_bytes < 4 ||
+      longest_chain_of(program.terms) <= count) {
+    return 1;
+  }
+  // Spilling half of the values costs less than the waiting does.
+  return 4 * most_alive(program) <= 5 * vector_registers_of(set) / 2 ? 4 : 2;
 }
 
 int most_alive(const LaneProgram& program) {

@@ -37,6 +37,7 @@ struct Routines {
   const LoopShape* shape = nullptr;
   Routine single;
   std::optional<Routine> band;      // If several rows at once are cheaper.
+  std::optional<Routine> wide;      // Or else, if several vectors of a row at once are faster.
   std::optional<Routine> cautious;  // If it has views. See lanes.h.
   std::uint64_t streaming = 0;      // The outputs that their streaming functions stream.
 };

@@ -53,7 +53,9 @@ class TileRun {
     const bool banded =
         !cautious_ && routines_.band && levels_[1].count >= routines_.band->program->height;
     const std::int64_t height = banded ? routines_.band->program->height : 1;
+    const bool is_long = routines_.wide && levels_[0].count >= 4 * routines_.wide->lanes;
     const Routine& first = banded      ? *routines_.band
+                           : is_long   ? *routines_.wide
                            : cautious_ ? *routines_.cautious
                                        : routines_.single;
     const std::int64_t bands = levels_[1].count / height;
