@@ -258,6 +258,12 @@ Read matrix_read(const Shape& matrices, const Shape& result, int summed) {
 }
 
 // A sum of so few products, as in a colour matrix, would leave a tile of registers nearly empty.
+// Only rows of a vector or two, by one matrix for all, still suit that better than generated loops.
+bool is_short_product(const Shape& a, const Shape& b) {
+  const bool has_middling_rows = b.rank() == 2 && b.back() >= widest_pixel && b.back() < 64;
+  return a.back() > 0 && a.back() <= most_planes && !has_middling_rows;
+}
+
 Expression short_product(DType type, const Shape& a, const Shape& b) {
   ExpressionBuilder builder;
   Expr sum;
@@ -281,7 +287,7 @@ Operation matmul_op(OpArgs& args) {
   shape.push_back(a[a.rank() - 2]);
   shape.push_back(b.back());
   const std::vector<Read> reads = {matrix_read(a, shape, 1), matrix_read(b, shape, 2)};
-  if (a.back() > 0 && a.back() <= most_planes && !is_half(args.input(0))) {
+  if (is_short_product(a, b) && !is_half(args.input(0))) {
     const Type type = args.input(0).type();
     return expression_operation(args, short_product(type.dtype, a, b), reads, type, shape);
   }

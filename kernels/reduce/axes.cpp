@@ -95,16 +95,21 @@ Carry reduction_parts(const Compute& whole, const ReducedAxes& axes, const Shape
 }
 
 bool suits_expression(const ReducedAxes& axes, std::int64_t most_in_pixel) {
+  constexpr std::int64_t most_written_elements = 32;
+  constexpr std::int64_t long_row = 64;
   if (axes.length > most_written_elements) return false;
   // Vectors run along the last kept axes. What is reduced behind them is picked out of a pixel.
   std::int64_t row = 1;
   std::int64_t pixel = 1;
   std::int64_t picked = 1;
-  for (int axis = axes.operand.rank() - 1; axis >= 0 && row < widest_pixel; --axis) {
-    if (!axes.reduced[axis]) row *= axes.operand[axis];
-    if (!axes.reduced[axis] || axes.operand[axis] == 1) continue;
-    pixel *= std::exchange(row, 1) * axes.operand[axis];
-    picked *= axes.operand[axis];
+  for (int axis = axes.operand.rank() - 1; axis >= 0; --axis) {
+    const std::int64_t extent = axes.operand[axis];
+    if (!axes.reduced[axis]) row *= extent;
+    if (!axes.reduced[axis] || extent == 1) continue;
+    if (row >= widest_pixel)
+      return picked <= most_in_pixel && (row >= long_row || axes.length <= most_planes);
+    pixel *= std::exchange(row, 1) * extent;
+    picked *= extent;
     if (pixel > widest_pixel) return false;
   }
   return picked <= most_in_pixel;

@@ -9,6 +9,7 @@
 #include "mullion/kernels/reduce/extremes.h"
 #include "mullion/kernels/reduce/reduce.h"
 #include "mullion/kernels/reduce/reducer.h"
+#include "mullion/kernels/services.h"
 #include "mullion/kernels/simd/dispatch.h"
 #include "mullion/windows/expression/builder.h"
 
@@ -145,7 +146,7 @@ struct FindAmongBlocks {
 
 Operation position_operation(const OpArgs& args, const ReducedAxes& axes, Reduction kind) {
   const Type type = args.input(0).type();
-  if (suits_expression(axes, most_written_elements)) {
+  if (suits_expression(axes, widest_pixel)) {
     return expression_operation(args, position_expression(axes, type.dtype, kind),
                                 {sequence_read(axes)}, DType::i64, axes.result);
   }

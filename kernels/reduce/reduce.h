@@ -41,7 +41,6 @@ Shape reduction_block(const ReducedAxes& axes, int element_size, int partial_siz
 Carry reduction_parts(const Compute& whole, const ReducedAxes& axes, const Shape& block,
                       const std::vector<DType>& partials, const Type& to);
 
-inline constexpr std::int64_t most_written_elements = 16;
 // Whether the sequences are short, and generated loops can load their elements as vectors. Of those
 // that lie side by side, which takes shuffles, a sequence may have up to `most_in_pixel`.
 bool suits_expression(const ReducedAxes& axes, std::int64_t most_in_pixel);

@@ -17,6 +17,8 @@ constexpr std::int64_t taps_per_pass = 6;
 // The most taps that are written out: of any weights, and of those that would take several passes.
 constexpr std::int64_t most_written_taps = 81;
 constexpr std::int64_t most_written_factor_taps = 49;
+// Taps along a row share loads only in generated code, which also skips what a stride leaves out.
+constexpr std::int64_t most_written_row_taps = 256;
 
 std::int64_t count_taps(const Weights& weights) {
   return std::count_if(weights.begin(), weights.end(), [](Weight weight) { return weight != 0; });
@@ -68,7 +70,9 @@ Operation stencil_op(OpArgs& args) {
   const Geometry geometry = read_geometry(args, nested.sizes);
   const Weights weights = in_axis_order(nested, geometry.axes);
   const std::int64_t taps = count_taps(weights);
-  if (taps <= most_written_factor_taps ||
+  const bool is_row =
+      tapped_axes(geometry.slides).rank() == 1 && sharing_axis(geometry.slides, x.shape()) < 0;
+  if (taps <= (is_row ? most_written_row_taps : most_written_factor_taps) ||
       (taps <= most_written_taps && !cheaper_factors(dtype, geometry.slides, weights))) {
     return sliding_operation(args, geometry, stencil_expression(dtype, geometry.slides, weights));
   }
