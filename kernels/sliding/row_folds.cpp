@@ -40,6 +40,7 @@ struct RowFolder {
       Lanes x;
       std::memcpy(&x, row.data + offset + vector * bytes, bytes);
       if constexpr (kind == Reduction::mean) x *= static_cast<T>(row.scale);
+      if constexpr (kind == Reduction::sum && std::is_integral_v<T>) return row.scale < 0 ? -x : x;
       return x;
     }
     HWY_INLINE void put(std::byte* row, std::int64_t vector, Lanes x) const {

@@ -11,7 +11,7 @@ namespace mullion::detail {
 
 struct FoldedRow {
   const std::byte* data;
-  double scale = 1;  // A mean multiplies it by this first.
+  double scale = 1;  // A mean multiplies it by this first. A sum of integers takes 1 or -1.
 };
 
 struct RowFold {

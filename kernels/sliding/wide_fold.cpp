@@ -8,10 +8,12 @@
 //   ends:    abc  bc  c          starts:  d  de
 //   windows: abc, bc + d, c + de
 //
-// Blocks are counted from the tensor's corner, so sums do not depend on the tile. Along a row that
-// would go one element at a time. There, whole rows are widened instead: windows of 4 from those of
-// 1, then of 16, and so on. A last pass joins as many of each as the size has in base 4, such as
-// 4 * 64 + 2 * 16 + 3 * 4 + 1 for 301. All of those passes stay in L1.
+// Blocks are counted from the tensor's corner, so sums do not depend on the tile. A sum of integers
+// is exact in any order, so there a window is just the one before it, less one slab and plus one.
+//
+// Along a row that would go one element at a time. There, whole rows are widened instead: windows
+// of 4 from those of 1, then of 16, and so on. A last pass joins as many of each as the size has in
+// base 4, such as 4 * 64 + 2 * 16 + 3 * 4 + 1 for 301. All of those passes stay in L1.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -70,13 +72,18 @@ struct WideFold {
   };
 
   // With a stride of half the window or more, each window is folded on its own.
-  bool has_blocks(int axis) const { return slides[axis].size > 2 * slides[axis].stride + 1; }
+  bool overlaps(int axis) const { return slides[axis].size > 2 * slides[axis].stride + 1; }
+  bool runs_on(int axis) const {
+    return is_exact && slides[axis].stride == 1 && slides[axis].dilation == 1;
+  }
+  bool has_blocks(int axis) const { return overlaps(axis) && !runs_on(axis); }
 
   RowFoldFunction fold = nullptr;
   Reduction kind = Reduction::sum;
   int size = 1;
   Slides slides;
-  Shape chunk = {};  // A tile is cut into these, which bounds the scratch.
+  bool is_exact = false;  // It is a sum of integers.
+  Shape chunk = {};       // A tile is cut into these, which bounds the scratch.
   PerAxis<Level> levels = {};
   int last = 0;  // Of the axes with several taps.
   double scale = 1;
@@ -124,9 +131,11 @@ class ChunkFolder {
       by_widening(axis, in, out);
     } else if (plan_.has_blocks(axis)) {
       for (std::int64_t phase = 0; phase < slide.dilation; ++phase) by_blocks(axis, phase, in, out);
+    } else if (plan_.overlaps(axis)) {
+      by_differences(axis, in, out);
     } else {
       for (std::int64_t i = 0; i < box_[axis].extent(); ++i)
-        one_window(axis, in.at(axis, i * slide.stride), out.at(axis, i));
+        finish(axis, std::array{one_window(axis, in.at(axis, i * slide.stride))}, out.at(axis, i));
     }
   }
 
@@ -185,19 +194,33 @@ class ChunkFolder {
     pool(axis + 1, pooled, out);
   }
 
-  void one_window(int axis, const Slab& in, const Slab& out) {
+  // Returns a buffer with the window that starts at `in`.
+  Slab one_window(int axis, const Slab& in) const {
     const Slide& slide = plan_.slides[axis];
+    const Slab sum = buffer(axis, 1);
     std::array<Slab, 8> some;
     std::size_t count = 0;
     for (std::int64_t k = 0; k < slide.size; ++k) {
-      if (count == some.size()) {
-        fold_slabs(axis, {buffer(axis, 1)}, some);
-        some[0] = buffer(axis, 1);
-        count = 1;
-      }
       some[count++] = in.at(axis, k * slide.dilation);
+      if (count < some.size() && k + 1 < slide.size) continue;
+      fold_slabs(axis, {sum}, {some.data(), count});
+      some[0] = sum;
+      count = 1;
     }
-    finish(axis, {some.data(), count}, out);
+    return sum;
+  }
+
+  void by_differences(int axis, const Slab& in, const Slab& out) {
+    const Slab sum = one_window(axis, in);
+    for (std::int64_t i = 0; i < box_[axis].extent(); ++i) {
+      if (i > 0) {
+        Slab lost = in.at(axis, i - 1);
+        lost.scale = -1;
+        fold_slabs(axis, {sum},
+                   std::array{sum, lost, in.at(axis, i - 1 + plan_.slides[axis].size)});
+      }
+      finish(axis, {&sum, 1}, out.at(axis, i));
+    }
   }
 
   // The windows that start at positions phase + q * dilation of the whole axis.
@@ -317,7 +340,8 @@ void fold_tile(const WideFold& plan, const Call& call) {
 void lay_out_scratch(WideFold& plan, const Shape& output) {
   const PerAxis<int> axes = tapped_axes(plan.slides);
   const std::int64_t slab_budget = std::clamp<std::int64_t>(
-      most_ends_bytes / plan.slides[axes[0]].size, 1024, 8 * chunk_row_bytes);
+      most_ends_bytes / (plan.has_blocks(axes[0]) ? plan.slides[axes[0]].size : 1), 1024,
+      8 * chunk_row_bytes);
   plan.chunk = output;
   plan.levels = PerAxis<WideFold::Level>::filled(output.rank(), {});
   plan.last = axes.back();
@@ -354,7 +378,8 @@ void lay_out_scratch(WideFold& plan, const Shape& output) {
 
 Operation wide_fold_operation(const OpArgs& args, Reduction kind, const Geometry& geometry) {
   const DType type = args.input(0).type().dtype;
-  WideFold plan{find_row_fold(type, kind), kind, size_of(type), geometry.slides};
+  WideFold plan{find_row_fold(type, kind), kind, size_of(type), geometry.slides,
+                kind == Reduction::sum && !is_float(type)};
   if (kind == Reduction::mean) {
     plan.scale = scale_of_mean(tap_count(geometry.slides));
     plan.divisor = tap_count(geometry.slides) * plan.scale;
@@ -369,8 +394,8 @@ Operation wide_fold_operation(const OpArgs& args, Reduction kind, const Geometry
     if (size > 1) passes += widens ? 2 * widenings_for(size) + 2 : 3;
     if (size > 1) calls += widens ? widenings_for(size) + 1 : 2;
     passes *= static_cast<double>(stride);
-    // A tile that is shorter than a block still folds all of one.
-    if (!widens && plan.has_blocks(axis))
+    // A tile that is shorter than a window still folds all of one.
+    if (!widens && plan.overlaps(axis))
       band = {axis, static_cast<int>(std::min(ceil_div(size, stride), tallest_band))};
   }
   const KernelOptions options{.scratch_bytes = plan.scratch_bytes,
