@@ -29,16 +29,13 @@ Encoding generate(const LaneProgram& program, InstructionSet set, SelectOptions 
   const std::vector<int> order =
       interleaved_order(program.terms, vector_registers_of(set) / 2 / options.vectors);
   if (!select_instructions(backend, program, order, options, turn)) return {};
-  const int lanes = turn.vector_bytes() / program.lane_bytes;
-  Listing listing{.lanes = lanes * options.vectors};
+  Listing listing{.lanes = options.vectors * turn.vector_bytes() / program.lane_bytes};
   listing.steps.reserve(program.rows.size() + options.fetches);
   for (const LaneProgram::Row& row : program.rows) listing.steps.push_back(row.step);
   listing.steps.resize(program.rows.size() + options.fetches, cache_line / listing.lanes);
   const Registers registers{vector_registers_of(set), turn.vector_bytes(),
                             backend.general_registers()};
-  std::vector<Instruction> code =
-      side_by_side(turn.instructions(), program.rows, lanes, options.vectors);
-  allocate(hoist(std::move(code), registers, listing), registers, listing);
+  allocate(hoist(turn.instructions(), registers, listing), registers, listing);
   return backend.encode(turn, listing, {.streaming = options.streaming != 0, .text = text});
 }
 

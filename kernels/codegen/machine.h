@@ -183,12 +183,6 @@ struct SelectOptions {
 bool select_instructions(const Backend& backend, const LaneProgram& program,
                          std::span<const int> order, SelectOptions options, LoopTurn& turn);
 
-// A turn for several vectors of columns, given that for one of `lanes`. It may not load at computed
-// coordinates, nor use the index of a column.
-std::vector<Instruction> side_by_side(const std::vector<Instruction>& code,
-                                      std::span<const LaneProgram::Row> rows, int lanes,
-                                      int vectors);
-
 struct Registers {
   int vectors = 0;
   int vector_bytes = 0;

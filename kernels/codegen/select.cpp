@@ -1,5 +1,8 @@
 // The part of instruction selection that all instruction sets share. No access reaches before the
 // first byte that a row's sites touch or past the last, and no store touches any other byte.
+//
+// A turn may compute several neighbouring vectors. Each term is then selected once for each of
+// them, so that their instructions take turns, and what they have in common is shared.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -13,7 +16,7 @@ namespace {
 // The processor does not follow this many rows at once into L1, so the loop asks for each itself.
 constexpr std::size_t least_unfollowed_rows = 8;
 constexpr int fetch_distance = 4 * cache_line;
-constexpr int least_shifted_taps = 4;  // For each vector that they span.
+constexpr int least_shifted_taps = 3;  // For each vector that they span.
 
 class Selector {
  public:
@@ -27,9 +30,9 @@ class Selector {
         width_(program.lane_bytes),
         lanes_(size_ / width_),
         word_(integer_type(width_, false)),
-        values_(program.terms.size(), -1),
+        values_(program.terms.size() * options.vectors, -1),
         offsets_(program.rows.size()),
-        pending_(program.rows.size()) {}
+        pending_(program.rows.size() * options.vectors) {}
 
   bool run(std::span<const int> order) {
     for (const Term& term : program_.terms) {
@@ -44,7 +47,9 @@ class Selector {
       for (; fetched * order.size() < (k + 1) * options_.fetches; ++fetched) {
         turn_.add({.role = Role::fetch, .row = static_cast<int>(program_.rows.size()) + fetched});
       }
-      if (value_of(order[k]) < 0) return false;
+      for (vector_ = 0; vector_ < options_.vectors; ++vector_) {
+        if (value_of(order[k]) < 0) return false;
+      }
     }
     return true;
   }
@@ -56,8 +61,14 @@ class Selector {
   }
   bool is_strided(const Term& term) const { return step_of(term) > size_of(term.type); }
   int value_of(int term) {
-    if (term >= 0 && values_[term] < 0) values_[term] = select(program_.terms[term]);
-    return term < 0 ? -1 : values_[term];
+    if (term < 0) return -1;
+    int& value = values_[term * options_.vectors + vector_];
+    if (value < 0) value = select(program_.terms[term]);
+    return value;
+  }
+  // How far along a row the vector at hand lies.
+  int start_in(int row) const {
+    return vector_ * lanes_ * static_cast<int>(program_.rows[row].step);
   }
 
   int op(Opcode opcode, DType type, int a, int b = -1, int c = -1) {
@@ -145,7 +156,7 @@ class Selector {
 
   Instruction plain_load(int row, int offset, int bytes) const {
     const auto part = static_cast<std::uint8_t>(bytes == size_ ? 0 : bytes);
-    return {.role = Role::load, .bytes = part, .row = row, .offset = offset};
+    return {.role = Role::load, .bytes = part, .row = row, .offset = start_in(row) + offset};
   }
 
   // Byte `at` of a row, out of loads that cover `span` of it. The last overlaps the one before.
@@ -182,19 +193,20 @@ class Selector {
   }
 
   // A vector as wide as a cache line mostly lies in two, and then takes twice as long to load. So
-  // of many taps along a row only a few are loaded, a vector apart, and the others are cut out of
-  // those. Returns -1 for a tap that is better loaded.
+  // of many taps along a row only a few are loaded: the first, the last, and those whole vectors
+  // from the middle one, which is the likeliest to start a line. The others are cut out of those.
+  // Returns -1 for a tap that is loaded.
   int shifted_load(int row, int offset) {
     const std::set<int>& offsets = offsets_[row];
-    const int first = *offsets.begin();
-    const int last = *offsets.rbegin();
-    if (size_ < cache_line || width_ < 4 ||
-        std::ssize(offsets) < least_shifted_taps * ceil_div(last - first, size_))
+    const int spanned = static_cast<int>(ceil_div(*offsets.rbegin() - *offsets.begin(), size_));
+    if (size_ < cache_line || width_ < 4 || std::ssize(offsets) < least_shifted_taps * spanned)
       return -1;
-    const int low = first + (offset - first) / size_ * size_;
-    const int high = std::min(low + size_, last);
-    // The middle tap is the likeliest to start a line.
-    if (offset == low || offset == high || 2 * offset == first + last) return -1;
+    const int middle = *std::next(offsets.begin(), std::ssize(offsets) / 2);
+    const int before = middle + static_cast<int>(round_down(offset - middle, size_));
+    const int low = std::max(before, *offsets.begin() - vector_ * size_);
+    const int high =
+        std::min(before + size_, *offsets.rbegin() + (options_.vectors - 1 - vector_) * size_);
+    if (offset == low || offset == high) return -1;
     const int a = turn_.add(plain_load(row, low, size_));
     const int b = turn_.add(plain_load(row, high, size_));
     BytePicks picks;
@@ -214,7 +226,7 @@ class Selector {
                    8 * (width_ - size));
     }
     if (program_.rows.size() >= least_unfollowed_rows && lanes_ * step_of(term) >= cache_line) {
-      turn_.add({.role = Role::fetch, .row = row, .offset = fetch_distance});
+      turn_.add({.role = Role::fetch, .row = row, .offset = start_in(row) + fetch_distance});
     }
     if (is_strided(term)) return gathered_load(term);
     const Instruction plain = plain_load(row, offset, lanes_ * size);
@@ -233,7 +245,7 @@ class Selector {
     if (step_of(term) == 0) return first;
     VectorBytes steps = {};
     for (int k = 0; k < size_; ++k) {
-      steps[k] = std::uint64_t(k / width_) * step_of(term) >> 8 * (k % width_);
+      steps[k] = std::uint64_t(vector_ * lanes_ + k / width_) * step_of(term) >> 8 * (k % width_);
     }
     return op(Opcode::add, word_, first, turn_.constant(steps));
   }
@@ -291,8 +303,9 @@ class Selector {
   void store(const Term& term) {
     const int row = site_of(term).row;
     const int step = step_of(term);
-    pending_[row].push_back(&term);
-    if (std::ssize(pending_[row]) * size_of(term.type) < step) return;
+    std::vector<const Term*>& pending = pending_[row * options_.vectors + vector_];
+    pending.push_back(&term);
+    if (std::ssize(pending) * size_of(term.type) < step) return;
     const bool streams = (options_.streaming >> program_.rows[row].operand & 1) != 0;
     const auto put = [&](int value, int offset, int bytes) {
       Instruction store = plain_load(row, offset, bytes);
@@ -303,7 +316,7 @@ class Selector {
     };
     if (step == width_ && !is_strided(term)) return put(value_of(term.a), 0, size_);
     const std::vector<BytePick> bytes =
-        is_strided(term) ? interleaved(pending_[row], step) : narrowed(term);
+        is_strided(term) ? interleaved(pending, step) : narrowed(term);
     for (int done = 0, piece = 0; done < lanes_ * step; done += piece) {
       piece = std::min<int>(size_, std::bit_floor<unsigned>(lanes_ * step - done));
       BytePicks picks;
@@ -344,6 +357,7 @@ class Selector {
   int width_;
   int lanes_;
   DType word_;
+  int vector_ = 0;  // The one of the turn that is being selected.
   std::vector<int> values_;
   std::map<std::pair<int, int>, Interval> pixels_;  // The bytes that are loaded of each.
   std::vector<std::set<int>> offsets_;              // Of each row's taps.

@@ -18,6 +18,7 @@ constexpr double spill_ops = 3;
 // The processor overlaps the turns of a shorter loop itself, and a longer one has chains enough.
 constexpr int least_chained_terms = 28;
 constexpr int most_chained_terms = 256;
+constexpr std::size_t many_rows = 8;  // Memory then sets the pace, and prefers short steps.
 
 double ops_of(const Term& term, const LaneProgram& program, const LoopShape& shape, int lanes) {
   if (term.opcode == Opcode::constant) return 0;
@@ -44,16 +45,16 @@ double vector_ops_of(const LaneProgram& program, const LoopShape& shape, Instruc
 
 int vectors_per_turn(const LaneProgram& program, InstructionSet set) {
   int count = 0;
+  int taps = 0;
   for (const Term& term : program.terms) {
-    const bool counts_columns =
-        term.opcode == Opcode::index && program.rows[program.sites[term.bits].row].step != 0;
-    if (counts_columns || term.opcode == Opcode::load) return 1;
     count += term.a >= 0 ? 1 : 0;
+    taps += term.opcode == Opcode::tap ? 1 : 0;
+    if (term.opcode == Opcode::load) return 1;
   }
-  if (count < least_chained_terms || count > most_chained_terms || program.lane_bytes < 4 ||
-      longest_chain_of(program.terms) <= count) {
-    return 1;
-  }
+  const bool waits = count >= least_chained_terms && longest_chain_of(program.terms) > count;
+  const bool shares_loads = vector_bytes_of(set) == cache_line && taps > std::ssize(program.rows);
+  if (program.lane_bytes < 4 || count > most_chained_terms || !(waits || shares_loads)) return 1;
+  if (!waits && program.rows.size() >= many_rows) return 2;
   // Spilling half of the values costs less than the waiting does.
   return 4 * most_alive(program) <= 5 * vector_registers_of(set) / 2 ? 4 : 2;
 }

@@ -53,11 +53,10 @@ class TileRun {
     const bool banded =
         !cautious_ && routines_.band && levels_[1].count >= routines_.band->program->height;
     const std::int64_t height = banded ? routines_.band->program->height : 1;
-    const bool is_long = routines_.wide && levels_[0].count >= 4 * routines_.wide->lanes;
-    const Routine& first = banded      ? *routines_.band
-                           : is_long   ? *routines_.wide
-                           : cautious_ ? *routines_.cautious
-                                       : routines_.single;
+    const Routine& first = banded         ? *routines_.band
+                           : cautious_    ? *routines_.cautious
+                           : suits_wide() ? *routines_.wide
+                                          : routines_.single;
     const std::int64_t bands = levels_[1].count / height;
     // Rows that are left over are computed one by one, or in a band that overlaps the one before.
     const std::int64_t left = levels_[1].count % height;
@@ -100,6 +99,12 @@ class TileRun {
     for (int input = 0; k >= shape_.inputs && input < shape_.inputs; ++input) {
       in_place_ |= planes_[input].corner == plane.corner;
     }
+  }
+
+  // Whether its last turn would repeat little of a row.
+  bool suits_wide() const {
+    const std::int64_t columns = levels_[0].count;
+    return routines_.wide && (-columns & (routines_.wide->lanes - 1)) <= columns / 8;
   }
 
   void mark_misfit(int operand) { misfits_ |= std::uint64_t{1} << operand; }
@@ -225,6 +230,7 @@ class TileRun {
   // Returns how many bands it has run: all, unless one cannot stream straight from its registers.
   std::int64_t stream_bands(const Bands& bands, std::int64_t count) const {
     const Routine& routine = bands.routine;
+    const Routine& ends = routine.program->height > 1 ? routine : routines_.single;
     const std::int64_t columns = levels_[0].count;
     if (!routine.code || !routine.code->streams() || call_.streaming != routines_.streaming)
       return 0;
@@ -236,10 +242,10 @@ class TileRun {
         break;
       }
       bands.look_ahead(columns);
-      if (aligned.lo > 0) routine.run(bands.rows, {0, std::max(aligned.lo, routine.lanes)});
+      if (aligned.lo > 0) ends.run(bands.rows, {0, std::max(aligned.lo, ends.lanes)});
       routine.run(bands.rows, aligned, true);
       if (aligned.hi < columns) {
-        routine.run(bands.rows, {std::min(aligned.hi, columns - routine.lanes), columns});
+        ends.run(bands.rows, {std::min(aligned.hi, columns - ends.lanes), columns});
       }
     }
     return count;
