@@ -42,11 +42,9 @@ struct LoopOptions {
 };
 
 // Gives the kernel its function. Returns whether that runs generated code. `name` is for profilers.
-bool implement(Compute& compute, const Box& window, const LoopOptions& options,
-               const std::string& name);
+bool implement(Compute& compute, const Box& window, LoopOptions options, const std::string& name);
 // The expression, how it is unrolled, and the assembly if there is any.
-void print_loops(std::ostream& out, const Compute& compute, const Box& window,
-                 const LoopOptions& options);
+void print_loops(std::ostream& out, const Compute& compute, const Box& window, LoopOptions options);
 
 // Adds the node's op to the graph of `x`, which is its one input with the channels last. Nothing if
 // it is not a built-in op that is told its axes.

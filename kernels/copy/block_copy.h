@@ -11,11 +11,7 @@ namespace mullion::detail {
 
 class BlockCopy {
  public:
-  struct Loop {
-    std::int64_t extent;
-    std::int64_t to;  // Strides, in bytes.
-    std::int64_t from;
-  };
+  using Loop = Nest::Loop;
 
   // Loops go innermost first. `to` and `from` are those of any one block.
   BlockCopy(int element_size, std::span<const Loop> loops, std::byte* to, const std::byte* from);
@@ -28,8 +24,8 @@ class BlockCopy {
 
  private:
   Nest nest_;
-  std::ptrdiff_t to_offset_;  // A nest need not start at its block's corner.
-  std::ptrdiff_t from_offset_;
+  std::ptrdiff_t to_offset_ = 0;  // A nest need not start at its block's corner.
+  std::ptrdiff_t from_offset_ = 0;
 };
 
 }  // namespace mullion::detail

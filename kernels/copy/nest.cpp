@@ -123,25 +123,26 @@ bool is_stubby(const Nest& nest) {
 
 }  // namespace
 
+std::int64_t row_bytes_of(std::span<const Nest::Loop> loops, int size) {
+  if (loops.empty()) return 0;
+  const std::int64_t step = std::abs(loops[0].from);
+  std::int64_t span = (loops[0].count - 1) * step + size;
+  for (const Nest::Loop& loop : loops.subspan(1)) {
+    if (loop.count <= 1) continue;
+    if (step == size && std::abs(loop.from) != span) break;
+    if (step == size) span *= loop.count;
+    // Rows that interleave say nothing about the gaps of the loop that runs through them.
+    if (step != size && std::abs(loop.from) < span) return 0;
+  }
+  return span;
+}
+
 std::int64_t row_bytes_of(const AnyView& view) {
-  if (view.rank() == 0) return 0;
-  const int last = view.rank() - 1;
-  const std::int64_t step = std::abs(view.strides()[last]);
-  std::int64_t length = view.box()[last].extent();
-  if (step == 1) {
-    for (int axis = last - 1; axis >= 0; --axis) {
-      const std::int64_t extent = view.box()[axis].extent();
-      if (extent > 1 && std::abs(view.strides()[axis]) != length) break;
-      length *= extent;
-    }
-    return length * size_of(view.dtype());
-  }
-  const std::int64_t span = (length - 1) * step + 1;
-  for (int axis = 0; axis < last; ++axis) {
-    // Rows that interleave say nothing about the gaps of the axis that runs through them.
-    if (view.box()[axis].extent() > 1 && std::abs(view.strides()[axis]) < span) return 0;
-  }
-  return span * size_of(view.dtype());
+  const int size = size_of(view.dtype());
+  std::array<Nest::Loop, max_rank> loops;
+  for (int axis = 0; axis < view.rank(); ++axis)
+    loops[view.rank() - 1 - axis] = {view.box()[axis].extent(), 0, view.strides()[axis] * size};
+  return row_bytes_of(std::span(loops).first(view.rank()), size);
 }
 
 void sort_loops(Nest& nest) {

@@ -17,6 +17,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <span>
 #include <utility>
 
 #include "mullion/kernels/copy/copy.h"
@@ -33,7 +34,8 @@ inline std::uint64_t repeat_element(std::uint64_t bits, int size) {
   return bits;
 }
 
-// The value of Nest::row_bytes for reading this view.
+// The value of Nest::row_bytes for reading this view, or with these loops, innermost first.
+std::int64_t row_bytes_of(std::span<const Nest::Loop> loops, int size);
 std::int64_t row_bytes_of(const AnyView& view);
 
 inline std::int64_t bytes_of(const Nest& nest) {

@@ -179,6 +179,24 @@ Routine make_routine(const LaneProgram& program, const LoopShape& shape, const L
   return routine;
 }
 
+// A row that does not fill a vector of AVX-512 would take a detour, so it gets AVX2's if it fills
+// those. Rows that a tile can join into one keep the wide vectors. Those have no halo and no gaps.
+InstructionSet set_for_rows(const Lowered& lowered, const Box& window, InstructionSet set) {
+  const LoopShape& shape = lowered.shape;
+  if (vector_bytes_of(set) < cache_line || shape.column_axis < 0) return set;
+  const std::int64_t columns = window[shape.column_axis].extent() / shape.steps[shape.column_axis];
+  const std::int64_t bytes = std::min(columns, cache_line) * lowered.single.lane_bytes;
+  if (bytes <= cache_line / 2 || bytes >= cache_line) return set;
+  const auto keeps_apart = [&](const LaneProgram::Row& row) {
+    const LoopOperand& operand = shape.operands[row.operand];
+    const auto a = std::ranges::find(operand.follows, shape.column_axis) - operand.follows.begin();
+    if (a == max_rank) return false;
+    return (operand.baked[a] != 0 && row.bytes.extent() > row.step) ||
+           (a > 0 && operand.advance[a - 1] > 1);
+  };
+  return std::ranges::any_of(lowered.single.rows, keeps_apart) ? InstructionSet::avx2 : set;
+}
+
 }  // namespace
 
 LoopPrice price_loops(const Compute& compute, const Box& window, InstructionSet set) {
@@ -189,17 +207,18 @@ LoopPrice price_loops(const Compute& compute, const Box& window, InstructionSet 
           static_cast<int>(lowered->band->height * shape.steps[shape.row_axis]), shape.row_axis};
 }
 
-bool implement(Compute& compute, const Box& window, const LoopOptions& options,
-               const std::string& name) {
+bool implement(Compute& compute, const Box& window, LoopOptions options, const std::string& name) {
   const LoopShape shape = loop_shape(compute, window);
   const LoopKey key(compute, shape, options.set);
+  const auto found = find_lowered(compute, shape, key, options.set);
+  options.set = set_for_rows(*found, window, options.set);
   LoopKey whole_key = key;
-  whole_key.add_all({options.generate, static_cast<std::int64_t>(options.streaming),
-                     options.fetches, options.fetches_little,
-                     static_cast<int>(host_instruction_set())});
+  whole_key.add_all({static_cast<int>(options.set), options.generate,
+                     static_cast<std::int64_t>(options.streaming), options.fetches,
+                     options.fetches_little, static_cast<int>(host_instruction_set())});
   auto compiled = LoopCaches::instance().compiled.find(whole_key.text(), [&] {
     auto made = std::make_shared<Compiled>();
-    const Lowered& lowered = *(made->lowered = find_lowered(compute, shape, key, options.set));
+    const Lowered& lowered = *(made->lowered = found);
     made->routines = {.shape = &lowered.shape,
                       .single = make_routine(lowered.single, shape, options, name),
                       .streaming = options.streaming};
@@ -218,10 +237,11 @@ bool implement(Compute& compute, const Box& window, const LoopOptions& options,
 }
 
 void print_loops(std::ostream& out, const Compute& compute, const Box& window,
-                 const LoopOptions& options) {
+                 LoopOptions options) {
   const LoopShape shape = loop_shape(compute, window);
   const auto lowered =
       find_lowered(compute, shape, LoopKey(compute, shape, options.set), options.set);
+  options.set = set_for_rows(*lowered, window, options.set);
   const LaneProgram& program = lowered->band ? *lowered->band : lowered->single;
   Index block = shape.steps;
   if (lowered->band) block[shape.row_axis] *= program.height;

@@ -45,6 +45,22 @@ bool is_flat(const Access& read, const Box& window, int outer) {
          (std::ssize(followed) == expected && std::is_sorted(followed.begin(), followed.end()));
 }
 
+// Whether a short axis is better run as a row than unrolled as a pixel. That is so if an operand's
+// pixels would lie too far apart to be picked out of vectors, because its window slides along this
+// axis or strides along the one before. Only a row of narrow elements is worse still.
+bool is_better_a_row(const Compute& compute, int axis) {
+  const Expression& expression = *compute.expression;
+  const std::int64_t extent = compute.domain[axis];
+  const bool is_wide = size_of(expression.terms[expression.results[0]].type) >= 4;
+  return std::any_of(compute.reads.begin(), compute.reads.end(), [&](const Access& read) {
+    const int a = follower_of(read, axis);
+    if (a < 0 || extent <= most_planes) return false;
+    const std::int64_t span = read.axes[a].unclipped({0, extent}).extent();
+    const bool strides = a > 0 && read.axes[a - 1].scale > widest_pixel / span;
+    return span + (is_wide ? 1 : 0) > widest_pixel || (strides && 2 * extent > widest_pixel);
+  });
+}
+
 // Whether the indices of an outer axis have loads in common, or lie side by side in a pixel.
 bool is_shared_along(const Compute& compute, int axis, int column_axis) {
   return std::any_of(compute.reads.begin(), compute.reads.end(), [&](const Access& read) {
@@ -167,7 +183,8 @@ Index choose_steps(const Compute& compute, const Box& window) {
   int columns = window.rank() - 1;
   std::int64_t pixel = 1;
   for (; columns >= 0; --columns) {
-    if (window[columns].extent() > 1 && !may_unroll(columns, pixel, (widest_pixel - 1) / pixel))
+    if (window[columns].extent() > 1 && (!may_unroll(columns, pixel, (widest_pixel - 1) / pixel) ||
+                                         is_better_a_row(compute, columns)))
       break;
     pixel *= window[columns].extent();
   }

@@ -1,5 +1,6 @@
 // The pool op. A small window is an expression, and a large one has a kernel of its own.
 #include "mullion/core/detail/text.h"
+#include "mullion/kernels/services.h"
 #include "mullion/kernels/sliding/wide_pools.h"
 #include "mullion/kernels/sliding/window_sums.h"
 
@@ -7,6 +8,19 @@ namespace mullion::detail {
 namespace {
 
 constexpr double most_written_pool_taps = 49;
+
+// Whether windows of short pixels lie too far apart for generated loops to pick them out of
+// vectors.
+bool strides_far(const Geometry& geometry) {
+  double pixel = 1;
+  for (int axis = geometry.output.rank() - 1; axis >= 0 && pixel <= most_planes; --axis) {
+    const Slide& slide = geometry.slides[axis];
+    if (slide.stride > 1)
+      return slide.size > 2 && pixel * static_cast<double>(slide.stride) > widest_pixel;
+    pixel *= static_cast<double>(geometry.output[axis]);
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -26,7 +40,7 @@ Operation pool_op(OpArgs& args) {
   const Geometry geometry = read_geometry(args, args.integers("size"));
   const bool is_small = tap_count(geometry.slides) <= most_written_pool_taps;
   if (kind != Reduction::median) {
-    return is_small
+    return is_small && !strides_far(geometry)
                ? sliding_operation(args, geometry, pool_expression(dtype, geometry.slides, kind))
                : wide_fold_operation(args, kind, geometry);
   }
