@@ -47,14 +47,16 @@ bool is_flat(const Access& read, const Box& window, int outer) {
 
 // Whether a short axis is better run as a row than unrolled as a pixel. That is so if an operand's
 // pixels would lie too far apart to be picked out of vectors, because its window slides along this
-// axis or strides along the one before. Only a row of narrow elements is worse still.
-bool is_better_a_row(const Compute& compute, int axis) {
+// axis or strides or repeats along the one before. Only a row of narrow elements is worse still.
+bool is_better_a_row(const Compute& compute, const Index& steps, int axis) {
   const Expression& expression = *compute.expression;
   const std::int64_t extent = compute.domain[axis];
   const bool is_wide = size_of(expression.terms[expression.results[0]].type) >= 4;
+  if (extent <= most_planes) return false;
+  if (axis > 0 && steps[axis - 1] * extent > widest_pixel) return true;
   return std::any_of(compute.reads.begin(), compute.reads.end(), [&](const Access& read) {
     const int a = follower_of(read, axis);
-    if (a < 0 || extent <= most_planes) return false;
+    if (a < 0) return false;
     const std::int64_t span = read.axes[a].unclipped({0, extent}).extent();
     const bool strides = a > 0 && read.axes[a - 1].scale > widest_pixel / span;
     return span + (is_wide ? 1 : 0) > widest_pixel || (strides && 2 * extent > widest_pixel);
@@ -184,7 +186,7 @@ Index choose_steps(const Compute& compute, const Box& window) {
   std::int64_t pixel = 1;
   for (; columns >= 0; --columns) {
     if (window[columns].extent() > 1 && (!may_unroll(columns, pixel, (widest_pixel - 1) / pixel) ||
-                                         is_better_a_row(compute, columns)))
+                                         is_better_a_row(compute, steps, columns)))
       break;
     pixel *= window[columns].extent();
   }

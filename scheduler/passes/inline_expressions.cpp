@@ -62,10 +62,15 @@ struct Cluster {
 
 const Expression& expression_of(const Node& node) { return *kernel_of(node)->expression; }
 
-// The last axis that is longer than a few planes, or else the last of all.
+// Whether the axis holds a few planes, or the channels of a pixel, which a loop unrolls.
+bool is_short(const Box& window, int axis) {
+  return window[axis].extent() <= (axis + 1 == window.rank() ? 2 : 1) * most_planes;
+}
+
+// The last axis that is not short, or else the last of all.
 int long_axis(const Box& window) {
   int axis = window.rank() - 1;
-  while (axis >= 0 && window[axis].extent() <= most_planes) --axis;
+  while (axis >= 0 && is_short(window, axis)) --axis;
   return axis >= 0 ? axis : window.rank() - 1;
 }
 
@@ -201,9 +206,9 @@ class Inliner {
         const auto* axis = std::find_if(axes.begin(), axes.end(),
                                         [&](const Axis& a) { return a.domain_axis == d; });
         const auto extent = static_cast<double>(draft.window()[d].extent());
-        count *= axis != axes.end()     ? extent / static_cast<double>(axis->divisor)
-                 : extent > most_planes ? extent
-                                        : 1;
+        count *= axis != axes.end()            ? extent / static_cast<double>(axis->divisor)
+                 : is_short(draft.window(), d) ? 1
+                                               : extent;
       }
       all += count;
     }
@@ -274,7 +279,7 @@ class Inliner {
       Draft& draft = drafts.emplace_back(draft_of(reader));
       for (const int position : positions) {
         const std::optional<Box> part = fixed_part(draft.position(position), window);
-        std::optional<Node> tap = part ? move_as_taps(move, *part, tensors_, 1) : std::nullopt;
+        std::optional<Node> tap = part ? move_as_taps(move, *part, tensors_, 0) : std::nullopt;
         if (!tap || !reads_along_rows(*tap, *part)) return false;
         const std::optional<Draft::Inlining> inlining = plan_inlining(*tap, draft, position);
         if (!inlining) return false;

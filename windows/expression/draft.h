@@ -101,7 +101,7 @@ class Draft {
 bool has_gaps(const Node& node);
 
 // A move as a node with an expression, if over `window` it is one tap with a border, or one tap for
-// each index of an axis of up to `most_parts`.
+// each index of an axis of up to `most_parts`. The last axis may have twice as many.
 std::optional<Node> move_as_taps(const Node& move, const Box& window,
                                  std::span<const TensorInfo> tensors, std::int64_t most_parts);
 

@@ -110,7 +110,8 @@ std::optional<Node> move_as_taps(const Node& move, const Box& window,
   for (int cut = window.rank(); cut >= 0; --cut) {
     const bool whole = cut == window.rank();
     const std::int64_t parts = whole ? 1 : map.domain[cut];
-    if (!whole && (parts == 1 || parts > most_parts || window[cut].extent() != parts)) continue;
+    const std::int64_t most = cut + 1 == window.rank() ? 2 * most_parts : most_parts;
+    if (!whole && (parts == 1 || parts > most || window[cut].extent() != parts)) continue;
     Node node{.op = move.op, .outputs = move.outputs};
     std::vector<Access> reads;
     ExpressionBuilder builder;
