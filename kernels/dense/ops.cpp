@@ -266,14 +266,14 @@ bool is_short_product(const Shape& a, const Shape& b) {
 
 Expression short_product(DType type, const Shape& a, const Shape& b) {
   ExpressionBuilder builder;
-  Expr sum;
+  Expr sum = builder.constant(type, 0);
   for (std::int64_t k = 0; k < a.back(); ++k) {
     Tap left{0};
     Tap right{1};
     left.at[a.rank() - 1] = right.at[b.rank() - 2] = k;
     const Expr x = builder.tap(type, left);
     const Expr y = builder.tap(type, right);
-    sum = k == 0 ? x * y : apply(Opcode::fma, x, y, sum);
+    sum = apply(Opcode::fma, x, y, sum);
   }
   return builder.finish({&sum.id, 1});
 }

@@ -226,6 +226,17 @@ TEST(Stencil, LongRowsAndManyBlocksMeetTheDefinition) {
                  random);
 }
 
+TEST(Stencil, LongFiltersAlongARowMeetTheDefinitionAtAnyStride) {
+  Random random(12);
+  for (const std::int64_t taps : {4, 17, 33, 127, 256, 257}) {
+    for (const Shape& shape : {Shape{1, 300}, Shape{1, 140, 2}}) {
+      SlidingWindow window = plain_window({taps}, {1});
+      window.options.strides[0] = random.pick({1, 1, 2, 4});
+      expect_stencil(DType::f32, shape, window, random_weights(taps, 10, random), random);
+    }
+  }
+}
+
 TEST(Stencil, OnIntegersWrapsWithFewTapsOrMany) {
   Random random(9);
   for (const DType type : {DType::i8, DType::i16, DType::i32, DType::i64, DType::u8, DType::u16,
@@ -273,6 +284,29 @@ TEST(Pool, WideWindowsMeetTheDefinitionOnAnyAxes) {
     expect_pool(type, shape, kind, random.percent(50) ? window : varied(window, random), random);
   }
   expect_pool(DType::f32, {3, 5000}, Reduction::sum, plain_window({5, 11}, {0, 1}), random);
+}
+
+TEST(Pool, WindowsOfEveryWidthAlongARowMeetTheDefinition) {
+  Random random(13);
+  for (std::int64_t width = 5; width <= 40; ++width) {
+    const SlidingWindow window = plain_window({11, width}, {0, 1});
+    expect_pool(DType::i16, {3, 70}, width % 2 == 0 ? Reduction::sum : Reduction::max, window,
+                random);
+    expect_pool(DType::u8, {3, 70}, width % 2 == 0 ? Reduction::min : Reduction::sum, window,
+                random);
+  }
+}
+
+TEST(Pool, SmallWindowsFarApartMeetTheDefinition) {
+  Random random(14);
+  for (const Shape& shape : {Shape{13, 100, 3}, Shape{13, 100, 12}, Shape{13, 28}}) {
+    for (const std::int64_t stride : {2, 6, 20}) {
+      SlidingWindow window = plain_window({3, std::min<std::int64_t>(stride + 1, 16)}, {0, 1});
+      window.options.strides = {stride, stride};
+      expect_pool(DType::f32, shape, Reduction::max, window, random);
+      expect_pool(DType::u8, shape, Reduction::sum, window, random);
+    }
+  }
 }
 
 TEST(Pool, MediansMeetTheDefinitionWithNanLast) {

@@ -243,5 +243,17 @@ TEST(Reasons, NameTheCauseAndArePrinted) {
   EXPECT_NE(printed.str().find(reason), std::string::npos);
 }
 
+// A reduction keeps no rows from tile to tile, so short tiles would repeat it forty times over.
+TEST(Cliffs, AReductionIsNotRepeatedUnderTheHaloOfItsReader) {
+  Graph graph;
+  const Value x = graph.input<float>("x", {256, 8192});
+  const Value rest = x - reduce(x, Reduction::max, {1}, {.keep_dims = true});
+  graph.output("y", stencil(rest, {3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9}, Border::edge(),
+                            {.dilations = {40, 40}}));
+  const Plan planned = plan(graph, on_a_server());
+  const StepPlan last = planned.steps().back();
+  EXPECT_TRUE(last.stages.front().op != "reduce" || last.tile[0] >= 80) << planned;
+}
+
 }  // namespace
 }  // namespace mullion::test

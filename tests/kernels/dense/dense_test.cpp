@@ -157,6 +157,9 @@ TEST(Matmul, BroadcastsItsBatchInEveryFloatType) {
     expect_reference({"matmul"}, {{2, 3, 5, 4}, {4, 3}}, dtype);
     expect_reference({"matmul"}, {{3, 1, 2, 6}, {4, 6, 9}}, dtype);
     expect_reference({"matmul"}, {{2, 6}, {3, 6, 1}}, dtype);
+    expect_reference({"matmul"}, {{40, 3, 3}, {40, 3, 3}}, dtype);
+    expect_reference({"matmul"}, {{3, 2}, {1, 2, 100}}, dtype);
+    expect_reference({"matmul"}, {{5, 1}, {1, 20}}, dtype);
   }
   expect_reference({"matmul"}, {{3, 0}, {0, 4}});
 }
