@@ -8,9 +8,8 @@
 //      elements once. Where there are several, they are joined. Where it has other readers too, it
 //      becomes one more output of the cluster.
 //   2. What is computed more than once if it is inlined, such as the operand of a stencil, is
-//   priced:
-//      the loops with it, against those without it and its own. So is joining two clusters that
-//      read the same tensor.
+//      priced: the loops with it, against those without it and its own. So is joining two clusters
+//      that read the same tensor.
 //
 // In a corner detector, the first step puts the box sums with all that follows them. The second
 // finds that their operands, the products of the gradients, are cheaper to repeat than to store,

@@ -20,7 +20,7 @@ std::vector<float> small_numbers(std::int64_t count) {
 }
 
 PlanOptions generated(const Shape& tile = {}) {
-  return {.schedule = {.tile = tile}, .threads = 1, .codegen = Codegen::on};
+  return {.schedule = {Strategy::fused, tile}, .threads = 1, .codegen = Codegen::on};
 }
 
 // The pixels lie `pitch` elements apart, which is how they lie in a slice of more channels.
@@ -29,7 +29,10 @@ void expect_blur_of_pixels(std::int64_t channels, std::int64_t pitch, const Shap
   const std::vector<double> weights = {1, 2, 4, 8, 16, 32, 64};
   Graph graph;
   const Value x = graph.input<float>("x", {2, width, channels});
-  graph.output("y", stencil(x, {7}, weights, Border::edge(), {.axes = {1}}));
+  // The kernel after it keeps the stencil's result in scratch, whose pixels are those of the tile.
+  const Value blurred = stencil(x, {7}, weights, Border::edge(), {.axes = {1}});
+  graph.output("y", apply<float>("copy", reads(blurred),
+                                 [](View<float> to, View<const float> from) { copy(to, from); }));
   const std::vector<float> in = small_numbers(2 * width * pitch);
   std::vector<float> out(2 * width * channels);
   Executor(plan(graph, generated(tile)))
