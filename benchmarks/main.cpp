@@ -5,6 +5,7 @@
 
 #include "benchmarks/harness/report.h"
 #include "benchmarks/harness/workload_files.h"
+#include "benchmarks/suites/chart.h"
 #include "benchmarks/suites/suites.h"
 
 namespace mullion::bench {
@@ -43,7 +44,9 @@ void add_filters(CLI::App& filters, Settings& settings) {
 void run_suite(const std::string& name, const Settings& settings) {
   std::cout << "\n## " << name << '\n';
   const std::string text = suites.at(name)(settings);
-  if (settings.publish) publish_section(name, text);
+  if (!settings.publish) return;
+  publish_section(name, text);
+  publish_chart();
 }
 
 int run_command(int argc, char** argv) {

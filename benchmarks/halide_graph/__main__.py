@@ -20,6 +20,8 @@ from .schedules import SCHEDULES, Schedule
 from .stages import Fields
 from .translate import translate
 
+MOST_SECONDS = 60  # For one schedule. Halide 14 takes many minutes over some.
+
 
 def host_target() -> hl.Target:
     """Halide 14 takes AMD's AVX-512 for Sapphire Rapids', and then uses instructions it lacks."""
@@ -52,7 +54,10 @@ def compile_apart(graph: Fields, tensors: Fields, schedule: Schedule, file: Path
     ours, theirs = context.Pipe()
     process = context.Process(target=work, args=(theirs,))
     process.start()
-    process.join()
+    process.join(MOST_SECONDS)
+    if process.is_alive():
+        print(f"{schedule.name}: not compiled in {MOST_SECONDS} s", file=sys.stderr)
+        process.kill()
     return float(ours.recv()) if ours.poll() else None
 
 

@@ -36,11 +36,17 @@ def filter_taps(fields: Fields, n: int, m: int) -> tuple[np.ndarray, np.ndarray]
     return taps[:, 0].astype(np.int32), weights / weights.sum(1, keepdims=True)
 
 
+def is_pillows(op: Op) -> bool:
+    """Whether it has weights of 22 bits, starts with the last axis, and rounds after each."""
+    return op.dtype == "u8" and bool(op.fields.get("antialias"))
+
+
 def resize_along(op: Op, x: Stage, axis: int, m: int) -> Stage:
     program, n, shape = op.program, x.shape[axis], with_axis(x.shape, axis, m)
 
     def read(at: Position, i: Expr) -> Expr:
-        return hl.f32(x(with_axis(at, axis, hl.clamp(i, 0, n - 1))))
+        widen = hl.i32 if is_pillows(op) else hl.f32
+        return widen(x(with_axis(at, axis, hl.clamp(i, 0, n - 1))))
 
     def nearest(at: Position) -> Expr:
         i = at[axis] / (m // n) if m % n == 0 else ((2 * at[axis] + 1) * n) / (2 * m)
@@ -53,26 +59,35 @@ def resize_along(op: Op, x: Stage, axis: int, m: int) -> Stage:
     if op.fields["mode"] == "nearest":
         return program.define(shape, x.dtype, nearest, x.cheap)
     x.kept = True
-    if op.fields["mode"] == "linear" and m == 2 * n:
+    if op.fields["mode"] == "linear" and m == 2 * n and not is_pillows(op):
         return program.define(shape, "f32", doubled)
 
     firsts, weights = filter_taps(op.fields, n, m)
-    first, weight = program.table(firsts), program.table(weights.T.astype(np.float32))
+    fixed = is_pillows(op)
+    rounded = np.round(weights * 2**22).astype(np.int32) if fixed else weights.astype(np.float32)
+    first, weight = program.table(firsts), program.table(rounded.T)
     count = weights.shape[1]
 
     def filtered(at: Position) -> Expr:
         i = at[axis]
         # The clamp changes nothing, but tells Halide what a tile reads.
         start = hl.clamp(first([i]), (i * n) / m - count, (i * n) / m + n // m + 1)
-        return total(read(at, start + k) * weight([k, i]) for k in range(count))
 
-    return program.define(shape, "f32", filtered)
+        def term(k: Expr) -> Expr:
+            return read(at, start + k) * weight([k, i])
+
+        value = (
+            hl.sum(term(hl.RDom([(0, count)]).x)) if count > 8 else total(map(term, range(count)))
+        )
+        return hl.clamp((value + 2**21) >> 22, 0, 255) if fixed else value
+
+    return program.define(shape, "u8" if fixed else "f32", filtered)
 
 
 def resize(op: Op) -> Stage:
     (x,) = op.inputs
     sizes = op.fields["sizes"]
-    for axis, size in sorted(zip(op.axes(len(sizes)), sizes, strict=True)):
+    for axis, size in sorted(zip(op.axes(len(sizes)), sizes, strict=True), reverse=is_pillows(op)):
         x = resize_along(op, x, axis, size)
     return x if x.dtype == op.dtype else saturated(op, x)
 

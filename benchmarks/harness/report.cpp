@@ -39,6 +39,20 @@ std::string describe_cpu() {
   return text;
 }
 
+std::string published_page() {
+  std::ostringstream contents;
+  contents << std::ifstream(MULLION_SOURCE_DIR "/docs/benchmarks.md").rdbuf();
+  return contents.str();
+}
+
+std::vector<std::string> cells_of(const std::string& line) {
+  std::vector<std::string> cells;
+  std::istringstream text(line.substr(1));
+  for (std::string cell; std::getline(text >> std::ws, cell, '|');)
+    cells.push_back(cell.erase(cell.find_last_not_of(' ') + 1));
+  return cells;
+}
+
 }  // namespace
 
 double geometric_mean(const std::vector<double>& ratios) {
@@ -78,9 +92,7 @@ void Table::add(const std::vector<std::string>& cells) {
 }
 
 void publish_section(const std::string& name, const std::string& text) {
-  std::ostringstream contents;
-  contents << std::ifstream(MULLION_SOURCE_DIR "/docs/benchmarks.md").rdbuf();
-  const std::string page = contents.str();
+  const std::string page = published_page();
   const std::string opening = "<!-- " + name + " -->\n";
   const std::size_t start = page.find(opening);
   const std::size_t end = page.find("<!-- /" + name + " -->", start);
@@ -88,6 +100,22 @@ void publish_section(const std::string& name, const std::string& text) {
   const std::string source = "From `./dev bench " + name + "` on " + describe_cpu() + ".\n";
   publish_file("benchmarks.md",
                page.substr(0, start) + opening + "\n" + text + "\n" + source + page.substr(end));
+}
+
+std::vector<std::map<std::string, std::string>> published_rows(const std::string& name) {
+  const std::string page = published_page();
+  std::istringstream lines(page.substr(page.find('|', page.find("<!-- " + name + " -->"))));
+  std::string line;
+  std::getline(lines, line);
+  const std::vector<std::string> headings = cells_of(line);
+  std::getline(lines, line);  // The rule under them.
+  std::vector<std::map<std::string, std::string>> rows;
+  while (std::getline(lines, line) && line.starts_with('|')) {
+    const std::vector<std::string> cells = cells_of(line);
+    auto& row = rows.emplace_back();
+    for (std::size_t k = 0; k < cells.size(); ++k) row[headings.at(k)] = cells[k];
+  }
+  return rows;
 }
 
 void publish_file(const std::string& name, const std::string& text) {

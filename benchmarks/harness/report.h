@@ -1,6 +1,7 @@
 // Results as Markdown, for the terminal and for docs/benchmarks.md.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ class Table {
 // Replaces what lies between <!-- NAME --> and <!-- /NAME --> in docs/benchmarks.md, and says
 // which CPU it was measured on.
 void publish_section(const std::string& name, const std::string& text);
+// The rows of the first table of such a section, each with its cells by their headings.
+std::vector<std::map<std::string, std::string>> published_rows(const std::string& name);
 // Writes a file in docs/.
 void publish_file(const std::string& name, const std::string& text);
 

@@ -2,10 +2,13 @@
 
 #include <HalideRuntime.h>
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <deque>
 #include <fstream>
+#include <iostream>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -74,6 +77,17 @@ halide_type_t halide_type_of(DType type) {
           static_cast<std::uint8_t>(8 * size_of(type))};
 }
 
+// Halide 14 makes code for some schedules that loads unaligned vectors as if they were aligned.
+bool crashes(const Variant& variant) {
+  const pid_t child = fork();
+  if (child == 0) {
+    variant.run();
+    _exit(0);
+  }
+  int status = 0;
+  return waitpid(child, &status, 0) == child && WIFSIGNALED(status);
+}
+
 // Dense tensors, as a compiled pipeline takes them.
 struct Arguments {
   void add(const AnyView& view) {
@@ -96,11 +110,11 @@ struct Arguments {
 
 }  // namespace
 
-HalideGraph::HalideGraph(const fs::path& file, bool afresh) {
+HalideGraph::HalideGraph(const fs::path& file) {
   for (const Version& version : halide_versions()) {
     const fs::path folder = fs::path(MULLION_BINARY_DIR "/halide") / version.name / file.stem();
     const fs::path list = folder / "schedules.json";
-    if (afresh || is_stale(list, file, version)) compile_graph(file, version, folder);
+    if (is_stale(list, file, version)) compile_graph(file, version, folder);
     const std::shared_ptr<void> library = open_library(folder / "pipeline.so");
     for (const nlohmann::json& row : nlohmann::json::parse(std::ifstream(list))) {
       functions_[version.name + ": " + row.at("name").get<std::string>()] = {
@@ -120,6 +134,9 @@ Variants HalideGraph::variants(const Workload& workload) const {
     // On an error, Halide's runtime says why and ends the process.
     const auto call = find_symbol<int(void**)>(library, function.symbol);
     variants.push_back({name, [call, arguments] { call(arguments->pointers.data()); }});
+    if (!crashes(variants.back())) continue;
+    std::cerr << workload.name() << ": " << name << " crashes, and is left out\n";
+    variants.pop_back();
   }
   return variants;
 }

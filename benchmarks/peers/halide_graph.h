@@ -17,8 +17,8 @@ namespace mullion::bench {
 class HalideGraph {
  public:
   // What was compiled is kept in the build folder. It is used again unless the graph, the
-  // translator or Halide is newer, or `afresh` is set.
-  HalideGraph(const std::filesystem::path& file, bool afresh);
+  // translator or Halide is newer.
+  explicit HalideGraph(const std::filesystem::path& file);
 
   // Each schedule of each version. They must not outlive this.
   Variants variants(const Workload& workload) const;

@@ -4,14 +4,26 @@
 #include <cmath>
 #include <sstream>
 
+#include "benchmarks/harness/report.h"
+
 namespace mullion::bench {
 namespace {
 
-constexpr int label_width = 120;
+constexpr int label_width = 190;
 constexpr int axis_width = 340;
 constexpr int panel_width = axis_width + 40;
 constexpr int top = 96;
-constexpr int row_height = 24;
+constexpr int row_height = 20;
+
+struct ChartRow {
+  std::string workload;
+  std::map<std::string, double> ratios = {};  // By peer. A heading has none.
+};
+
+struct ChartPanel {
+  std::string title;
+  std::vector<ChartRow> rows = {};  // The same workloads in every panel.
+};
 
 struct Marker {
   const char* peer;
@@ -23,6 +35,8 @@ constexpr Marker markers[] = {
     {"loops", "Plain loops", R"(<path d="M-5-5h10v10h-10z" fill="#009e73"/>)"},
     {"opencv", "OpenCV", R"(<path d="M0-6l6 11h-12z" fill="#e69f00"/>)"},
     {"halide", "Halide, scheduled by hand", R"(<circle r="4.5" fill="#0072b2"/>)"},
+    {"Halide", "Halide, generic schedules",
+     R"(<circle r="4" fill="#fff" stroke="#0072b2" stroke-width="2"/>)"},
 };
 
 class Chart {
@@ -92,7 +106,8 @@ class Chart {
   void draw_labels(const ChartPanel& panel) {
     int y = top + row_height / 2 + 4;
     for (const ChartRow& row : panel.rows) {
-      text(label_width - 14, y, row.workload, R"(text-anchor="end")");
+      text(label_width - 14, y, row.workload,
+           row.ratios.empty() ? R"(text-anchor="end" font-weight="bold")" : R"(text-anchor="end")");
       y += row_height;
     }
   }
@@ -110,7 +125,7 @@ class Chart {
   void draw_points(int left, const ChartPanel& panel) {
     int y = top + row_height / 2;
     for (const ChartRow& row : panel.rows) {
-      rule(left, y, axis_width, 0, "#e4e4e4");
+      if (!row.ratios.empty()) rule(left, y, axis_width, 0, "#e4e4e4");
       for (const Marker& marker : markers) {
         const auto found = row.ratios.find(marker.peer);
         if (found == row.ratios.end() || std::log2(found->second) < first_) continue;
@@ -126,8 +141,36 @@ class Chart {
   std::ostringstream out_;
 };
 
+struct RowSet {
+  const char* heading;
+  const char* section;
+  const char* name_column;
+  std::string prefix;
+};
+
+void add_rows(const RowSet& set, const std::string& threads, ChartPanel& panel) {
+  panel.rows.push_back({set.heading});
+  for (const auto& cells : published_rows(set.section)) {
+    const std::string& name = cells.at(set.name_column);
+    if (cells.at("Threads") != threads || !name.starts_with(set.prefix) || name[0] == '*') continue;
+    ChartRow& row = panel.rows.emplace_back(ChartRow{name.substr(set.prefix.size())});
+    for (const auto& [heading, cell] : cells) {
+      if (heading.starts_with("over ")) row.ratios[heading.substr(5)] = 1 / std::stod(cell);
+    }
+  }
+}
+
 }  // namespace
 
-std::string draw_chart(const std::vector<ChartPanel>& panels) { return Chart(panels).svg(); }
+void publish_chart() {
+  const RowSet sets[] = {{"Never tuned for", "pipelines", "Pipeline", "unseen_"},
+                         {"Written, then tuned for", "pipelines", "Pipeline", "field_"},
+                         {"Tuned for from the start", "workloads", "Workload", ""}};
+  std::vector<ChartPanel> panels = {{"1 thread"}, {"2 threads"}};
+  for (std::size_t k = 0; k < panels.size(); ++k) {
+    for (const RowSet& set : sets) add_rows(set, std::to_string(k + 1), panels[k]);
+  }
+  publish_file("benchmarks.svg", Chart(panels).svg());
+}
 
 }  // namespace mullion::bench

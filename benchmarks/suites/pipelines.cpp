@@ -57,12 +57,13 @@ std::string run_pipelines(const Settings& settings) {
   for (const std::filesystem::path& file : pipeline_files()) {
     const std::string name = file.stem();
     if (!is_chosen(settings, name)) continue;
-    const HalideGraph halide(file, settings.publish);
+    const HalideGraph halide(file);
     for (const int threads : settings.threads) {
       Workload workload(name, load_graph(file), threads);
       const Outcome outcome = race_halide(workload, halide, settings, table);
       ratios[{name.substr(0, name.find('_')), threads}].push_back(outcome.ratio);
-      compile_us[file] = outcome.compile_us;
+      if (name.starts_with("float_") || name.starts_with("scalar_"))
+        compile_us[file] = outcome.compile_us;
     }
   }
   for (const auto& [set, all] : ratios) {

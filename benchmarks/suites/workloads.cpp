@@ -7,9 +7,7 @@
 #include "benchmarks/harness/report.h"
 #include "benchmarks/harness/workload_files.h"
 #include "benchmarks/peers/peers.h"
-#include "benchmarks/suites/chart.h"
 #include "benchmarks/suites/suites.h"
-#include "mullion/scheduler/report/table.h"
 
 namespace mullion::bench {
 namespace {
@@ -34,37 +32,36 @@ Variant best_of(const std::string& peer, Workload& workload) {
   return fastest(variants);
 }
 
-ChartRow race_peers(Workload& workload, const Settings& settings, Table& table) {
+// Returns Mullion's time over each peer's.
+std::vector<double> race_peers(Workload& workload, const Settings& settings, Table& table) {
   Variants runners = {workload.runner(workload.plan())};
   workload.check(runners.front());
   for (const std::string& peer : settings.peers) runners.push_back(best_of(peer, workload));
   const std::vector<double> times = race(runners, settings.race);
 
-  ChartRow row = {workload.name()};
+  std::vector<double> ratios;
   std::vector<std::string> cells = {workload.name(), std::to_string(workload.threads()),
                                     format_time(times[0])};
   for (std::size_t index = 1; index < runners.size(); ++index) {
     const std::string& peer = settings.peers[index - 1];
-    row.ratios[peer] = times[index] / times[0];
-    cells.push_back(format_ratio(times[0] / times[index]));
+    cells.push_back(format_ratio(ratios.emplace_back(times[0] / times[index])));
     if (!settings.verbose) continue;
     std::cerr << "  " << peer << ": " << format_time(times[index]) << ", " << runners[index].name
               << '\n';
   }
   table.add(cells);
-  return row;
+  return ratios;
 }
 
 // The geometric mean over the workloads that memory limits, if all of them were run.
-void add_movement_mean(const ChartPanel& panel, int threads, const Settings& settings,
-                       Table& table) {
+void add_movement_mean(const std::vector<std::vector<double>>& rows, int threads,
+                       const Settings& settings, Table& table) {
   if (settings.workloads != workload_names()) return;
   std::vector<std::string> cells = {"*first eight*", std::to_string(threads), ""};
-  for (const std::string& peer : settings.peers) {
+  for (std::size_t peer = 0; peer < settings.peers.size(); ++peer) {
     std::vector<double> ratios(movement_workloads);
-    for (int row = 0; row < movement_workloads; ++row)
-      ratios[row] = panel.rows[row].ratios.at(peer);
-    cells.push_back(format_ratio(1 / geometric_mean(ratios)));
+    for (int row = 0; row < movement_workloads; ++row) ratios[row] = rows[row][peer];
+    cells.push_back(format_ratio(geometric_mean(ratios)));
   }
   table.add(cells);
 }
@@ -82,19 +79,16 @@ std::string run_workloads(const Settings& settings) {
   std::vector<std::string> headings = {"Workload", "Threads", "Mullion"};
   for (const std::string& peer : settings.peers) headings.push_back("over " + peer);
   Table table(headings);
-  std::vector<ChartPanel> panels;
   for (const int threads : settings.threads) {
     // Debian's OpenCV runs on TBB too, so this holds it as well as Mullion and the loops.
     const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads);
-    ChartPanel panel = {detail::counted(threads, "thread")};
+    std::vector<std::vector<double>> rows;
     for (const std::string& name : settings.workloads) {
       Workload workload(name, load_workload(name), threads);
-      panel.rows.push_back(race_peers(workload, settings, table));
+      rows.push_back(race_peers(workload, settings, table));
     }
-    add_movement_mean(panel, threads, settings, table);
-    panels.push_back(std::move(panel));
+    add_movement_mean(rows, threads, settings, table);
   }
-  if (settings.publish) publish_file("benchmarks.svg", draw_chart(panels));
   return table.text();
 }
 
