@@ -238,6 +238,21 @@ class Selector {
     return extended >= 0 ? extended : gathered_load(term);
   }
 
+  // The words at these offsets, if they lie between the bytes `lo` and `hi` of a table. One
+  // permutation picks from two vectors, and comparisons choose among those.
+  int look_up(int row, int offsets, int lo, int hi) {
+    if (hi - lo <= 2 * size_) {
+      const int low = turn_.add(plain_load(row, lo, size_));
+      const int high = hi - lo > size_ ? turn_.add(plain_load(row, lo + size_, size_)) : -1;
+      return backend_.permute(turn_, 4, low, high, shift(Opcode::shr, word_, offsets, 2));
+    }
+    const int middle = lo + static_cast<int>(round_up((hi - lo) / 2, 2 * size_));
+    const int below = look_up(row, offsets, lo, middle);
+    const int above = look_up(row, offsets, middle, hi);
+    return op(Opcode::select, word_, op(Opcode::lt, word_, offsets, turn_.constant(middle, 4)),
+              below, above);
+  }
+
   int index(const Term& term) {
     const int first = turn_.add({.role = Role::position,
                                  .row = site_of(term).row,
@@ -339,10 +354,12 @@ class Selector {
       case Opcode::convert:
         return convert(term);
       case Opcode::load: {
+        const int row = site_of(term).row;
+        if (const auto bytes = static_cast<int>(program_.rows[row].table_bytes); bytes > 0)
+          return look_up(row, value_of(term.a), 0, bytes);
         const int size = size_of(term.type);
-        return respaced(
-            backend_.load_lanes(turn_, site_of(term).row, value_of(term.a), size, width_), size,
-            size, width_);
+        return respaced(backend_.load_lanes(turn_, row, value_of(term.a), size, width_), size, size,
+                        width_);
       }
       default:
         return compute(term, value_of(term.a), value_of(term.b), value_of(term.c));

@@ -28,11 +28,12 @@ struct Lowered {
   LaneProgram single;
   std::optional<LaneProgram> band;
   std::optional<LaneProgram> cautious;
+  std::optional<LaneProgram> tabled;
   double vector_ops = 0;
   int vectors = 1;  // For each turn on a long row, if it has no band.
 
   std::size_t bytes() const {
-    return sizeof *this + (cautious ? 2 : 1) * bytes_of(single) + (band ? bytes_of(*band) : 0);
+    return sizeof *this + (cautious ? 3 : 1) * bytes_of(single) + (band ? bytes_of(*band) : 0);
   }
 };
 
@@ -46,7 +47,8 @@ struct Compiled {
                           : routine.program->terms.size() * sizeof(InterpreterStep);
     };
     return lowered->bytes() + own(routines.single) + (routines.band ? own(*routines.band) : 0) +
-           (routines.wide ? own(*routines.wide) : 0);
+           (routines.wide ? own(*routines.wide) : 0) +
+           (routines.tabled ? own(*routines.tabled) : 0);
   }
 };
 
@@ -115,7 +117,12 @@ std::shared_ptr<const Lowered> lower_loops(const Compute& compute, const LoopSha
   const LoopBody block = block_body(compute, shape);
   auto lowered = std::make_shared<Lowered>(Lowered{shape, lower(block, shape, 1)});
   lowered->vector_ops = vector_ops_of(lowered->single, shape, set);
-  if (!views_of(block.expression).empty()) lowered->cautious = lower(block, shape, 1, true);
+  if (!views_of(block.expression).empty())
+    lowered->cautious = lower(block, shape, 1, Loads::cautious);
+  const auto is_table = [](const LoopOperand& operand) { return operand.table_bytes > 0; };
+  if (vector_bytes_of(set) == cache_line && lowered->single.lane_bytes == 4 &&
+      std::ranges::any_of(shape.operands, is_table))
+    lowered->tabled = lower(block, shape, 1, Loads::with_tables);
   const auto try_band = [&](int height) {
     if (shape.row_axis < 0 || block.expression.terms.size() * height > most_band_terms)
       return false;
@@ -225,6 +232,11 @@ bool implement(Compute& compute, const Box& window, LoopOptions options, const s
     if (lowered.band) made->routines.band = make_routine(*lowered.band, shape, options, name);
     if (lowered.vectors > 1 && made->routines.single.code)
       made->routines.wide = make_routine(lowered.single, shape, options, name, lowered.vectors);
+    if (lowered.tabled && made->routines.single.code &&
+        vector_bytes_of(options.set) == cache_line) {
+      Routine tabled = make_routine(*lowered.tabled, shape, options, name);
+      if (tabled.code) made->routines.tabled = std::move(tabled);
+    }
     if (lowered.cautious)
       made->routines.cautious = make_routine(*lowered.cautious, shape, {options.set, false}, name);
     return made;
@@ -242,7 +254,10 @@ void print_loops(std::ostream& out, const Compute& compute, const Box& window,
   const auto lowered =
       find_lowered(compute, shape, LoopKey(compute, shape, options.set), options.set);
   options.set = set_for_rows(*lowered, window, options.set);
-  const LaneProgram& program = lowered->band ? *lowered->band : lowered->single;
+  const bool has_tables = lowered->tabled && vector_bytes_of(options.set) == cache_line;
+  const LaneProgram& program = lowered->band ? *lowered->band
+                               : has_tables  ? *lowered->tabled
+                                             : lowered->single;
   Index block = shape.steps;
   if (lowered->band) block[shape.row_axis] *= program.height;
   print_expression(out, compute);

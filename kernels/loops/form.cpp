@@ -10,7 +10,8 @@ namespace mullion::detail {
 namespace {
 
 constexpr std::int64_t most_unrolled_terms = 4096;
-constexpr std::int64_t least_row = 32;  // Elements. Shorter rows are better run as one.
+constexpr std::int64_t largest_table = 1024;  // In bytes. A larger one is faster lane by lane.
+constexpr std::int64_t least_row = 32;        // Elements. Shorter rows are better run as one.
 constexpr std::int64_t widest_baked_window =
     256;  // A detour copies all that lies between its taps.
 
@@ -113,6 +114,21 @@ LoopOperand operand_for(const Access& access, DType type, const LoopShape& shape
   operand.step = operand.gathered != 0 ? operand.size : operand.size * pixel;
   if (operand.gathered == 0) operand.baked = strides;
   if (operand.step == operand.size) bake_pixel_stride(access, window, columns, operand);
+  return operand;
+}
+
+LoopOperand view_operand(const Compute& compute, int input) {
+  const Access& read = compute.reads[input];
+  LoopOperand operand{.is_view = 1};
+  if (read.axes.rank() != 1 || read.axes[0].domain_axis >= 0 || read.find) return operand;
+  const Expression& expression = *compute.expression;
+  for (const Term& term : expression.terms) {
+    if (term.opcode != Opcode::load ||
+        expression.taps[expression.terms[term.b].bits].input != input)
+      continue;
+    const std::int64_t bytes = read.axes[0].size * size_of(term.from);
+    if (bytes <= largest_table && bytes % cache_line == 0) operand.table_bytes = bytes;
+  }
   return operand;
 }
 
@@ -221,7 +237,7 @@ LoopShape loop_shape(const Compute& compute, const Box& window) {
   shape.operands.reserve(shape.inputs + shape.outputs);
   for (int k = 0; k < shape.inputs; ++k) {
     shape.operands.push_back(types[k] == view_type
-                                 ? LoopOperand{.is_view = 1}
+                                 ? view_operand(compute, k)
                                  : operand_for(compute.reads[k], types[k], shape, window));
   }
   for (int k = 0; k < shape.outputs; ++k) {

@@ -30,9 +30,10 @@ struct LoopOperand {
   // The strides, in elements, that are part of the code. On the axes with 0, each tap has a pointer
   // of its own. Memory that is laid out otherwise takes a detour through a buffer.
   TapOffsets baked = {};
-  std::int64_t step = 0;      // The bytes from one column to the next that the code counts on.
-  std::int64_t gathered = 0;  // 1 if no dense tensor has that step.
-  std::int64_t is_view = 0;   // 1 if it is read at computed coordinates. Its pointer stays put.
+  std::int64_t step = 0;         // The bytes from one column to the next that the code counts on.
+  std::int64_t gathered = 0;     // 1 if no dense tensor has that step.
+  std::int64_t is_view = 0;      // 1 if it is read at computed coordinates. Its pointer stays put.
+  std::int64_t table_bytes = 0;  // Of a view that is always the same few vectors, if it is dense.
 };
 
 struct LoopShape {

@@ -56,12 +56,13 @@ int least_lane_bytes(const Term& term, const std::vector<Bounded>& bounds, int i
 
 class LaneLowering {
  public:
-  LaneLowering(const LoopBody& body, const LoopShape& shape, bool cautious)
+  LaneLowering(const LoopBody& body, const LoopShape& shape, Loads loads)
       : body_(body),
         shape_(shape),
         terms_(body.expression.terms),
-        cautious_(cautious),
-        width_(cautious ? 8 : 1) {
+        cautious_(loads == Loads::cautious),
+        with_tables_(loads == Loads::with_tables),
+        width_(cautious_ ? 8 : 1) {
     bounds_ = bound_terms(body.expression);
     for (int id = 0; id < std::ssize(terms_); ++id) {
       width_ = std::max(width_, least_lane_bytes(terms_[id], bounds_, id));
@@ -338,7 +339,14 @@ class LaneLowering {
       return lanes_.number(
           {Opcode::load, term.type, term.type, at, end, -1, std::uint64_t(values_[term.b].id)});
     };
+    LaneProgram::Row& row = program_.rows[program_.sites[values_[term.b].id].row];
+    if (with_tables_) row.table_bytes = shape_.operands[row.operand].table_bytes;
     if (!cautious_ && size_of(term.from) == size_of(term.type)) return load(offset, -1);
+    if (row.table_bytes > 0) {
+      const int word = load(offset, -1);
+      const int skipped = op(Opcode::bit_and, word_, offset, constant(3));
+      return op(Opcode::shr, word_, word, shift(Opcode::shl, word_, skipped, 3));
+    }
     const int end = about_view(term.b, LaneProgram::Row::Holds::end);
     if (cautious_) return load(offset, end);
     const int start =
@@ -380,6 +388,7 @@ class LaneLowering {
   const LoopShape& shape_;
   const std::vector<Term>& terms_;
   bool cautious_;
+  bool with_tables_;
   int width_;
   std::vector<Bounded> bounds_;
   DType word_;
@@ -393,8 +402,8 @@ class LaneLowering {
 
 }  // namespace
 
-LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height, bool cautious) {
-  LaneProgram program = LaneLowering(body, shape, cautious).program(height);
+LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height, Loads loads) {
+  LaneProgram program = LaneLowering(body, shape, loads).program(height);
   std::vector<int> stores;
   for (int id = 0; id < std::ssize(program.terms); ++id) {
     if (program.terms[id].opcode == Opcode::store) stores.push_back(id);

@@ -15,7 +15,8 @@
 //     `load` names the site of the view, and always reads 4 or 8 bytes, all of them between its
 //     first element and its last. That needs a view of at least that many bytes and under 2 GiB. A
 //     *cautious* program takes any: it has lanes of 8 bytes, its `load` stops at the offset `b`,
-//     and it is only interpreted.
+//     and it is only interpreted. A program *with tables* needs those views to be dense, and is
+//     only run as code. From a table, `load` reads the aligned word that holds the offset.
 //   - No integer uses `le`, and only one of 64 bits uses `div`.
 #pragma once
 
@@ -38,6 +39,7 @@ struct LaneProgram {
     std::int64_t step = 0;  // As in LoopOperand.
     Interval bytes;         // Around those that its sites touch for column 0.
     Holds holds = Holds::pointer;
+    std::int64_t table_bytes = 0;  // In a program with tables, as in LoopOperand.
   };
   struct Site {
     int row = 0;
@@ -52,8 +54,11 @@ struct LaneProgram {
   std::vector<Site> sites;
 };
 
+enum class Loads : std::uint8_t { by_lanes, cautious, with_tables };
+
 // Where a row has several stores, which fill its step, their values have no stray upper bits.
-LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height, bool cautious = false);
+LaneProgram lower(const LoopBody& body, const LoopShape& shape, int height,
+                  Loads loads = Loads::by_lanes);
 
 // Runs a program on the columns from `begin` to `end` of at least one band, given a pointer for
 // each of its rows. Between two bands it adds `advances` to those pointers, where they lie.

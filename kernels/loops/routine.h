@@ -38,8 +38,9 @@ struct Routines {
   Routine single;
   std::optional<Routine> band;      // If several rows at once are cheaper.
   std::optional<Routine> wide;      // Or else, if several vectors of a row at once are faster.
-  std::optional<Routine> cautious;  // If it has views. See lanes.h.
-  std::uint64_t streaming = 0;      // The outputs that their streaming functions stream.
+  std::optional<Routine> cautious;  // If it has views. See lanes.h, also for the next.
+  std::optional<Routine> tabled;
+  std::uint64_t streaming = 0;  // The outputs that their streaming functions stream.
 };
 
 // Where one operand lies in a plane of a tile. Strides count bytes.

@@ -53,10 +53,7 @@ class TileRun {
     const bool banded =
         !cautious_ && routines_.band && levels_[1].count >= routines_.band->program->height;
     const std::int64_t height = banded ? routines_.band->program->height : 1;
-    const Routine& first = banded         ? *routines_.band
-                           : cautious_    ? *routines_.cautious
-                           : suits_wide() ? *routines_.wide
-                                          : routines_.single;
+    const Routine& first = banded ? *routines_.band : routine_for_rows();
     const std::int64_t bands = levels_[1].count / height;
     // Rows that are left over are computed one by one, or in a band that overlaps the one before.
     const std::int64_t left = levels_[1].count % height;
@@ -92,6 +89,8 @@ class TileRun {
     if (operand.is_view != 0) {
       const std::int64_t bytes = byte_span(view).extent();
       cautious_ |= bytes < 4 || bytes > INT32_MAX;
+      if (operand.table_bytes > 0)
+        has_dense_tables_ &= bytes == operand.table_bytes && plane.strides[0] == 1;
     }
     for (int a = 0; a < view.rank(); ++a) {
       if (operand.baked[a] != 0 && operand.baked[a] != plane.strides[a]) mark_misfit(k);
@@ -101,10 +100,13 @@ class TileRun {
     }
   }
 
-  // Whether its last turn would repeat little of a row.
-  bool suits_wide() const {
+  const Routine& routine_for_rows() const {
+    if (cautious_) return *routines_.cautious;
+    if (routines_.tabled && has_dense_tables_) return *routines_.tabled;
+    // The last turn of a wide loop must repeat little of a row.
     const std::int64_t columns = levels_[0].count;
-    return routines_.wide && (-columns & (routines_.wide->lanes - 1)) <= columns / 8;
+    const bool is_wide = routines_.wide && (-columns & (routines_.wide->lanes - 1)) <= columns / 8;
+    return is_wide ? *routines_.wide : routines_.single;
   }
 
   void mark_misfit(int operand) { misfits_ |= std::uint64_t{1} << operand; }
@@ -230,7 +232,7 @@ class TileRun {
   // Returns how many bands it has run: all, unless one cannot stream straight from its registers.
   std::int64_t stream_bands(const Bands& bands, std::int64_t count) const {
     const Routine& routine = bands.routine;
-    const Routine& ends = routine.program->height > 1 ? routine : routines_.single;
+    const Routine& ends = routine.program == routines_.single.program ? routines_.single : routine;
     const std::int64_t columns = levels_[0].count;
     if (!routine.code || !routine.code->streams() || call_.streaming != routines_.streaming)
       return 0;
@@ -280,6 +282,7 @@ class TileRun {
   std::uint64_t misfits_ = 0;  // The operands whose strides are not those of the code.
   bool in_place_ = false;
   bool cautious_ = false;
+  bool has_dense_tables_ = true;
   std::array<int, most_loop_operands> ranks_;
   std::array<PlaneOperand, most_loop_operands> planes_;
   std::array<TileLevel, max_rank + 2> levels_;  // The columns, the rows, and the planes.

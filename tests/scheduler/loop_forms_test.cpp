@@ -20,7 +20,10 @@ std::vector<float> small_numbers(std::int64_t count) {
 }
 
 PlanOptions generated(const Shape& tile = {}) {
-  return {.schedule = {Strategy::fused, tile}, .threads = 1, .codegen = Codegen::on};
+  return {.schedule = {Strategy::fused, tile},
+          .threads = 1,
+          .layout = Layout::any,
+          .codegen = Codegen::on};
 }
 
 // The pixels lie `pitch` elements apart, which is how they lie in a slice of more channels.
@@ -102,6 +105,37 @@ TEST(LoopForms, ALongChainAndAStarTakeSeveralVectorsAndAShortRowNarrowerOnes) {
   EXPECT_EQ(code({4096}, [](const Value& x) { return x * x; }).find("at a time"), npos);
   EXPECT_NE(code({64, 512}, star).find("vpermt2d"), npos);
   EXPECT_NE(code({64, 14}, star).find("code for avx2"), npos);
+}
+
+template <class T>
+void expect_lookups(std::int64_t entries, std::int64_t stride) {
+  const std::int64_t count = entries + 40;
+  Graph graph;
+  const Value table = graph.input<T>("table", {entries});
+  graph.output("y", sample(table, {graph.input<std::int32_t>("at", {count}) - 20}));
+  std::vector<T> values(entries * stride);
+  for (std::size_t k = 0; k < values.size(); ++k) values[k] = static_cast<T>(k * 37 % 251);
+  std::vector<std::int32_t> at = ramp<std::int32_t>({count});
+  std::vector<T> out(count);
+  Executor(plan(graph, generated()))
+      .run({View<T>(values.data(), {entries}, {stride}), View<std::int32_t>(at.data(), {count})},
+           {View<T>(out.data(), {count})});
+  for (std::int64_t i = 0; i < count; ++i) {
+    ASSERT_EQ(out[i], values[std::clamp<std::int64_t>(i - 20, 0, entries - 1) * stride])
+        << i << " of " << entries << ", " << stride << " apart";
+  }
+}
+
+TEST(LoopForms, SmallTablesGiveEveryEntryWhetherOrNotTheyAreDense) {
+  for_each_target([] {
+    for (const std::int64_t bytes : {64, 128, 192, 256, 320, 500, 768, 1024, 1088}) {
+      for (const std::int64_t stride : {1, 3}) {
+        expect_lookups<std::uint8_t>(bytes, stride);
+        expect_lookups<std::int16_t>(bytes / 2, stride);
+        expect_lookups<float>(bytes / 4, stride);
+      }
+    }
+  });
 }
 
 TEST(LoopForms, BinningThroughAReshapeIsOneKernel) {
