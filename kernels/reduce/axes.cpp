@@ -104,7 +104,7 @@ bool suits_expression(const ReducedAxes& axes, std::int64_t most_in_pixel) {
   std::int64_t picked = 1;
   for (int axis = axes.operand.rank() - 1; axis >= 0; --axis) {
     const std::int64_t extent = axes.operand[axis];
-    if (!axes.reduced[axis]) row *= extent;
+    if (!axes.reduced[axis]) row = std::min(row * std::min(extent, long_row), long_row);
     if (!axes.reduced[axis] || extent == 1) continue;
     if (row >= widest_pixel)
       return picked <= most_in_pixel && (row >= long_row || axes.length <= most_planes);

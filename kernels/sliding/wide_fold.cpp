@@ -72,7 +72,7 @@ struct WideFold {
   };
 
   // With a stride of half the window or more, each window is folded on its own.
-  bool overlaps(int axis) const { return slides[axis].size > 2 * slides[axis].stride + 1; }
+  bool overlaps(int axis) const { return slides[axis].size / 2 > slides[axis].stride; }
   bool runs_on(int axis) const {
     return is_exact && slides[axis].stride == 1 && slides[axis].dilation == 1;
   }
@@ -358,12 +358,13 @@ void lay_out_scratch(WideFold& plan, const Shape& output) {
       const std::int64_t room =
           (slab < least_slab_bytes ? std::min(slab_budget, 2 * chunk_row_bytes) : slab_budget) /
           slab / slide.stride;
-      plan.chunk[axis] = std::min(output[axis], std::max({room, 2 * halo, std::int64_t{1}}));
+      const std::int64_t least = halo > output[axis] / 2 ? output[axis] : 2 * halo;
+      plan.chunk[axis] = std::min(output[axis], std::max({room, least, std::int64_t{1}}));
     }
     const std::int64_t all =
         axis > axes[0] || level.widens ? checked_mul(slab, span_for(slide, plan.chunk[axis])) : 0;
     level.offset = plan.scratch_bytes;
-    level.bytes = round_up(level.widens ? all : slab, cache_line);
+    level.bytes = round_down(checked_add(level.widens ? all : slab, cache_line - 1), cache_line);
     const std::int64_t ends =
         std::min(slide.size, span_for(slide, plan.chunk[axis]) / slide.dilation - slide.size + 3);
     const std::int64_t buffers = slide.size == 1 ? 0

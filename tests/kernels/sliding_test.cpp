@@ -309,6 +309,14 @@ TEST(Pool, SmallWindowsFarApartMeetTheDefinition) {
   }
 }
 
+TEST(Pool, AWindowOfNearly63BitsIsRefusedAsTooLarge) {
+  Graph graph;
+  const Value x = graph.input<std::uint8_t>("x", {1, 1});
+  EXPECT_TRUE(throws(ErrorCode::limit, {"overflow"}, [&] {
+    pool(x, Reduction::max, {1, INT64_MAX - 8}, Border::edge());
+  }));
+}
+
 TEST(Pool, MediansMeetTheDefinitionWithNanLast) {
   Random random(11);
   for (const DType type : {DType::u8, DType::i8, DType::u16, DType::i32, DType::f32, DType::f64}) {
