@@ -154,8 +154,8 @@ std::int64_t check_chunks(TiffHandle& tiff, const TiffPage& page, std::int64_t f
     const auto refuse = [&](const char* why) {
       refuse_damaged_tiff(text(page.tiled ? "tile " : "strip ", chunk, why));
     };
-    // An old-style JPEG may keep its data elsewhere.
-    if (stored == 0 && page.compression != COMPRESSION_OJPEG) refuse(" is missing");
+    // An old-style JPEG may keep its data elsewhere. libtiff gives 0 for what is not listed.
+    if ((stored == 0 || start == 0) && page.compression != COMPRESSION_OJPEG) refuse(" is missing");
     if (start > size || stored > size - start) refuse(" lies past the end of the file");
     if (ratio > 0 && stored < (chunk % down == down - 1 ? last : full) / ratio) {
       refuse(" is too short for the size that it declares");

@@ -305,6 +305,13 @@ TEST_F(Tiff, AStripThatEndsEarlyIsRefused) {
   }
 }
 
+TEST_F(Tiff, AStripWithoutAnOffsetIsMissingAndNotReadFromTheHeader) {
+  write_page(path, noise(DType::u8, {4, 8, 1}).view(), {.strip = 4});
+  std::string file = content_of(path);
+  file.replace(file.rfind(std::string_view("\x11\1\4\0\1\0\0\0", 8)) + 8, 4, 4, '\0');
+  EXPECT_TRUE(throws(ErrorCode::bad_file, {"strip 0 is missing"}, [&] { parse_tensor(file); }));
+}
+
 TEST_F(Tiff, ASmallFileCannotDeclareAHugeImage) {
   write_page(path, noise(DType::u8, {1, 300, 1}).view(), {.compression = COMPRESSION_LZW});
   using namespace std::string_view_literals;
