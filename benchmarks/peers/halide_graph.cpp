@@ -77,7 +77,7 @@ halide_type_t halide_type_of(DType type) {
           static_cast<std::uint8_t>(8 * size_of(type))};
 }
 
-// Halide 14 makes code for some schedules that loads unaligned vectors as if they were aligned.
+// Under some sliding schedules, Halide reads before an input, or misjudges the alignment of a load.
 bool crashes(const Variant& variant) {
   const pid_t child = fork();
   if (child == 0) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mullion/scheduler/executor.h"
+#include "mullion/windows/detail/access.h"
 #include "mullion/windows/detail/graph_data.h"
 
 namespace mullion::detail::importer {
@@ -22,12 +23,23 @@ std::int64_t stored_bytes(const std::vector<ModelConstant>& constants) {
   return bytes;
 }
 
-// The bytes of all its tensors, unless one has more elements than its constants together.
+double largest_border(const Graph& graph) {
+  const GraphLists& lists = GraphAccess::lists(graph);
+  double largest = 0;
+  for (const auto& node : lists.nodes)
+    largest = std::max(largest, detail::largest_border(*node, lists.tensors));
+  return largest;
+}
+
+// The bytes of all its tensors, unless one, or its border, has more elements than its constants
+// together.
 std::optional<std::int64_t> bytes_unless_growing(const Graph& graph) {
   std::int64_t given = 0;
   for (const Value& value : graph.values()) {
     if (GraphAccess::info(value).producer < 0) given += volume(value.shape());
   }
+  if (largest_border(graph) > 2.0 * static_cast<double>(std::max(given, always_small)))
+    return std::nullopt;
   std::int64_t bytes = 0;
   for (const Value& value : graph.values()) {
     if (volume(value.shape()) > std::max(given, always_small)) return std::nullopt;
@@ -66,6 +78,7 @@ Results ConstantFolder::fold(const Build& build) {
   for (const Value& value : scratch.graph().values()) {
     needed_.spend(volume(value.shape()), size_of(value.type().dtype));
   }
+  needed_.spend(static_cast<std::int64_t>(std::min(largest_border(scratch.graph()), 0x1p62)), 8);
   return evaluated(scratch.graph(), std::move(results));
 }
 

@@ -1,14 +1,16 @@
 // Runs the built-in ops that read nothing but constants, once, and makes their results constants.
 // They are a graph of their own, planned for the same target, so folding changes no bit.
 //
-// A result may not be much larger than its operands, since a plan allocates no tensor otherwise: a
-// broadcast stays a view. The allowance is for packed weights, which fill whole vectors.
+// A result, or a border, may not be much larger than its operands, since a plan allocates no tensor
+// otherwise: a broadcast stays a view. The allowance is for packed weights, which fill whole
+// vectors.
 #include <algorithm>
 #include <string>
 #include <utility>
 
 #include "mullion/scheduler/executor.h"
 #include "mullion/scheduler/passes/passes.h"
+#include "mullion/windows/detail/access.h"
 
 namespace mullion::detail {
 namespace {
@@ -60,7 +62,8 @@ class ConstantFolder {
   // Returns whether the node has gone into the graph that is run now.
   bool take(const Node& node) {
     if (!is_foldable(node)) return false;
-    const double bytes = bytes_in(node.outputs);
+    const double border = largest_border(node, tensors_) * program_.element_size(node.inputs[0]);
+    const double bytes = std::max(bytes_in(node.outputs), border);
     if (bytes > std::min(most_growth * bytes_in(node.inputs), allowance_) + small_result_bytes)
       return false;
     allowance_ -= std::min(bytes, allowance_);

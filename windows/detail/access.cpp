@@ -145,6 +145,19 @@ bool keep_inside(Box& indices, const Axis& axis, Wide lo, Wide hi) {
   return !span.is_empty();
 }
 
+double largest_border(const Node& node, std::span<const TensorInfo> tensors) {
+  const auto* compute = std::get_if<Compute>(&node.body);
+  if (compute == nullptr || volume(compute->domain) == 0) return 0;
+  double largest = 0;
+  for (std::size_t k = 0; k < compute->reads.size(); ++k) {
+    const Box box = touched(compute->reads[k], box_of(compute->domain));
+    double elements = contains(box_of(tensors[node.inputs[k]].shape), box) ? 0 : 1;
+    for (const Interval span : box) elements *= static_cast<double>(span.extent());
+    largest = std::max(largest, elements);
+  }
+  return largest;
+}
+
 Padding reach_outside(const Box& box, const Shape& shape) {
   Padding reach = Padding::filled(shape.rank(), {});
   if (is_empty(box)) return reach;

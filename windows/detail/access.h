@@ -35,6 +35,10 @@ Box round_outwards(const Box& box, const Index& step);
 // Narrows `indices` to those whose window stays inside [lo, hi). False if none does.
 bool keep_inside(Box& indices, const Axis& axis, Wide lo, Wide hi);
 
+// The elements of the largest box that one of a node's windows covers, if it leaves its tensor. A
+// run stages that, so a tiny tensor under a vast window can take vast memory and time.
+double largest_border(const Node& node, std::span<const TensorInfo> tensors);
+
 // How far a box reaches outside a shape.
 Padding reach_outside(const Box& box, const Shape& shape);
 

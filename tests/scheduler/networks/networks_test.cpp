@@ -115,6 +115,17 @@ TEST(Networks, PackConstantWeightsOnceAndOthersInEachRun) {
   }
 }
 
+TEST(Networks, DoNotFoldAConstantUnderAVastWindow) {
+  Graph graph;
+  const std::vector<float> ones(20, 1);
+  const Value small = graph.constant("small", View<const float>(ones.data(), {5, 4}));
+  const Value pooled =
+      pool(small, Reduction::sum, {100'001, 3}, Border::constant()).named("pooled");
+  graph.output("y", graph.input<float>("x", {5, 4}) / pooled);
+  const std::vector<StepPlan> steps = plan(graph).steps();
+  EXPECT_EQ(steps.front().stages.front().op, "pool");
+}
+
 TEST(Networks, DoNotFoldAConstantIntoAHugeOne) {
   Network net({1 << 20, 1 << 20});
   const Value outer = (net.constant({1 << 10, 1}) * net.constant({1, 1 << 20})).named("outer");
