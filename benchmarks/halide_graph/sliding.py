@@ -65,7 +65,7 @@ def pool_along(op: Op, x: Stage, axis: int, k: int) -> Stage:
     """Folds `axis`, which is entry `k` of the op's lists."""
     kind, size = op.fields["kind"], op.fields["size"][k]
     fold = FUNCTIONS[kind if kind in ("min", "max") else "add"]
-    fields = {key: op.fields[key] for key in ("border", "value") if key in op.fields}
+    fields: Fields = {key: op.fields[key] for key in ("border", "value") if key in op.fields}
     fields |= {key: [op.fields[key][k]] for key in ("anchor", "strides") if key in op.fields}
     shape = with_axis(x.shape, axis, op.shape[axis])
 
