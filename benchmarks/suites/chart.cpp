@@ -165,7 +165,7 @@ void add_rows(const RowSet& set, const std::string& threads, ChartPanel& panel) 
 void publish_chart() {
   const RowSet sets[] = {{"Never tuned for", "pipelines", "Pipeline", "unseen_"},
                          {"Written, then tuned for", "pipelines", "Pipeline", "field_"},
-                         {"Tuned for from the start", "workloads", "Workload", ""}};
+                         {"Always tuned for", "workloads", "Workload", ""}};
   std::vector<ChartPanel> panels = {{"1 thread"}, {"2 threads"}};
   for (std::size_t k = 0; k < panels.size(); ++k) {
     for (const RowSet& set : sets) add_rows(set, std::to_string(k + 1), panels[k]);
