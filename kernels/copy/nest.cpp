@@ -140,8 +140,13 @@ std::int64_t row_bytes_of(std::span<const Nest::Loop> loops, int size) {
 std::int64_t row_bytes_of(const AnyView& view) {
   const int size = size_of(view.dtype());
   std::array<Nest::Loop, max_rank> loops;
-  for (int axis = 0; axis < view.rank(); ++axis)
-    loops[view.rank() - 1 - axis] = {view.box()[axis].extent(), 0, view.strides()[axis] * size};
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    // A stride that is never taken may be of any size.
+    const std::int64_t count = view.box()[axis].extent();
+    const std::int64_t stride = view.strides()[axis];
+    loops[view.rank() - 1 - axis] = {count, 0,
+                                     count > 1 || std::abs(stride) == 1 ? stride * size : 0};
+  }
   return row_bytes_of(std::span(loops).first(view.rank()), size);
 }
 
